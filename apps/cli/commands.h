@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/flags.h"
+
+namespace clearhead::cli {
+
+Command attend_command();
+Command generate_command();
+Command predict_command();
+Command score_command();
+Command blend_command();
+Command tokenize_command();
+Command info_command();
+Command pull_command();
+Command bench_command();
+
+}  // namespace clearhead::cli

@@ -1,0 +1,61 @@
+// `info` and `pull`: the same report, without and with the download.
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+
+namespace clearhead::cli {
+namespace {
+
+template <Info (*kOpen)(const std::string&, const LoadOptions&)>
+struct Describe {
+  std::optional<std::string> name;
+  ModelFlags model;
+
+  void declare(Flags& flags) {
+    flags.add("name", "", name, "The model, in place of --model");
+    model.declare(flags, kGpt2);
+  }
+
+  void run() {
+    if (name) model.name = *name;
+    const Info info = model.open(kOpen);
+    const Config& config = info.config;
+    const std::vector<std::pair<std::string, uint64_t>> sizes = {
+        {"parameters", config.parameters}, {"layers", config.layers},
+        {"heads", config.heads},           {"kv_heads", config.kv_heads},
+        {"head_dim", config.head_dim},     {"width", config.width},
+        {"mlp_width", config.mlp_width},   {"vocab", config.vocab},
+        {"context", config.context}};
+    if (model.json) {
+      JsonWriter json = model.begin_json(info.origin);
+      json.field("folder", info.origin.folder);
+      json.field("family", config.family);
+      for (const auto& size : sizes) json.field(size.first, size.second);
+      return json.finish();
+    }
+    Table table("ll");
+    table.row({"model", printable(info.origin.model)});
+    if (!info.origin.revision.empty()) table.row({"revision", info.origin.revision});
+    table.row({"folder", printable(info.origin.folder)});
+    table.row({"family", config.family});
+    for (const auto& size : sizes) table.row({size.first, std::to_string(size.second)});
+    table.row({"memory", format_bytes(4 * static_cast<double>(config.parameters)) + " in f32"});
+    table.print();
+  }
+};
+
+}  // namespace
+
+Command info_command() {
+  return make_command<Describe<info>>("info", "Describe a model, without fetching its weights",
+                                      "info -m distilbert/distilgpt2");
+}
+
+Command pull_command() {
+  return make_command<Describe<pull>>("pull", "Download a model for later use",
+                                      "pull -m distilbert/distilgpt2");
+}
+
+}  // namespace clearhead::cli

@@ -1,0 +1,61 @@
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "cli/heat_map.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+
+namespace clearhead::cli {
+namespace {
+
+struct Predict {
+  InputFlags input;
+  ModelFlags model;
+  PredictOptions options;
+
+  void declare(Flags& flags) {
+    input.declare(flags);
+    flags.add("--top", "K", options.top, "How many candidates (default 10)");
+    flags.add("--truncate", options.truncate, "Keep the end of a text that is too long");
+    model.declare(flags, kGpt2);
+  }
+
+  void run() const {
+    if (options.top < 1) throw UsageError("--top must be 1 or more");
+    const Input text = input.read(model.options.bos);
+    const Model loaded = model.load();
+    const Predictions result = loaded.predict(text, options);
+    warn_if_cut(result.dropped);
+    if (model.json) return write_json(loaded, result);
+    for (const Prediction& prediction : result.predictions) {
+      Table table("rlrl");
+      table.header({"id", "token", "chance"});
+      for (const Candidate& candidate : prediction.candidates) {
+        table.row({std::to_string(candidate.id), quoted_token(candidate.token),
+                   fmt::format("{:.2f}%", 100 * candidate.prob), bar(candidate.prob, 40)});
+      }
+      table.print();
+    }
+  }
+
+  void write_json(const Model& loaded, const Predictions& result) const {
+    JsonWriter json = model.begin_json(loaded.origin());
+    json.key("predictions").objects(result.predictions, [&](const Prediction& prediction) {
+      json.field("position", prediction.position);
+      json.key("candidates").objects(prediction.candidates, [&](const Candidate& candidate) {
+        json.field("id", candidate.id);
+        json.field("token", candidate.token);
+        json.field("prob", candidate.prob);
+      });
+    });
+    json.finish();
+  }
+};
+
+}  // namespace
+
+Command predict_command() {
+  return make_command<Predict>("predict", "List the likeliest next tokens",
+                               R"(predict "The Eiffel Tower is in the city of" --top 5)");
+}
+
+}  // namespace clearhead::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "clearhead/options.hpp"
+
+namespace clearhead::cli {
+
+/// Shows slow work on stderr: a bar on a terminal, and an occasional line in a log.
+class ProgressBar {
+ public:
+  /// An empty unit means bytes.
+  explicit ProgressBar(std::string unit = "") : unit_(std::move(unit)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { erase(); }
+
+  ProgressCallback callback() {
+    return [this](const Progress& progress) { update(progress); };
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  void update(const Progress& progress);
+  [[nodiscard]] std::string describe(const Progress& progress, bool with_bar) const;
+  void erase();
+
+  std::string unit_;
+  std::string task_;
+  uint64_t done_at_start_ = 0;
+  Clock::time_point started_;
+  Clock::time_point shown_at_;
+  bool shown_ = false;
+  bool on_screen_ = false;
+};
+
+}  // namespace clearhead::cli

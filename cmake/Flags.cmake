@@ -1,0 +1,19 @@
+# Only an explicit mul_add may fuse. Left to the compiler, a fused and an unfused route through the
+# same arithmetic could round differently, and results would depend on which hooks are read.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_compile_definitions(CLEARHEAD_VERSION="${PROJECT_VERSION}")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-fno-semantic-interposition)
+  # GCC reports these falsely inside fmt and std::string at -O3.
+  add_compile_options(-Wno-stringop-overflow -Wno-restrict)
+endif()
+if(CLEARHEAD_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CLEARHEAD_SANITIZE)
+  add_compile_options(-fsanitize=${CLEARHEAD_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${CLEARHEAD_SANITIZE})
+endif()

@@ -1,0 +1,35 @@
+# Gives a target an include directory that holds one link, <name> -> <folder>. A layer then sees
+# only its own headers and those of the layers that it USES, so a wrong #include fails to compile.
+function(clearhead_expose target name folder)
+  set(view ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${folder} ${view}/${name} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${view})
+endfunction()
+
+# clearhead_layer(<folder> [SOURCES ...] [USES <layer>...] [LIBRARIES ...])
+# Without SOURCES, the layer is every .cpp file in its folder.
+function(clearhead_layer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;LIBRARIES" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB ARG_SOURCES CONFIGURE_DEPENDS ${name}/*.cpp)
+  endif()
+  list(TRANSFORM ARG_USES PREPEND clearhead_)
+  add_library(clearhead_${name} OBJECT ${ARG_SOURCES})
+  clearhead_expose(clearhead_${name} ${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  target_link_libraries(clearhead_${name} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
+  target_sources(clearhead PRIVATE $<TARGET_OBJECTS:clearhead_${name}>)
+  if(CLEARHEAD_FUZZ AND NOT name STREQUAL cpu)
+    target_compile_options(clearhead_${name} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
+endfunction()
+
+# Compiles the kernels once more, in namespace cpu::<level>, over the vector type in <header>.
+function(clearhead_kernels level header)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "levels.cpp$")
+  add_library(clearhead_${level} OBJECT ${sources})
+  target_compile_definitions(clearhead_${level} PRIVATE CLEARHEAD_LEVEL=${level}
+                                                        CLEARHEAD_LEVEL_HEADER="${header}")
+  target_link_libraries(clearhead_${level} PRIVATE clearhead_cpu)
+endfunction()

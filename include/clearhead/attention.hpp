@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "clearhead/array.hpp"
+
+namespace clearhead {
+
+struct AttendOptions {
+  std::string token = {};            ///< A word of the text: where does it look?
+  std::optional<int> position = {};  ///< The same for one token. Negative counts from the end.
+  std::string to = {};               ///< A word of the text: rank the heads by their weight on it.
+  std::vector<int> layers = {};      ///< Empty keeps all.
+  std::vector<int> heads = {};
+  bool weights = true;    ///< False leaves out `Attention::weights`, which grows as tokens².
+  bool truncate = false;  ///< Keep the start of a text that is too long.
+};
+
+/// One head's place in a ranking.
+struct HeadLink {
+  int layer = 0;
+  int head = 0;
+  float weight = 0;  ///< The mean over the queries: on `to`, or else on each one's favourite key.
+  int query = 0;     ///< The head's strongest such link, as an example.
+  int key = 0;
+};
+
+/// Where some queries look: one occurrence of the chosen word, or else the whole text.
+struct Focus {
+  std::vector<int> positions;
+  Array by_layer;  ///< [layer, key], the mean over those queries and the kept heads.
+  /// Strongest first. A favourite key is neither a sink nor the query's own token or word.
+  std::vector<HeadLink> heads;
+};
+
+struct Attention {
+  std::vector<int> ids;
+  std::vector<std::string> tokens;
+  std::vector<int> layers;  ///< The ones kept, which the arrays' axes follow.
+  std::vector<int> heads;
+  Array weights;  ///< [layer, head, query, key]
+  Array mean;     ///< [query, key] over the kept heads. Empty if a word or position was chosen.
+  std::vector<int> sinks;    ///< Where heads park unused weight: a decoder's first token.
+  std::vector<int> targets;  ///< The positions of `to`.
+  std::vector<Focus> focus;
+  int dropped = 0;  ///< Tokens that `truncate` cut.
+};
+
+}  // namespace clearhead

@@ -1,0 +1,19 @@
+// clearhead, a glass-box transformer engine. This is the one header to include.
+#pragma once
+
+#include <string>
+
+#include "clearhead/array.hpp"
+#include "clearhead/attention.hpp"
+#include "clearhead/blend.hpp"
+#include "clearhead/error.hpp"
+#include "clearhead/generation.hpp"
+#include "clearhead/model.hpp"
+#include "clearhead/options.hpp"
+#include "clearhead/tokenizer.hpp"
+
+namespace clearhead {
+
+std::string version();
+
+}  // namespace clearhead

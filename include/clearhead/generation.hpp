@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace clearhead {
+
+/// What is left unset follows the checkpoint's generation_config.json.
+struct GenerateOptions {
+  std::optional<int> max_tokens = {};      ///< 64 if the checkpoint does not say.
+  std::optional<double> temperature = {};  ///< 0 is greedy.
+  std::optional<int> top_k = {};           ///< 0 keeps all. Any of these four turns sampling on.
+  std::optional<double> top_p = {};
+  std::optional<double> min_p = {};
+  std::optional<std::uint64_t> seed = {};
+  std::vector<std::string> stop = {};  ///< Ends before any of these, and leaves it out.
+  std::optional<double> repetition_penalty = {};
+  bool ignore_eos = false;  ///< Go on past the model's end-of-text token.
+  bool truncate = false;    ///< Keep the end of a prompt that is too long.
+  /// Called after each token with the text that has become certain: whole characters, perhaps none.
+  /// The pieces join to `Generation::text`. Return false to stop.
+  std::function<bool(std::string_view text)> on_text = {};
+};
+
+enum class FinishReason {
+  stop,    ///< An end-of-text token, a stop string or the callback.
+  length,  ///< `max_tokens`, or the end of the context.
+};
+
+struct Generation {
+  std::string text;
+  std::vector<int> ids;         ///< New tokens only, with the one that ended the text.
+  std::vector<float> logprobs;  ///< The model's own, before temperature and the other rules.
+  FinishReason finish_reason = FinishReason::length;
+  std::optional<std::uint64_t> seed;  ///< Repeats this run. Unset if it was greedy.
+  int prompt_tokens = 0;
+  int dropped = 0;  ///< Tokens that `truncate` cut.
+};
+
+}  // namespace clearhead

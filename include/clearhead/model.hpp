@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "clearhead/array.hpp"
+#include "clearhead/attention.hpp"
+#include "clearhead/blend.hpp"
+#include "clearhead/generation.hpp"
+#include "clearhead/options.hpp"
+#include "clearhead/tokenizer.hpp"
+
+namespace clearhead {
+
+/// UTF-8 text, or token ids, which need no tokenizer and are taken as they are.
+class Input {
+ public:
+  Input(std::string text) : value_(std::move(text)) {}
+  Input(std::string_view text) : value_(std::string(text)) {}
+  Input(const char* text) : value_(std::string(text)) {}
+  Input(std::vector<int> ids) : value_(std::move(ids)) {}
+  Input(std::initializer_list<int> ids) : value_(std::vector<int>(ids)) {}
+
+  /// One of the two is null.
+  [[nodiscard]] const std::string* text() const { return std::get_if<0>(&value_); }
+  [[nodiscard]] const std::vector<int>* ids() const { return std::get_if<1>(&value_); }
+
+ private:
+  std::variant<std::string, std::vector<int>> value_;
+};
+
+struct Config {
+  std::string family;
+  int layers = 0;
+  int heads = 0;
+  int kv_heads = 0;
+  int head_dim = 0;
+  int width = 0;
+  int mlp_width = 0;
+  int vocab = 0;
+  int context = 0;
+  std::uint64_t parameters = 0;
+};
+
+/// What is known of a checkpoint without its weights.
+struct Info {
+  Origin origin;
+  Config config;
+};
+
+/// How a loaded model runs.
+struct Runtime {
+  std::string dtype;
+  std::string kernels;  ///< Such as "avx2".
+  int threads = 0;
+};
+
+/// Hook points to keep: a name, or a pattern such as "blocks.*.attn.hook_pattern".
+struct Hook {
+  Hook(std::string name) : name(std::move(name)) {}
+  Hook(const char* name) : name(name) {}
+  std::string name;
+};
+
+enum class Logits { all, last, none };
+
+struct RunOptions {
+  std::vector<Hook> keep = {};
+  Logits logits = Logits::all;
+  bool truncate = false;  ///< Keep the start of a text that is too long.
+};
+
+struct Run {
+  std::vector<int> ids;
+  std::vector<std::string> tokens;
+  Array logits;  ///< [position, vocab]; one row for Logits::last.
+  std::map<std::string, Array> kept;
+  int dropped = 0;  ///< Tokens that `truncate` cut.
+
+  /// A kept hook point, by its full name.
+  const Array& operator[](const std::string& hook) const;
+};
+
+struct PredictOptions {
+  int top = 10;
+  bool truncate = false;  ///< Keep the end of a text that is too long.
+};
+
+struct Candidate {
+  int id = 0;
+  std::string token;
+  float prob = 0;
+};
+
+struct Prediction {
+  int position = 0;                   ///< Of the token that is predicted.
+  std::vector<Candidate> candidates;  ///< Likeliest first.
+};
+
+struct Predictions {
+  std::vector<Prediction> predictions;
+  int dropped = 0;  ///< Tokens that `truncate` cut.
+};
+
+/// A text longer than the window is scored by sliding the window along it.
+struct ScoreOptions {
+  std::optional<int> window = {};     ///< The model's context by default.
+  std::optional<int> stride = {};     ///< Half the window by default.
+  ProgressCallback on_progress = {};  ///< In tokens.
+};
+
+struct Score {
+  std::vector<int> ids;
+  std::vector<std::string> tokens;
+  std::vector<float> logprobs;  ///< Natural logs. The first is NaN, as nothing predicts it.
+  double loss = 0;              ///< The mean of −logprob; NaN for a single token.
+  double perplexity = 0;
+};
+
+/// Cheap to copy, and safe to share between threads. On one processor an input gives the same bits
+/// whatever the thread count, the batch, or the hook points kept.
+class Model {
+ public:
+  [[nodiscard]] const Origin& origin() const;
+  [[nodiscard]] const Config& config() const;
+  [[nodiscard]] const Runtime& runtime() const;
+  [[nodiscard]] std::vector<std::string> hook_names() const;
+
+  /// Throws if the checkpoint has no tokenizer.
+  [[nodiscard]] Tokenizer tokenizer() const;
+  [[nodiscard]] std::vector<int> tokenize(std::string_view text) const;
+  [[nodiscard]] std::string detokenize(const std::vector<int>& ids) const;
+
+  [[nodiscard]] Run run(const Input& input, const RunOptions& options = {}) const;
+  [[nodiscard]] std::vector<Run> run_batch(const std::vector<Input>& inputs,
+                                           const RunOptions& options = {}) const;
+  [[nodiscard]] Attention attend(const Input& input, const AttendOptions& options = {}) const;
+  [[nodiscard]] Predictions predict(const Input& input, const PredictOptions& options = {}) const;
+  [[nodiscard]] Score score(const Input& input, const ScoreOptions& options = {}) const;
+  // Not [[nodiscard]]: a caller that streams may have no use for the result.
+  Generation generate(const Input& input, const GenerateOptions& options = {}) const;  // NOLINT
+  /// Similarity attention over this model's embedding table, unless `options` names other vectors.
+  [[nodiscard]] Blend blend(std::string_view text, const BlendOptions& options = {}) const;
+
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+ private:
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// `name` is a folder, or NAME or NAME@REVISION on the Hugging Face Hub.
+Model load(const std::string& name, const LoadOptions& options = {});
+/// Reads config.json and nothing else.
+Info info(const std::string& name, const LoadOptions& options = {});
+/// Downloads all that `load` needs.
+Info pull(const std::string& name, const LoadOptions& options = {});
+
+}  // namespace clearhead

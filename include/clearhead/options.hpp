@@ -1,0 +1,32 @@
+// Options that say where a model or a text comes from.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace clearhead {
+
+struct Progress {
+  std::string task;  ///< Such as the name of the file that is downloading.
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;  ///< 0 if unknown.
+};
+/// Called on the caller's thread. It may throw to abandon the work.
+using ProgressCallback = std::function<void(const Progress&)>;
+
+struct LoadOptions {
+  std::string dtype = "f32";
+  std::string device = "cpu";
+  int threads = 0;                    ///< 0 is one for each physical core that the process may use.
+  bool offline = false;               ///< Use only the cache, as HF_HUB_OFFLINE=1 does.
+  bool bos = false;                   ///< Put the model's first token before every text.
+  ProgressCallback on_progress = {};  ///< Downloads, in bytes.
+};
+
+struct TextOptions {
+  std::string encoding = {};  ///< An iconv name. Empty tells UTF-8 from UTF-16 by looking.
+  bool raw = false;           ///< Keep a byte order mark and carriage returns.
+};
+
+}  // namespace clearhead

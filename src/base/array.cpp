@@ -1,0 +1,37 @@
+#include "clearhead/array.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+namespace clearhead {
+
+Array::Array(std::vector<size_t> shape) : shape_(std::move(shape)), size_(1) {
+  for (const size_t extent : shape_) {
+    if (__builtin_mul_overflow(size_, extent, &size_) ||
+        size_ > std::numeric_limits<size_t>::max() / 16) {
+      fail(ErrorKind::too_large, "an array of shape [{}] is too large", fmt::join(shape_, ", "));
+    }
+  }
+  const std::shared_ptr<std::byte> owner = allocate_host(size_ * sizeof(float));
+  data_ = {owner, reinterpret_cast<float*>(owner.get())};
+}
+
+float Array::at(std::initializer_list<size_t> index) const {
+  bool inside = size_ > 0 && index.size() == shape_.size();
+  size_t offset = 0;
+  for (size_t axis = 0; inside && axis < shape_.size(); ++axis) {
+    inside = index.begin()[axis] < shape_[axis];
+    offset = offset * shape_[axis] + index.begin()[axis];
+  }
+  if (!inside) {
+    fail(ErrorKind::invalid_argument, "index [{}] is outside an array of shape [{}]",
+         fmt::join(index, ", "), fmt::join(shape_, ", "));
+  }
+  return data()[offset];
+}
+
+}  // namespace clearhead

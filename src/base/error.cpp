@@ -1,0 +1,31 @@
+#include "base/error.h"
+
+#include <cerrno>
+#include <system_error>
+
+#include "base/utf8.h"
+
+namespace clearhead {
+
+void fail_errno(std::string_view action, std::string_view path) {
+  const int code = errno;
+  fail(code == ENOENT ? ErrorKind::not_found : ErrorKind::io, "cannot {} {}: {}", action, path,
+       std::generic_category().message(code));
+}
+
+std::string quote(std::string_view text) {
+  size_t shown = 120;
+  if (text.size() <= shown) return fmt::format("\"{}\"", escape_invalid_utf8(text));
+  while (shown > 0 && is_continuation_byte(text[shown])) --shown;
+  return fmt::format("\"{}…\"", escape_invalid_utf8(text.substr(0, shown)));
+}
+
+std::string format_bytes(double bytes) {
+  if (bytes < 1e3) return fmt::format("{:.0f} B", bytes);
+  if (bytes < 1e6) return fmt::format("{:.0f} kB", bytes / 1e3);
+  if (bytes < 1e7) return fmt::format("{:.1f} MB", bytes / 1e6);
+  if (bytes < 1e9) return fmt::format("{:.0f} MB", bytes / 1e6);
+  return fmt::format("{:.1f} GB", bytes / 1e9);
+}
+
+}  // namespace clearhead

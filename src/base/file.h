@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace clearhead {
+
+/// An open file. Every failure throws, naming the path.
+class File {
+ public:
+  static File open(const std::string& path);
+  static File standard_input();
+  /// Creates the file if need be; writes go to its end.
+  static File append_to(const std::string& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] uint64_t size() const;
+
+  /// The next bytes, as many as fit; fewer only at the end of the file.
+  size_t read(std::span<char> into);
+  /// Exactly these bytes. Safe on several threads at once.
+  void read_at(uint64_t offset, void* into, size_t size) const;
+
+  void write(std::string_view bytes);
+  void truncate();
+  void sync();
+
+  /// Takes an exclusive flock, which lasts until the file is closed.
+  void lock();
+  [[nodiscard]] bool try_lock();
+
+ private:
+  File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+
+  std::string path_;
+  int descriptor_;
+};
+
+/// A file that appears under its name whole, or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes) { draft_.write(bytes); }
+  void commit();
+
+ private:
+  std::string path_;
+  File draft_;
+  bool committed_ = false;
+};
+
+std::string read_file(const std::string& path, uint64_t max_bytes);
+void write_file(const std::string& path, std::string_view bytes);
+
+/// These follow symbolic links.
+bool is_file(const std::string& path);
+bool is_folder(const std::string& path);
+
+void make_parent_folders(const std::string& path);
+void rename_file(const std::string& from, const std::string& to);
+/// A name beside `path` that no other thread or process will pick.
+std::string temporary_name(const std::string& path);
+
+}  // namespace clearhead

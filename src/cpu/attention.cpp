@@ -1,0 +1,261 @@
+// Attention that never holds n × n. Keys arrive in tiles, and each query keeps a running maximum,
+// a running sum and a running blend of values, rescaled whenever the maximum rises.
+#include <algorithm>
+#include <limits>
+
+#include "cpu/kernels.h"
+#include "cpu/multiply.h"
+#include "cpu/vector_math.h"
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+namespace {
+
+constexpr float kMasked = -std::numeric_limits<float>::infinity();
+
+// Tiles start at multiples of this in the sequence, so a query meets the same tiles, and gets the
+// same bits, however the sequence is cut into steps.
+constexpr int kKeyTile = 64;
+constexpr int kQueryBlock = 4 * kTileRows;
+static_assert(kKeyTile % kPanel == 0);
+
+/// One head's keys and values. The store is [tile][kv head], each entry holding the keys as
+/// [dim][kKeyTile] and then the values as [kKeyTile][padded dim]: both ready to be a product's B.
+class KvTiles {
+ public:
+  KvTiles(HeadShape shape, std::byte* store, int kv_head)
+      : dim_(shape.dim),
+        tile_stride_(entry_floats(shape) * shape.kv_heads),
+        first_(reinterpret_cast<float*>(store) + entry_floats(shape) * kv_head) {}
+
+  static std::ptrdiff_t entry_floats(HeadShape shape) {
+    return std::ptrdiff_t{kKeyTile} * (shape.dim + round_up(shape.dim, kLanes));
+  }
+
+  [[nodiscard]] int padded_dim() const { return round_up(dim_, kLanes); }
+  /// A key's elements lie kKeyTile apart.
+  [[nodiscard]] float* key(int position) const { return entry(position) + position % kKeyTile; }
+  [[nodiscard]] float* value(int position) const {
+    return entry(position) + kKeyTile * dim_ + position % kKeyTile * padded_dim();
+  }
+
+  /// scores = queries · keysᵀ, for `count` keys from the start of a tile.
+  void score(Tensor queries, int first_key, int count, float* scores) const {
+    multiply({.a = queries.data,
+              .a_stride = queries.stride,
+              .b = key(first_key),
+              .b_stride = kKeyTile,
+              .c = scores,
+              .c_stride = kKeyTile,
+              .rows = queries.rows,
+              .cols = count,
+              .depth = dim_});
+  }
+
+  /// blend += weights · values, for weights.cols keys of one tile.
+  void mix(Tensor weights, int first_key, Tensor blend) const {
+    multiply({.a = weights.data,
+              .a_stride = weights.stride,
+              .b = value(first_key),
+              .b_stride = padded_dim(),
+              .c = blend.data,
+              .c_stride = blend.stride,
+              .rows = weights.rows,
+              .cols = dim_,
+              .depth = weights.cols,
+              .accumulate = true});
+  }
+
+ private:
+  [[nodiscard]] float* entry(int position) const {
+    return first_ + position / kKeyTile * tile_stride_;
+  }
+
+  int dim_;
+  std::ptrdiff_t tile_stride_;
+  float* first_;
+};
+
+/// Up to kQueryBlock neighbouring queries of one head, and what they attend to.
+struct QueryBlock {
+  QueryBlock(const AttentionOp& op, const AttentionSpan& span, int head, int first)
+      : op(op),
+        span(span),
+        kv(op.shape, span.kv, op.shape.kv_head_of(head)),
+        rows(std::min(kQueryBlock, span.rows - first)),
+        position(span.first_position + first),
+        queries(op.queries.slice_rows(span.first_row + first, rows)
+                    .slice_cols(head * op.shape.dim, op.shape.dim)),
+        keys_begin(op.visible(span, position).begin / kKeyTile * kKeyTile),
+        keys_end(op.visible(span, position + rows - 1).end) {}
+
+  /// Fills `scores` with the tile's scaled and masked scores, and returns how many keys it has.
+  /// Lanes past that count, up to a whole vector, are masked too.
+  int score_tile(int first_key, float (*scores)[kKeyTile]) const {
+    const int count = std::min(kKeyTile, keys_end - first_key);
+    kv.score(queries, first_key, count, scores[0]);
+    const Vec scale = splat(op.scale);
+    for (int i = 0; i < rows; ++i) {
+      float* row = scores[i];
+      for (int j = 0; j < count; j += kLanes) store(load(row + j) * scale, row + j);
+      const AttentionOp::KeyRange visible = op.visible(span, position + i);
+      if (visible.begin <= first_key && first_key + kKeyTile <= visible.end) continue;
+      for (int j = 0; j < count; j += kLanes) {
+        const IntVec key = lane_index() + (first_key + j);
+        const IntVec seen = (key >= visible.begin) & (key < visible.end);
+        store(seen ? load(row + j) : splat(kMasked), row + j);
+      }
+    }
+    return count;
+  }
+
+  const AttentionOp& op;
+  const AttentionSpan& span;
+  KvTiles kv;
+  int rows;
+  int position;
+  Tensor queries;
+  int keys_begin;
+  int keys_end;
+};
+
+/// One query's softmax so far.
+struct RunningSoftmax {
+  Vec sums;
+  float largest;
+
+  void reset() {
+    sums = Vec{};
+    largest = std::numeric_limits<float>::lowest();
+  }
+
+  /// Turns a tile's scores into weights in place, and rescales what was gathered before.
+  void absorb(float* scores, int count, float* blend, int dim) {
+    Vec top = splat(largest);
+    for (int j = 0; j < count; j += kLanes) top = max(load(scores + j), top);
+    const float new_largest = max_of_lanes(top);
+    Vec total = sums;
+    if (new_largest > largest) {
+      const Vec shrink = exp(splat(largest - new_largest));
+      total *= shrink;
+      for (int d = 0; d < dim; d += kLanes) store(load(blend + d) * shrink, blend + d);
+      largest = new_largest;
+    }
+    for (int j = 0; j < count; j += kLanes) {
+      const Vec weight = exp(load(scores + j) - new_largest);
+      store(weight, scores + j);
+      total += weight;
+    }
+    sums = total;
+  }
+};
+
+/// Zeroed room for a block's blends of values.
+struct Blends {
+  Blends(int rows, int padded_dim) : view(Tensor::dense(storage, rows, padded_dim)) {
+    std::fill_n(storage, rows * padded_dim, 0.0F);
+  }
+  alignas(64) float storage[kQueryBlock * kMaxHeadDim];
+  Tensor view;
+};
+
+void attend(const QueryBlock& block, Tensor out) {
+  const int dim = out.cols;
+  const Blends blends(block.rows, block.kv.padded_dim());
+  RunningSoftmax softmax[kQueryBlock];
+  for (int i = 0; i < block.rows; ++i) softmax[i].reset();
+
+  alignas(64) float scores[kQueryBlock][kKeyTile];
+  for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
+    const int count = block.score_tile(key, scores);
+    for (int i = 0; i < block.rows; ++i) {
+      softmax[i].absorb(scores[i], count, blends.view.row(i), dim);
+    }
+    block.kv.mix({scores[0], block.rows, count, kKeyTile}, key, blends.view);
+  }
+
+  for (int i = 0; i < block.rows; ++i) {
+    const float sum = sum_of_lanes(softmax[i].sums);
+    const float inverse = sum == 0 ? 0 : 1 / sum;
+    for (int d = 0; d < dim; d += kLanes) {
+      store(load(blends.view.row(i) + d) * inverse, out.row(i) + d, dim - d);
+    }
+  }
+}
+
+}  // namespace
+
+size_t Kernels::kv_bytes(HeadShape shape, int positions) const {
+  return sizeof(float) * KvTiles::entry_floats(shape) * shape.kv_heads *
+         ceil_div(positions, kKeyTile);
+}
+
+void Kernels::store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
+                       Tensor values) const {
+  const int dim = shape.dim;
+  pool_.run(static_cast<int>(spans.size()) * shape.kv_heads, [&](int task) {
+    const AttentionSpan& span = spans[task / shape.kv_heads];
+    const int head = task % shape.kv_heads;
+    const KvTiles kv(shape, span.kv, head);
+    for (int i = 0; i < span.rows; ++i) {
+      const float* key = keys.row(span.first_row + i) + head * dim;
+      const float* value = values.row(span.first_row + i) + head * dim;
+      float* key_to = kv.key(span.first_position + i);
+      float* value_to = kv.value(span.first_position + i);
+      for (int d = 0; d < dim; ++d) key_to[d * kKeyTile] = key[d];
+      for (int d = 0; d < dim; d += kLanes) store(load(value + d, dim - d), value_to + d);
+    }
+  });
+}
+
+void Kernels::attention(const AttentionOp& op, Tensor out) const {
+  const int heads = op.shape.heads;
+  const int dim = op.shape.dim;
+  // A head of a sequence is one task, unless that leaves too few to share out. Its parts then take
+  // every n-th block, as later blocks see more keys.
+  const int pairs = static_cast<int>(op.spans.size()) * heads;
+  int longest = 1;
+  for (const AttentionSpan& span : op.spans) longest = std::max(longest, span.rows);
+  const int parts =
+      std::min(ceil_div(longest, kQueryBlock), ceil_div(16 * pool_.threads(), std::max(pairs, 1)));
+
+  pool_.run(pairs * parts, [&](int task) {
+    const AttentionSpan& span = op.spans[task / parts / heads];
+    const int head = task / parts % heads;
+    for (int first = task % parts * kQueryBlock; first < span.rows; first += parts * kQueryBlock) {
+      const QueryBlock block(op, span, head, first);
+      attend(block, out.slice_rows(span.first_row + first, block.rows).slice_cols(head * dim, dim));
+    }
+  });
+}
+
+void Kernels::attention_scores(const AttentionOp& op, const AttentionSpan& span, int head,
+                               Tensor scores) const {
+  pool_.run(ceil_div(span.rows, kQueryBlock), [&](int task) {
+    const QueryBlock block(op, span, head, task * kQueryBlock);
+    const Tensor out = scores.slice_rows(task * kQueryBlock, block.rows);
+    for (int i = 0; i < block.rows; ++i) std::fill_n(out.row(i), span.keys, kMasked);
+    alignas(64) float tile[kQueryBlock][kKeyTile];
+    for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
+      const int count = block.score_tile(key, tile);
+      for (int i = 0; i < block.rows; ++i) std::copy_n(tile[i], count, out.row(i) + key);
+    }
+  });
+}
+
+void Kernels::attention_mix(const AttentionOp& op, const AttentionSpan& span, int head,
+                            Tensor pattern, Tensor out) const {
+  const KvTiles kv(op.shape, span.kv, op.shape.kv_head_of(head));
+  pool_.run(ceil_div(span.rows, kQueryBlock), [&](int task) {
+    const int first = task * kQueryBlock;
+    const Tensor weights = pattern.slice_rows(first, std::min(kQueryBlock, span.rows - first));
+    const Blends blends(weights.rows, kv.padded_dim());
+    for (int key = 0; key < span.keys; key += kKeyTile) {
+      kv.mix(weights.slice_cols(key, std::min(kKeyTile, span.keys - key)), key, blends.view);
+    }
+    Backend::copy(blends.view.slice_cols(0, out.cols), out.slice_rows(first, weights.rows));
+  });
+}
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END

@@ -1,0 +1,11 @@
+#include "cpu/kernels.h"
+
+#include <memory>
+
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+
+std::unique_ptr<Backend> make_backend(const std::string& name, int threads) {
+  return std::make_unique<Kernels>(name, threads);
+}
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL

@@ -1,0 +1,60 @@
+#include "cpu/levels.h"
+
+#include "base/error.h"
+#include "base/string_util.h"
+#include "base/system.h"
+
+namespace clearhead::cpu {
+
+using Factory = std::unique_ptr<Backend>(const std::string& name, int threads);
+
+// kernels.cpp defines these, once for each level that is built.
+namespace avx512 {
+Factory make_backend;
+}
+namespace avx2 {
+Factory make_backend;
+}
+namespace portable {
+Factory make_backend;
+}
+
+namespace {
+
+struct Level {
+  std::string name;
+  Factory* make;
+};
+
+std::vector<Level> runnable_levels() {
+  std::vector<Level> levels;
+#ifdef __x86_64__
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    levels.push_back({"avx512", avx512::make_backend});
+  }
+  if (has_avx2) levels.push_back({"avx2", avx2::make_backend});
+#endif
+  levels.push_back({"portable", portable::make_backend});
+  return levels;
+}
+
+}  // namespace
+
+std::vector<std::string> supported_levels() {
+  std::vector<std::string> names;
+  for (const Level& level : runnable_levels()) names.push_back(level.name);
+  return names;
+}
+
+std::unique_ptr<Backend> make_backend(int threads, std::string level) {
+  if (level.empty()) level = environment("CLEARHEAD_CPU").value_or("");
+  for (const Level& candidate : runnable_levels()) {
+    if (level.empty() || level == candidate.name) return candidate.make(candidate.name, threads);
+  }
+  fail(ErrorKind::unsupported, "CLEARHEAD_CPU is {}, but this processor runs only: {}",
+       quote(level), join(supported_levels(), ", "));
+}
+
+}  // namespace clearhead::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ops/backend.h"
+
+namespace clearhead::cpu {
+
+/// The instruction sets that this processor can run, fastest first. "portable" is always last.
+std::vector<std::string> supported_levels();
+
+/// An empty `level` means the one in CLEARHEAD_CPU, or else the fastest.
+std::unique_ptr<Backend> make_backend(int threads, std::string level = "");
+
+}  // namespace clearhead::cpu

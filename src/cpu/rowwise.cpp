@@ -1,0 +1,143 @@
+// Operations that treat each row on its own: epilogues, norms and softmax.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "cpu/kernels.h"
+#include "cpu/vector_math.h"
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+namespace {
+
+constexpr float kMasked = -std::numeric_limits<float>::infinity();
+
+template <Activation kActivation>
+void finish_with(const float* sums, int count, const Epilogue& epilogue, int row, int col,
+                 Tensor out) {
+  const float* bias = epilogue.bias != nullptr ? epilogue.bias + col : nullptr;
+  const float* gate = epilogue.gate ? epilogue.gate.row(row) + col : nullptr;
+  const float* residual = epilogue.residual ? epilogue.residual.row(row) + col : nullptr;
+  float* to = out.row(row) + col;
+  for (int i = 0; i < count; i += kLanes) {
+    const int left = count - i;
+    Vec value = load(sums + i, left);
+    if (bias != nullptr) value += load(bias + i, left);
+    value = activate<kActivation>(value);
+    if (gate != nullptr) value *= load(gate + i, left);
+    if (residual != nullptr) value += load(residual + i, left);
+    store(value, to + i, left);
+  }
+}
+
+float mean_of(const float* x, int size) {
+  Vec sum{};
+  for (int i = 0; i < size; i += kLanes) sum += load(x + i, size - i);
+  return sum_of_lanes(sum) / static_cast<float>(size);
+}
+
+float mean_square_around(float mean, const float* x, int size) {
+  Vec sum{};
+  for (int i = 0; i < size; i += kLanes) {
+    const Vec centred = load(x + i, size - i, mean) - mean;
+    sum = mul_add(centred, centred, sum);
+  }
+  return sum_of_lanes(sum) / static_cast<float>(size);
+}
+
+/// Never −∞, so that subtracting it from a masked score gives −∞ and not NaN.
+float largest_of(const float* x, int size) {
+  Vec largest = splat(std::numeric_limits<float>::lowest());
+  for (int i = 0; i < size; i += kLanes) largest = max(load(x + i, size - i, kMasked), largest);
+  return max_of_lanes(largest);
+}
+
+}  // namespace
+
+void finish_row(const float* sums, int count, const Epilogue& epilogue, int row, int col,
+                Tensor out) {
+  using A = Activation;
+  switch (epilogue.activation) {
+    case A::none: return finish_with<A::none>(sums, count, epilogue, row, col, out);
+    case A::relu: return finish_with<A::relu>(sums, count, epilogue, row, col, out);
+    case A::gelu: return finish_with<A::gelu>(sums, count, epilogue, row, col, out);
+    case A::gelu_tanh: return finish_with<A::gelu_tanh>(sums, count, epilogue, row, col, out);
+    case A::silu: return finish_with<A::silu>(sums, count, epilogue, row, col, out);
+    case A::tanh: return finish_with<A::tanh>(sums, count, epilogue, row, col, out);
+  }
+}
+
+void Kernels::copy(Tensor from, Tensor to) const {
+  for_each_row(from, [&](int row) { std::copy_n(from.row(row), from.cols, to.row(row)); });
+}
+
+void Kernels::elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const {
+  for_each_row(x, [&](int row) { finish_row(x.row(row), x.cols, epilogue, row, 0, out); });
+}
+
+void Kernels::norm(Tensor x, const NormOp& op, Tensor out) const {
+  for_each_row(x, [&](int row) {
+    const float* from = x.row(row);
+    const int size = x.cols;
+    const float mean = op.kind == NormKind::layer ? mean_of(from, size) : 0;
+    float scale = 1;
+    if (op.scale_in) {
+      scale = *op.scale_in.row(row);
+    } else if (op.kind != NormKind::none) {
+      scale = std::sqrt(mean_square_around(mean, from, size) + op.epsilon);
+    }
+    if (op.scale_out) *op.scale_out.row(row) = scale;
+
+    const float inverse = 1 / scale;
+    const float* gain = op.gain;
+    const float* bias = op.bias;
+    float* to = out.row(row);
+    for (int i = 0; i < size; i += kLanes) {
+      Vec value = (load(from + i, size - i) - mean) * inverse;
+      if (gain != nullptr) value *= load(gain + i, size - i);
+      if (bias != nullptr) value += load(bias + i, size - i);
+      store(value, to + i, size - i);
+    }
+  });
+}
+
+void Kernels::softmax(Tensor x, Tensor out) const {
+  for_each_row(x, [&](int row) {
+    const float* from = x.row(row);
+    float* to = out.row(row);
+    const int size = x.cols;
+    const float largest = largest_of(from, size);
+    Vec sums{};
+    for (int i = 0; i < size; i += kLanes) {
+      const Vec weight = exp(load(from + i, size - i, kMasked) - largest);
+      store(weight, to + i, size - i);
+      sums += weight;
+    }
+    const float sum = sum_of_lanes(sums);
+    const float inverse = sum == 0 ? 0 : 1 / sum;
+    for (int i = 0; i < size; i += kLanes) {
+      store(load(to + i, size - i) * inverse, to + i, size - i);
+    }
+  });
+}
+
+void Kernels::log_sum_exp(Tensor x, Tensor out) const {
+  for_each_row(x, [&](int row) {
+    constexpr int kRun =
+        1024;  // Summing in runs keeps a whole vocabulary's tail from rounding off.
+    const float* from = x.row(row);
+    const float largest = largest_of(from, x.cols);
+    double sum = 0;
+    for (int first = 0; first < x.cols; first += kRun) {
+      Vec sums{};
+      for (int i = first; i < std::min(x.cols, first + kRun); i += kLanes) {
+        sums += exp(load(from + i, x.cols - i, kMasked) - largest);
+      }
+      sum += sum_of_lanes(sums);
+    }
+    *out.row(row) = static_cast<float>(largest + std::log(sum));
+  });
+}
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END

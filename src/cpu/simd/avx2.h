@@ -1,0 +1,22 @@
+// AVX2 with FMA: 16 registers of 8 floats.
+#pragma once
+
+#include <immintrin.h>
+
+#define CLEARHEAD_SIMD_BEGIN CLEARHEAD_TARGET_BEGIN("avx2,fma")
+#define CLEARHEAD_SIMD_END CLEARHEAD_TARGET_END
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+
+inline constexpr int kLanes = 8;
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVecs = 2;
+
+using Vec = float __attribute__((vector_size(32)));
+
+inline Vec splat(float value) { return _mm256_set1_ps(value); }
+inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END

@@ -1,0 +1,94 @@
+// The vector type that kernels are written over. The build compiles each kernel once per level,
+// naming the level's namespace in CLEARHEAD_LEVEL and its header in CLEARHEAD_LEVEL_HEADER.
+//
+// A level supplies Vec, splat, mul_add and the shape of its register tile. Arithmetic, comparisons
+// and ?: on a Vec come from the compiler.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+// Only code between BEGIN and END uses the level's instructions. A flag such as -mavx2 would also
+// reach inline functions of the standard library, which the linker shares between levels.
+#define CLEARHEAD_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define CLEARHEAD_TARGET_BEGIN(features) \
+  CLEARHEAD_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define CLEARHEAD_TARGET_END CLEARHEAD_PRAGMA(clang attribute pop)
+#else
+#define CLEARHEAD_TARGET_BEGIN(features) \
+  CLEARHEAD_PRAGMA(GCC push_options) CLEARHEAD_PRAGMA(GCC target features)
+#define CLEARHEAD_TARGET_END CLEARHEAD_PRAGMA(GCC pop_options)
+#endif
+#define CLEARHEAD_UNROLL CLEARHEAD_PRAGMA(GCC unroll 16)
+
+#include CLEARHEAD_LEVEL_HEADER
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+
+using IntVec = int32_t __attribute__((vector_size(sizeof(Vec))));
+using BitsVec = uint32_t __attribute__((vector_size(sizeof(Vec))));
+
+inline Vec load(const float* from) {
+  Vec v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+
+inline void store(Vec v, float* to) { std::memcpy(to, &v, sizeof v); }
+
+/// Reads at most `count` floats; the other lanes hold `fill`.
+inline Vec load(const float* from, int count, float fill = 0) {
+  if (count >= kLanes) [[likely]] {
+    return load(from);
+  }
+  float lanes[kLanes];
+  store(splat(fill), lanes);
+  std::memcpy(lanes, from, sizeof(float) * count);
+  return load(lanes);
+}
+
+/// Writes at most `count` floats.
+inline void store(Vec v, float* to, int count) {
+  if (count >= kLanes) [[likely]] {
+    store(v, to);
+    return;
+  }
+  float lanes[kLanes];
+  store(v, lanes);
+  std::memcpy(to, lanes, sizeof(float) * count);
+}
+
+inline IntVec lane_index() {
+  IntVec index{};
+  for (int i = 0; i < kLanes; ++i) index[i] = i;
+  return index;
+}
+
+/// If either is NaN, these give `b`.
+inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
+
+/// Combines all lanes, half against half.
+template <typename Combine>
+inline float fold_lanes(Vec v, Combine combine) {
+  using Quad = float __attribute__((vector_size(16)));
+  Quad quads[kLanes / 4];
+  std::memcpy(quads, &v, sizeof v);
+  for (int half = kLanes / 8; half > 0; half /= 2) {
+    for (int i = 0; i < half; ++i) quads[i] = combine(quads[i], quads[i + half]);
+  }
+  return combine(combine(quads[0][0], quads[0][2]), combine(quads[0][1], quads[0][3]));
+}
+
+inline float sum_of_lanes(Vec v) {
+  return fold_lanes(v, [](auto a, auto b) { return a + b; });
+}
+
+inline float max_of_lanes(Vec v) {
+  return fold_lanes(v, [](auto a, auto b) { return a > b ? a : b; });
+}
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "families/blueprint.h"
+#include "model/weights.h"
+
+namespace clearhead {
+
+/// A tensor that the checkpoint must hold.
+struct Wanted {
+  std::string name;
+  std::vector<uint64_t> shape;
+};
+
+/// One matrix or vector of the model, and the tensors that fill it, one below the other.
+struct Slot {
+  Role role;
+  std::vector<Wanted> parts;
+  Layout layout = Layout::out_in;
+  bool lookup_only = false;
+  Matrix* matrix = nullptr;  ///< Exactly one of these two is set.
+  const float** vector = nullptr;
+};
+
+/// Works out every tensor's name and shape from the blueprint alone. The slots point into
+/// `weights`.
+std::vector<Slot> plan_weights(const Blueprint& blueprint, Weights& weights);
+
+/// A tied matrix counts once.
+uint64_t count_parameters(const Blueprint& blueprint);
+
+}  // namespace clearhead

@@ -1,0 +1,75 @@
+#include "generate/logprobs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+
+namespace clearhead {
+namespace {
+
+// A whole window's logits would outweigh a small model, so they are made a few rows at a time.
+constexpr int kLogitRows = 96;
+
+void require_finite(float value) {
+  if (std::isfinite(value)) return;
+  fail(ErrorKind::bad_file, "the model's output is not finite; its weights may be damaged");
+}
+
+Tensor host(float& value) { return Tensor::dense(&value, 1, 1); }
+
+/// out[i] = log P(targets[i]) from vectors[i].
+void score_rows(const Transformer& model, Context& context, Tensor vectors, const int* targets,
+                float* out) {
+  const ArenaScope scope(context.arena);
+  const Backend& backend = model.backend();
+  const Tensor logits = model.logits(context, vectors);
+  const Tensor totals = context.arena.tensor(logits.rows, 1);
+  backend.log_sum_exp(logits, totals);
+  for (int row = 0; row < logits.rows; ++row) {
+    float total = 0;
+    backend.copy(totals.slice_rows(row, 1), host(total));
+    backend.copy(logits.slice_rows(row, 1).slice_cols(targets[row], 1), host(out[row]));
+    require_finite(total);
+    out[row] -= total;
+  }
+}
+
+}  // namespace
+
+void Distribution::compute(const Transformer& model, Context& context, Tensor vector) {
+  const ArenaScope scope(context.arena);
+  const Tensor scores = model.logits(context, vector);
+  const Tensor total = context.arena.tensor(1, 1);
+  model.backend().log_sum_exp(scores, total);
+  logits.resize(scores.cols);
+  model.backend().copy(scores, Tensor::dense(logits.data(), 1, scores.cols));
+  model.backend().copy(total, host(log_total));
+  require_finite(log_total);
+}
+
+std::vector<float> score_tokens(const Transformer& model, std::span<const int> ids, Window window,
+                                const ProgressCallback& on_progress) {
+  const int count = static_cast<int>(ids.size());
+  std::vector<float> logprobs(count, std::numeric_limits<float>::quiet_NaN());
+  Context context(model.backend());
+  for (int begin = 0, scored = 1; scored < count; begin += window.stride) {
+    // A window's last token is only a target, so it need not go through the model.
+    const int end = std::min(count, begin + window.size);
+    const Sequence sequence{.ids = ids.subspan(begin, end - 1 - begin), .outputs = end - scored};
+    model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
+      for (int row = 0; row < outputs.vectors.rows; row += kLogitRows) {
+        const int rows = std::min(kLogitRows, outputs.vectors.rows - row);
+        const int target = scored + outputs.first + row;
+        score_rows(model, context, outputs.vectors.slice_rows(row, rows), &ids[target],
+                   &logprobs[target]);
+      }
+    });
+    scored = end;
+    if (on_progress) on_progress({"scoring", static_cast<uint64_t>(scored), ids.size()});
+  }
+  return logprobs;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,106 @@
+#include "generate/settings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/error.h"
+#include "base/utf8.h"
+
+namespace clearhead {
+namespace {
+
+constexpr int kDefaultMaxTokens = 64;
+constexpr int kDefaultTopK = 50;  // As in transformers.
+
+template <typename Number>
+Number in_range(const char* name, Number value, Number min, Number max) {
+  if (value >= min && value <= max) return value;
+  fail(ErrorKind::invalid_argument, "{} is {}, but must be from {} to {}", name, value, min, max);
+}
+
+/// Settings that would change the text, and that clearhead does not implement.
+void refuse_unsupported(const Json& config) {
+  for (const char* key :
+       {"penalty_alpha", "epsilon_cutoff", "eta_cutoff", "top_h", "diversity_penalty",
+        "encoder_no_repeat_ngram_size", "force_words_ids", "constraints", "sequence_bias",
+        "forced_decoder_ids", "begin_suppress_tokens", "exponential_decay_length_penalty",
+        "dola_layers", "watermarking_config", "token_healing"}) {
+    if (config[key].truthy()) config[key].unsupported();
+  }
+  for (const char* key : {"num_beams", "num_beam_groups", "typical_p", "guidance_scale",
+                          "encoder_repetition_penalty"}) {
+    if (config[key].number_or(1) != 1) config[key].unsupported("1");
+  }
+}
+
+SamplingSettings resolve_sampling(const Json& config, const GenerateOptions& options) {
+  const bool sample = config["do_sample"].bool_or(false) || options.temperature || options.top_k ||
+                      options.top_p || options.min_p;
+  if (!sample) return {};
+  const double temperature = options.temperature.value_or(config["temperature"].number_or(1));
+  const int top_k = options.top_k.value_or(config["top_k"].int_or(kDefaultTopK));
+  const double top_p = options.top_p.value_or(config["top_p"].number_or(1));
+  const double min_p = options.min_p.value_or(config["min_p"].number_or(0));
+  return {.temperature = in_range("temperature", temperature, 0.0, 1e6),
+          .top_k = in_range("top_k", top_k, 0, Json::kIntMax),
+          .top_p = in_range("top_p", top_p, 0.0, 1.0),
+          .min_p = in_range("min_p", min_p, 0.0, 1.0),
+          .seed = options.seed ? *options.seed : std::random_device()()};
+}
+
+std::vector<std::string> resolve_stop_strings(const Json& config, const GenerateOptions& options) {
+  std::vector<std::string> strings = options.stop;
+  if (config.is_string()) {
+    strings.push_back(config.as_string());
+  } else {
+    for (const Json& item : config.items()) strings.push_back(item.as_string());
+  }
+  for (const std::string& text : strings) {
+    if (text.empty()) fail(ErrorKind::invalid_argument, "a stop string is empty");
+    require_utf8(text, "a stop string");
+  }
+  return strings;
+}
+
+}  // namespace
+
+GenerationSettings resolve_settings(const Json& config, const GenerateOptions& options, int vocab,
+                                    int prompt_tokens) {
+  refuse_unsupported(config);
+  GenerationSettings settings;
+  const int room = config["max_length"].int_or(0) - prompt_tokens;
+  const int max_tokens = options.max_tokens.value_or(
+      config["max_new_tokens"].int_or(room > 0 ? room : kDefaultMaxTokens));
+  settings.max_tokens = in_range("max_tokens", max_tokens, 0, Json::kIntMax);
+  settings.min_tokens =
+      config["min_new_tokens"].int_or(config["min_length"].int_or(0) - prompt_tokens);
+
+  // Small test models often keep a default end token that lies outside their vocabulary.
+  settings.end_tokens = config["eos_token_id"].as_ints();
+  std::erase_if(settings.end_tokens, [&](int id) { return id >= vocab; });
+  settings.stop_at_end_token = !options.ignore_eos;
+  settings.stop_strings = resolve_stop_strings(config["stop_strings"], options);
+
+  const double penalty =
+      options.repetition_penalty.value_or(config["repetition_penalty"].number_or(1));
+  settings.repetition_penalty =
+      static_cast<float>(in_range("repetition_penalty", penalty, 1e-3, 1e3));
+  settings.no_repeat_ngram = config["no_repeat_ngram_size"].int_or(0);
+  for (const Json& words : config["bad_words_ids"].items()) {
+    const std::vector<int> ids = words.as_ints(0, vocab - 1);
+    const bool ends_text = ids.size() == 1 && std::ranges::count(settings.end_tokens, ids[0]) > 0;
+    if (!ids.empty() && !ends_text) settings.banned.push_back(ids);
+  }
+  for (const int id : config["suppress_tokens"].as_ints(0, vocab - 1)) {
+    settings.banned.push_back({id});
+  }
+  if (config["forced_bos_token_id"].present()) {
+    settings.forced_first = config["forced_bos_token_id"].as_int(0, vocab - 1);
+  }
+  settings.forced_last = config["forced_eos_token_id"].as_ints(0, vocab - 1);
+  settings.sampling = resolve_sampling(config, options);
+  return settings;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "clearhead/generation.hpp"
+#include "formats/json.h"
+
+namespace clearhead {
+
+struct SamplingSettings {
+  double temperature = 0;  ///< 0 is greedy.
+  int top_k = 0;
+  double top_p = 1;
+  double min_p = 0;
+  uint64_t seed = 0;
+};
+
+/// A checkpoint's generation_config.json with the caller's options laid over it.
+struct GenerationSettings {
+  int max_tokens = 0;  ///< New ones, like `min_tokens`.
+  int min_tokens = 0;
+  std::vector<int> end_tokens;
+  bool stop_at_end_token = true;
+  std::vector<std::string> stop_strings;
+
+  float repetition_penalty = 1;
+  int no_repeat_ngram = 0;
+  std::vector<std::vector<int>> banned;  ///< Sequences of tokens that may not be completed.
+  std::optional<int> forced_first;
+  std::vector<int> forced_last;
+
+  SamplingSettings sampling;
+};
+
+/// `prompt_tokens` matters because a config's max_length and min_length count the prompt.
+GenerationSettings resolve_settings(const Json& config, const GenerateOptions& options, int vocab,
+                                    int prompt_tokens);
+
+}  // namespace clearhead

@@ -1,0 +1,85 @@
+// Hook points: the named places where a run's intermediate values can be read or changed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/spec.h"
+#include "ops/backend.h"
+
+namespace clearhead {
+
+enum class Module : uint8_t { none, ln1, attn, ln2, mlp, ln_final };
+enum class Site : uint8_t {
+  embed,
+  pos_embed,
+  resid_pre,
+  scale,
+  normalized,
+  q,
+  k,
+  v,
+  attn_scores,
+  pattern,
+  z,
+  attn_out,
+  resid_mid,
+  pre,
+  post,
+  mlp_out,
+  resid_post,
+};
+
+/// {5, Module::attn, Site::pattern} is TransformerLens's "blocks.5.attn.hook_pattern".
+struct HookPoint {
+  static constexpr int kNoLayer = -1;
+
+  int layer = kNoLayer;
+  Module module = Module::none;
+  Site site = Site::embed;
+
+  bool operator==(const HookPoint&) const = default;
+  [[nodiscard]] std::string name() const;
+  /// Scores and patterns are [head, query, key]. All else has the position first.
+  [[nodiscard]] bool is_grid() const { return site == Site::attn_scores || site == Site::pattern; }
+};
+
+/// Every hook point of a model, in the order that a run passes them.
+std::vector<HookPoint> hook_points(const Spec& spec);
+/// The points whose names fit a pattern such as "blocks.*.hook_resid_post". There must be one.
+std::vector<HookPoint> match_hook_points(const Spec& spec, const std::string& pattern);
+
+struct HookShape {
+  int heads = 0;  ///< 0 if the point has no head axis.
+  int width = 0;  ///< Of one head, or else of the whole row. 0 for a grid, which has a key axis.
+};
+HookShape hook_shape(const Spec& spec, HookPoint point);
+
+/// The part of a hook point's value that exists at one moment of a run.
+struct Slice {
+  Tensor values;  ///< Neighbouring positions by rows. For a grid, one head's queries by keys.
+  int first_position = 0;
+  int head = 0;  ///< For a grid.
+};
+
+/// Reads or edits one hook point of one sequence, a slice at a time.
+class Probe {
+ public:
+  explicit Probe(HookPoint point) : point_(point) {}
+  virtual ~Probe() = default;
+
+  [[nodiscard]] HookPoint point() const { return point_; }
+  /// Only a head whose grid is edited leaves the fused attention kernel.
+  [[nodiscard]] virtual bool edits() const { return false; }
+  /// A grid is rebuilt only for the heads and positions that some probe wants.
+  [[nodiscard]] virtual bool wants_head(int /*head*/) const { return true; }
+  [[nodiscard]] virtual bool wants_position(int /*position*/) const { return true; }
+
+  virtual void visit(const Backend& backend, const Slice& slice) = 0;
+
+ private:
+  HookPoint point_;
+};
+
+}  // namespace clearhead

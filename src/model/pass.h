@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+
+#include "model/batch.h"
+#include "model/hooks.h"
+#include "model/spec.h"
+#include "model/weights.h"
+#include "ops/backend.h"
+
+namespace clearhead {
+
+/// One trip of a batch through a stack. It finds memory for each result, sends each operation to
+/// the backend, and serves the probes. An operation is fused unless a probe wants a value inside
+/// it; it then runs in parts, which gives the same bits.
+class Pass {
+ public:
+  Pass(const Backend& backend, const Spec& spec, Context& context, Batch batch);
+
+  [[nodiscard]] const Spec& spec() const { return spec_; }
+  [[nodiscard]] const StackSpec& stack() const { return spec_.stack; }
+  [[nodiscard]] std::span<const int> ids() const { return context_.ids; }
+  [[nodiscard]] std::span<const int> positions() const { return context_.positions; }
+
+  Tensor lookup(const Matrix& table, std::span<const int> ids);
+  Tensor add(Tensor a, Tensor b);
+  Tensor norm(Tensor x, const NormWeights& weights, Module module);
+  Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then = {});
+  /// The same, with a hook point between the bias and the rest of the epilogue.
+  Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then, Module module, Site site);
+  /// Stores `k` and `v` beside the cached ones, then attends to them all.
+  Tensor attention(Tensor q, Tensor k, Tensor v);
+
+  /// Shows `x` to the probes at that point of the current layer, and returns it.
+  Tensor tap(Module module, Site site, Tensor x);
+  Tensor tap(Site site, Tensor x) { return tap(Module::none, site, x); }
+
+  /// Carries the residual stream into a layer, and frees everything else.
+  Tensor enter_layer(int layer, Tensor x);
+  /// After the last layer's attention, no token needs another. Unless a probe is watching, the
+  /// rows whose outputs are not wanted stop there.
+  void drop_unwanted_rows(Tensor& x, Tensor& z);
+  Tensor wanted_rows(Tensor x);
+
+ private:
+  [[nodiscard]] bool watched(Module module, Site site) const;
+  Tensor fresh(int rows, int cols) { return context_.arena.tensor(rows, cols); }
+  void open_head(const AttentionOp& op, size_t sequence, int head, Tensor z);
+
+  const Backend& backend_;
+  const Spec& spec_;
+  Context& context_;
+  Batch batch_;
+  int layer_ = HookPoint::kNoLayer;
+  bool has_probes_ = false;
+  int wanted_ = 0;
+  Tensor stream_;
+  Arena::Mark scratch_;
+};
+
+}  // namespace clearhead

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "base/function_ref.h"
+#include "model/batch.h"
+#include "model/spec.h"
+#include "model/weights.h"
+#include "ops/backend.h"
+
+namespace clearhead {
+
+/// A loaded model. It is immutable, so threads may share it, each with a Context of its own.
+class Transformer {
+ public:
+  /// `storage` holds what `weights` points to.
+  Transformer(Spec spec, Weights weights, Arena storage, std::shared_ptr<const Backend> backend)
+      : spec_(std::move(spec)),
+        backend_(std::move(backend)),
+        storage_(std::move(storage)),
+        weights_(std::move(weights)) {}
+
+  [[nodiscard]] const Spec& spec() const { return spec_; }
+  [[nodiscard]] const Weights& weights() const { return weights_; }
+  [[nodiscard]] const Backend& backend() const { return *backend_; }
+  [[nodiscard]] KvCache make_cache() const { return {*backend_, spec_.stack}; }
+
+  /// Some of one sequence's wanted final vectors. They are gone when the receiver returns.
+  struct Outputs {
+    size_t sequence;
+    int first;  ///< Counted among that sequence's outputs.
+    Tensor vectors;
+  };
+
+  /// Runs any number of sequences, in steps small enough to stay in the processor's caches.
+  void run(Context& context, Batch batch, FunctionRef<void(const Outputs&)> receive) const;
+
+  /// Each vector's score for every token in the vocabulary, in the context's arena.
+  [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const;
+
+  /// Throws unless there are ids, and all are in the vocabulary.
+  void check_ids(std::span<const int> ids) const;
+  /// The same, and they must fit the context after `past` others.
+  void check(std::span<const int> ids, int past = 0) const;
+
+ private:
+  Tensor step(Context& context, Batch batch) const;
+
+  Spec spec_;
+  std::shared_ptr<const Backend> backend_;
+  Arena storage_;
+  Weights weights_;
+};
+
+}  // namespace clearhead

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/memory.h"
+#include "base/tensor.h"
+#include "ops/ops.h"
+
+namespace clearhead {
+
+/// All that the model asks of a device. Tensors and weights live in the backend's memory; spans
+/// of ids and of sequences live on the host. Every method may be called on several threads.
+///
+/// Each row of a result depends only on that row's inputs, to the last bit: not on its neighbours,
+/// the thread count, or whether an epilogue ran fused or through `elementwise`.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual int threads() const { return 1; }
+
+  [[nodiscard]] virtual Buffer allocate(size_t bytes) const { return allocate_host(bytes); }
+  /// Either side may be host memory.
+  virtual void copy(Tensor from, Tensor to) const;
+  /// Reads a matrix into `arena`, laid out for this backend's kernels.
+  virtual Matrix pack(const MatrixSource& source, Arena& arena) const = 0;
+
+  /// out[i] = row ids[i] of the table.
+  virtual void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const = 0;
+  /// out = epilogue(x · weightsᵀ).
+  virtual void linear(Tensor x, const Matrix& weights, const Epilogue& epilogue,
+                      Tensor out) const = 0;
+  /// out = epilogue(x). Here and in the next two, `out` may be `x`.
+  virtual void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const = 0;
+  virtual void norm(Tensor x, const NormOp& op, Tensor out) const = 0;
+  /// A row of nothing but −∞ becomes zeros.
+  virtual void softmax(Tensor x, Tensor out) const = 0;
+  /// out[i, 0] = log Σ exp(x[i, ·]), which turns logits into log-probabilities.
+  virtual void log_sum_exp(Tensor x, Tensor out) const = 0;
+
+  /// Room for the keys and values of `positions` tokens. Those bytes are also the start of any
+  /// longer store, so a cache grows, or is copied, with a plain copy.
+  [[nodiscard]] virtual size_t kv_bytes(HeadShape shape, int positions) const = 0;
+  /// Writes each span's rows of `keys` and `values` to its store, at their positions.
+  virtual void store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
+                        Tensor values) const = 0;
+  /// out is [rows, heads · dim].
+  virtual void attention(const AttentionOp& op, Tensor out) const = 0;
+
+  /// Attention in the open, for one head of one span; `softmax` goes between these two.
+  /// `scores` is [span.rows, span.keys], with −∞ where masked.
+  virtual void attention_scores(const AttentionOp& op, const AttentionSpan& span, int head,
+                                Tensor scores) const = 0;
+  /// out = pattern · V, as [span.rows, dim].
+  virtual void attention_mix(const AttentionOp& op, const AttentionSpan& span, int head,
+                             Tensor pattern, Tensor out) const = 0;
+
+  [[nodiscard]] Arena make_arena() const {
+    return Arena([this](size_t bytes) { return allocate(bytes); });
+  }
+};
+
+}  // namespace clearhead

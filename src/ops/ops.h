@@ -1,0 +1,97 @@
+// The operations that a transformer is made of, as plain data. reference.cpp says what each means.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "base/tensor.h"
+
+namespace clearhead {
+
+/// A learned matrix of `outputs` rows by `inputs` columns, in a layout private to its backend.
+/// An embedding table has a row for each id.
+struct Matrix {
+  const void* data = nullptr;
+  int outputs = 0;
+  int inputs = 0;
+  int layout = 0;
+
+  explicit operator bool() const { return data != nullptr; }
+};
+
+/// Where a backend reads a matrix from, a few rows at a time, so no second copy of it ever exists.
+struct MatrixSource {
+  int outputs = 0;
+  int inputs = 0;
+  bool transposed = false;   ///< Stored rows are inputs, not outputs.
+  bool lookup_only = false;  ///< Never multiplied, so it can stay in plain rows.
+  /// Copies stored rows [first, first + count). Called on several threads at once.
+  std::function<void(int first, int count, float* into)> read;
+};
+
+enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
+
+/// What happens to a sum on its way out: activation(sum + bias) · gate + residual.
+/// Every part is optional.
+struct Epilogue {
+  const float* bias = nullptr;
+  Activation activation = Activation::none;
+  Tensor gate;
+  Tensor residual;
+};
+
+enum class NormKind {
+  none,   ///< Gain and bias alone.
+  layer,  ///< Subtract the row's mean, then divide by its root mean square.
+  rms,    ///< Divide by the root mean square.
+};
+
+/// (x − mean) / scale · gain + bias for each row, where scale = √(mean square + epsilon).
+struct NormOp {
+  NormKind kind = NormKind::layer;
+  float epsilon = 0;
+  const float* gain = nullptr;
+  const float* bias = nullptr;
+  Tensor scale_out;  ///< [rows, 1]: receives each row's scale, if set.
+  Tensor scale_in;   ///< [rows, 1]: replaces each row's scale, if set.
+};
+
+inline constexpr int kMaxHeadDim = 512;
+
+struct HeadShape {
+  int heads = 0;
+  int kv_heads = 0;  ///< Query head h reads key/value head h / (heads / kv_heads).
+  int dim = 0;
+
+  [[nodiscard]] int kv_head_of(int head) const { return head / (heads / kv_heads); }
+};
+
+/// One sequence's share of a ragged batch, and the keys and values that it attends to.
+struct AttentionSpan {
+  int first_row = 0;  ///< In the batch.
+  int rows = 0;
+  int first_position = 0;  ///< Of that row, in its sequence.
+  int keys = 0;
+  std::byte* kv = nullptr;  ///< Written by Backend::store_kv, in the backend's layout.
+};
+
+/// softmax(scale · QKᵀ + mask) · V, for every head of every sequence.
+struct AttentionOp {
+  HeadShape shape;
+  float scale = 1;
+  bool causal = false;  ///< A query sees no key after its own position.
+  Tensor queries;       ///< [rows, heads · dim]
+  std::span<const AttentionSpan> spans;
+
+  struct KeyRange {
+    int begin;
+    int end;
+  };
+  /// The mask: the keys that the query at `position` may see.
+  [[nodiscard]] KeyRange visible(const AttentionSpan& span, int position) const {
+    return {0, causal && position < span.keys ? position + 1 : span.keys};
+  }
+};
+
+}  // namespace clearhead

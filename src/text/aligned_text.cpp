@@ -1,0 +1,49 @@
+#include "text/aligned_text.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace clearhead {
+
+AlignedText::AlignedText(std::string_view original, ByteRange part) : text_(part.in(original)) {
+  origins_.reserve(size());
+  for (size_t at = part.begin; at < part.end;) {
+    const size_t bytes = decode_utf8(original, at).size;
+    origins_.insert(origins_.end(), bytes, ByteRange::of(at, at + bytes));
+    at += bytes;
+  }
+}
+
+ByteRange AlignedText::origin(ByteRange part) const {
+  if (origins_.empty()) return {};
+  // Normalising may reorder accents, so the ends are not always in order.
+  const ByteRange first = origins_[std::min<size_t>(part.begin, size() - 1)];
+  const ByteRange last = part.end > part.begin ? origins_[part.end - 1] : first;
+  return {std::min(first.begin, last.begin), std::max(first.end, last.end)};
+}
+
+void AlignedText::append(std::string_view bytes, ByteRange origin) {
+  text_ += bytes;
+  for (size_t i = 0; i < bytes.size(); ++i) origins_.push_back(origin);
+}
+
+void AlignedText::append(char32_t code, ByteRange origin) {
+  append_utf8(text_, code);
+  while (origins_.size() < text_.size()) origins_.push_back(origin);
+}
+
+void AlignedText::append(const AlignedText& other, ByteRange part) {
+  text_ += part.in(other.text_);
+  origins_.insert(origins_.end(), other.origins_.begin() + part.begin,
+                  other.origins_.begin() + part.end);
+}
+
+void AlignedText::require_modest_growth(size_t original_size) const {
+  constexpr size_t kMaxGrowth = 32;  // The longest Unicode decomposition grows 11 times.
+  if (size() <= std::min(kMaxGrowth * original_size + 1024, size_t{1} << 31U)) return;
+  fail(ErrorKind::too_large, "the tokenizer's stages turn {} bytes of text into more than {}",
+       original_size, size() - 1);
+}
+
+}  // namespace clearhead

@@ -1,0 +1,141 @@
+// Byte-pair encoding: start from characters, and keep joining the neighbours whose merge was
+// learned earliest. That is not the same as taking the longest piece that fits.
+#include <algorithm>
+#include <queue>
+
+#include "text/subword_model.h"
+
+namespace clearhead {
+namespace {
+
+class Bpe final : public SubwordModel {
+ public:
+  explicit Bpe(const Json& json)
+      : SubwordModel(Vocabulary::read(json["vocab"])),
+        fuse_unknown_(json["fuse_unk"].bool_or(false)),
+        byte_fallback_(json["byte_fallback"].bool_or(false)),
+        whole_words_first_(json["ignore_merges"].bool_or(false)) {
+    for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
+      if (json[key].truthy()) json[key].unsupported();
+    }
+    if (json["unk_token"].present()) unknown_ = vocabulary().require(json["unk_token"]);
+    read_merges(json["merges"]);
+  }
+
+  [[nodiscard]] std::vector<Subword> encode(std::string_view word) const override {
+    if (const auto id = whole_words_first_ ? vocabulary().find(word) : std::nullopt) {
+      return {{*id, ByteRange::of(0, word.size())}};
+    }
+    std::vector<Subword> pieces = characters(word);
+    merge(pieces);
+    return pieces;
+  }
+
+ private:
+  struct Merge {
+    int right;
+    int rank;
+    int result;
+  };
+
+  void read_merges(const Json& json) {
+    merges_.resize(vocabulary().size());
+    int rank = 0;
+    for (const Json& entry : json.items()) {
+      std::string left;
+      std::string right;
+      if (entry.is_array() && entry.size() == 2) {
+        const std::vector<Json> pair = entry.items();
+        left = pair[0].as_string();
+        right = pair[1].as_string();
+      } else if (const size_t space = entry.as_string().find(' '); space != std::string::npos) {
+        left = entry.as_string().substr(0, space);
+        right = entry.as_string().substr(space + 1);
+      }
+      const auto left_id = vocabulary().find(left);
+      const auto right_id = vocabulary().find(right);
+      const auto result = vocabulary().find(left + right);
+      if (!left_id || !right_id || !result) {
+        entry.reject("a merge must join two pieces of the vocabulary into a third");
+      }
+      merges_[*left_id].push_back({*right_id, rank++, *result});
+    }
+    // Of a pair that is listed twice, the later counts.
+    for (std::vector<Merge>& merges : merges_) {
+      std::ranges::sort(merges, {}, [](const Merge& m) { return std::pair(m.right, -m.rank); });
+    }
+  }
+
+  [[nodiscard]] const Merge* find_merge(int left, int right) const {
+    const auto found = std::ranges::lower_bound(merges_[left], right, {}, &Merge::right);
+    return found != merges_[left].end() && found->right == right ? &*found : nullptr;
+  }
+
+  /// With no token for the unknown, `tokenizers` drops a character that it cannot spell.
+  [[nodiscard]] std::vector<Subword> characters(std::string_view word) const {
+    std::vector<Subword> pieces;
+    bool after_unknown = false;
+    for (size_t at = 0; at < word.size();) {
+      const ByteRange c = ByteRange::of(at, at + decode_utf8(word, at).size);
+      at = c.end;
+      const std::optional<int> id = vocabulary().find(c.in(word));
+      if (id) pieces.push_back({*id, c});
+      const bool known = id || (byte_fallback_ && spell_in_bytes(word, c, pieces));
+      if (!known && unknown_) {
+        if (!fuse_unknown_ || !after_unknown) pieces.push_back({*unknown_, c});
+        pieces.back().bytes.end = c.end;
+      }
+      after_unknown = !known;
+    }
+    return pieces;
+  }
+
+  /// A heap over a linked list, so that even a megabyte-long word takes n log n.
+  void merge(std::vector<Subword>& pieces) const {
+    constexpr int kGone = -1;
+    const int count = static_cast<int>(pieces.size());
+    std::vector<int> next(count);
+    std::vector<int> previous(count);
+    using Candidate = std::pair<int, int>;  // The rank, then the left piece's index.
+    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
+
+    const auto merge_at = [&](int left) -> const Merge* {
+      if (left < 0 || pieces[left].id == kGone || next[left] == count) return nullptr;
+      return find_merge(pieces[left].id, pieces[next[left]].id);
+    };
+    const auto offer = [&](int left) {
+      if (const Merge* found = merge_at(left)) candidates.emplace(found->rank, left);
+    };
+    for (int i = 0; i < count; ++i) {
+      next[i] = i + 1;
+      previous[i] = i - 1;
+      offer(i);
+    }
+    while (!candidates.empty()) {
+      const auto [rank, left] = candidates.top();
+      candidates.pop();
+      const Merge* found = merge_at(left);
+      if (found == nullptr || found->rank != rank) continue;  // A neighbour has changed since.
+      const int right = next[left];
+      pieces[left] = {found->result, {pieces[left].bytes.begin, pieces[right].bytes.end}};
+      pieces[right].id = kGone;
+      next[left] = next[right];
+      if (next[left] < count) previous[next[left]] = left;
+      offer(previous[left]);
+      offer(left);
+    }
+    std::erase_if(pieces, [](const Subword& piece) { return piece.id == kGone; });
+  }
+
+  std::vector<std::vector<Merge>> merges_;  // By the left piece's id, sorted by the right's.
+  std::optional<int> unknown_;
+  bool fuse_unknown_;
+  bool byte_fallback_;
+  bool whole_words_first_;
+};
+
+}  // namespace
+
+std::unique_ptr<SubwordModel> read_bpe(const Json& json) { return std::make_unique<Bpe>(json); }
+
+}  // namespace clearhead

@@ -1,0 +1,210 @@
+#include "text/pipeline.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/system.h"
+#include "text/byte_level.h"
+#include "text/unicode.h"
+
+namespace clearhead {
+namespace {
+
+constexpr size_t kMaxTextBytes = size_t{1} << 30U;
+constexpr double kWorkingBytesPerByte = 48;
+
+}  // namespace
+
+/// The state of one call to `encode`.
+class TextPipeline::Encoder {
+ public:
+  Encoder(const TextPipeline& pipeline, std::string_view text) : pipeline_(pipeline), text_(text) {}
+
+  Encoding run() && {
+    for (const auto& raw : pipeline_.raw_tokens_.split(text_)) {
+      if (raw.id != AddedTokenFinder::kPlainText) {
+        emit(raw.id, raw.bytes, raw.bytes.in(text_));
+        continue;
+      }
+      const AlignedText text = pipeline_.normalized({text_, raw.bytes});
+      for (const auto& segment : pipeline_.normalized_tokens_.split(text.str())) {
+        if (segment.id == AddedTokenFinder::kPlainText) {
+          encode_plain(text, segment.bytes);
+        } else {
+          emit(segment.id, text.origin(segment.bytes), segment.bytes.in(text.str()));
+        }
+      }
+    }
+    return std::move(tokens_);
+  }
+
+ private:
+  void encode_plain(const AlignedText& text, ByteRange part) {
+    Words words;
+    words.text.append(text, part);
+    words.ranges = {words.text.all()};
+    for (const PreTokenizer& step : pipeline_.pre_tokenizers_) {
+      step(words);
+      words.text.require_modest_growth(part.end - part.begin);
+    }
+    std::unordered_map<std::string_view, std::vector<Subword>> seen;  // Most words come again.
+    for (const ByteRange range : words.ranges) {
+      const std::string_view word = range.in(words.text.str());
+      const auto [entry, is_new] = seen.try_emplace(word);
+      if (is_new) entry->second = pipeline_.model_->encode(word);
+      for (const Subword& piece : entry->second) {
+        const ByteRange bytes{range.begin + piece.bytes.begin, range.begin + piece.bytes.end};
+        emit(piece.id, words.text.origin(bytes), piece.bytes.in(word));
+      }
+    }
+  }
+
+  void emit(int id, ByteRange origin, std::string_view piece) {
+    if (pipeline_.post_processor_.trim_offsets) origin = without_spaces(origin, piece);
+    tokens_.push_back({.id = id, .bytes = origin});
+  }
+
+  [[nodiscard]] ByteRange without_spaces(ByteRange origin, std::string_view piece) const {
+    size_t leading = 0;
+    size_t trailing = 0;
+    bool in_lead = true;
+    for (size_t at = 0; at < piece.size(); at += decode_utf8(piece, at).size) {
+      const char32_t code = decode_utf8(piece, at).code;
+      const bool space = code == byte_to_char(' ') || is_white_space(code);
+      in_lead = in_lead && space;
+      leading += in_lead ? 1 : 0;
+      trailing = space ? trailing + 1 : 0;
+    }
+    const bool opens = tokens_.empty() || origin.begin == 0;
+    if (opens && leading == 1 && pipeline_.post_processor_.keep_first_space) leading = 0;
+    for (; leading > 0 && origin.begin < origin.end; --leading) {
+      origin.begin += static_cast<uint32_t>(decode_utf8(text_, origin.begin).size);
+    }
+    for (; trailing > 0 && origin.begin < origin.end; --trailing) {
+      origin.end = static_cast<uint32_t>(previous_char(text_, origin.end));
+    }
+    return origin;
+  }
+
+  const TextPipeline& pipeline_;
+  std::string_view text_;
+  Encoding tokens_;
+};
+
+std::vector<int> ids_of(const Encoding& encoding) {
+  std::vector<int> ids(encoding.size());
+  std::ranges::transform(encoding, ids.begin(), &EncodedToken::id);
+  return ids;
+}
+
+TextPipeline::TextPipeline(const Json& json)
+    : normalizers_(read_normalizers(json["normalizer"])),
+      pre_tokenizers_(read_pre_tokenizers(json["pre_tokenizer"])),
+      model_(read_subword_model(json["model"])),
+      post_processor_(read_post_processor(json["post_processor"])),
+      decoders_(read_decoders(json["decoder"])) {
+  for (const Json& token : json["added_tokens"].items()) {
+    const bool special = token["special"].bool_or(false);
+    add_token({.id = token["id"].as_int(0, Vocabulary::kMaxId),
+               .content = token["content"].as_string(),
+               .special = special,
+               .normalized = token["normalized"].bool_or(!special),
+               .strip_left = token["lstrip"].bool_or(false),
+               .strip_right = token["rstrip"].bool_or(false),
+               .single_word = token["single_word"].bool_or(false)});
+  }
+}
+
+void TextPipeline::add_token(AddedToken token) {
+  added_[token.id] = token;
+  if (token.normalized) {
+    token.content = normalized({token.content, ByteRange::of(0, token.content.size())}).str();
+    normalized_tokens_.add(std::move(token));
+  } else {
+    raw_tokens_.add(std::move(token));
+  }
+}
+
+AlignedText TextPipeline::normalized(AlignedText text) const {
+  const size_t original_size = text.size();
+  for (const Normalizer& step : normalizers_) {
+    text = step(text);
+    text.require_modest_growth(original_size);
+  }
+  return text;
+}
+
+Encoding TextPipeline::encode(std::string_view text) const {
+  if (text.size() > kMaxTextBytes) fail(ErrorKind::too_large, "the text is over 1 GB; split it");
+  require_memory(kWorkingBytesPerByte * static_cast<double>(text.size()), "tokenizing this text",
+                 "split it");
+  require_utf8(text, "the text");
+  return Encoder(*this, text).run();
+}
+
+Encoding TextPipeline::frame(const Encoding& first, const Encoding* second) const {
+  Encoding framed;
+  for (const auto& slot : second != nullptr ? post_processor_.pair : post_processor_.single) {
+    if (slot.text < 0) {
+      framed.push_back({.id = slot.id, .text = -1, .type = slot.type});
+      continue;
+    }
+    for (const EncodedToken& token : slot.text == 1 && second != nullptr ? *second : first) {
+      framed.push_back({token.id, token.bytes, slot.text, slot.type});
+    }
+  }
+  return framed;
+}
+
+int TextPipeline::frame_size(bool pair) const {
+  return static_cast<int>(pair ? post_processor_.pair.size() - 2
+                               : post_processor_.single.size() - 1);
+}
+
+std::string TextPipeline::decode(std::span<const int> ids, bool skip_special) const {
+  std::string text;
+  bool first = true;
+  for (const int id : ids) {
+    if (skip_special && is_special(id)) continue;
+    text += bytes(id, first);
+    first = false;
+  }
+  return replace_invalid_utf8(text);
+}
+
+std::string TextPipeline::bytes(int id, bool first) const {
+  std::string text = piece(id);
+  if (text.empty()) return text;
+  for (const Decoder& step : decoders_) step(text, first);
+  return text;
+}
+
+std::string TextPipeline::label(int id) const {
+  if (piece(id).empty()) return fmt::format("<{}>", id);
+  if (is_special(id) || model_->marks_continuations()) return piece(id);
+  return escape_invalid_utf8(bytes(id, false));
+}
+
+std::string TextPipeline::piece(int id) const {
+  if (const auto added = added_.find(id); added != added_.end()) return added->second.content;
+  return id >= 0 && id < model_->vocabulary().size() ? model_->vocabulary().piece(id) : "";
+}
+
+std::optional<int> TextPipeline::find(std::string_view piece) const {
+  for (const auto& [id, token] : added_) {
+    if (token.content == piece) return id;
+  }
+  return model_->vocabulary().find(piece);
+}
+
+bool TextPipeline::is_special(int id) const {
+  const auto added = added_.find(id);
+  return added != added_.end() && added->second.special;
+}
+
+int TextPipeline::size() const {
+  return std::max(model_->vocabulary().size(), added_.empty() ? 0 : added_.rbegin()->first + 1);
+}
+
+}  // namespace clearhead

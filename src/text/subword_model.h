@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "formats/json.h"
+#include "text/aligned_text.h"
+#include "text/vocabulary.h"
+
+namespace clearhead {
+
+struct Subword {
+  int id;
+  ByteRange bytes;  ///< In the word.
+};
+
+/// Cuts one word into pieces of the vocabulary.
+class SubwordModel {
+ public:
+  explicit SubwordModel(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
+  virtual ~SubwordModel() = default;
+
+  [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
+  [[nodiscard]] virtual std::vector<Subword> encode(std::string_view word) const = 0;
+  /// Whether pieces show in themselves, as ##ing does, that they go on with a word.
+  [[nodiscard]] virtual bool marks_continuations() const { return false; }
+
+ protected:
+  /// Appends <0xAB> pieces for that part of the word; false if the vocabulary lacks one.
+  bool spell_in_bytes(std::string_view word, ByteRange part, std::vector<Subword>& out) const;
+
+ private:
+  Vocabulary vocabulary_;
+};
+
+/// From the "model" of a tokenizer.json.
+std::unique_ptr<SubwordModel> read_subword_model(const Json& json);
+std::unique_ptr<SubwordModel> read_bpe(const Json& json);
+
+}  // namespace clearhead
