@@ -22,6 +22,7 @@ include(cmake/Layers.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps/cli)
+add_subdirectory(bench)
 if(CLEARHEAD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -26,7 +26,7 @@ std::string ProgressBar::describe(const Progress& progress, bool with_bar) const
   const double seconds = std::chrono::duration<double>(Clock::now() - started_).count();
   const double rate = (done - static_cast<double>(done_at_start_)) / seconds;
   if (seconds > 0.5 && rate > 0) {
-    text += fmt::format(", {}/s", amount(rate));
+    if (rate >= 10) text += fmt::format(", {}/s", amount(rate));
     if (total > done) text += fmt::format(", {:.0f} s left", (total - done) / rate);
   }
   return text;

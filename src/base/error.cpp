@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <cerrno>
+#include <cmath>
 #include <system_error>
 
 #include "base/utf8.h"
@@ -11,6 +12,11 @@ void fail_errno(std::string_view action, std::string_view path) {
   const int code = errno;
   fail(code == ENOENT ? ErrorKind::not_found : ErrorKind::io, "cannot {} {}: {}", action, path,
        std::generic_category().message(code));
+}
+
+void require_finite(float value) {
+  if (std::isfinite(value)) return;
+  fail(ErrorKind::bad_file, "the model's output is not finite; its weights may be damaged");
 }
 
 std::string quote(std::string_view text) {

@@ -18,6 +18,9 @@ template <typename... Args>
 /// Reports errno: "cannot write PATH: No space left on device".
 [[noreturn]] void fail_errno(std::string_view action, std::string_view path);
 
+/// Throws if a number that a model computed is NaN or infinite.
+void require_finite(float value);
+
 /// Quotes untrusted text for a message, cutting it short if it is long.
 std::string quote(std::string_view text);
 

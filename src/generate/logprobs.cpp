@@ -12,11 +12,6 @@ namespace {
 // A whole window's logits would outweigh a small model, so they are made a few rows at a time.
 constexpr int kLogitRows = 96;
 
-void require_finite(float value) {
-  if (std::isfinite(value)) return;
-  fail(ErrorKind::bad_file, "the model's output is not finite; its weights may be damaged");
-}
-
 Tensor host(float& value) { return Tensor::dense(&value, 1, 1); }
 
 /// out[i] = log P(targets[i]) from vectors[i].

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.h"
 #include "base/system.h"
 
 namespace clearhead {
@@ -55,6 +56,7 @@ void AttentionSurvey::LayerProbe::visit(const Backend& backend, const Slice& sli
   const Tensor rows = Tensor::dense(survey_.host_rows_.data(), slice.values.rows, keys);
   backend.copy(slice.values, rows);
   for (int i = 0; i < rows.rows; ++i) {
+    require_finite(rows.row(i)[0]);  // One NaN among the scores spreads over the whole row.
     survey_.add_row(layer_, head, slice.first_position + i, rows.row(i));
   }
 }

@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# What the other scripts share: installing packages, building, and Python environments.
+# Everything here talks on stderr, so that stdout carries only results.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+say() { echo "clearhead: $*" >&2; }
+
+# need "DEBIAN PACKAGES" "HOMEBREW FORMULAS"
+need() {
+  local package missing=() as_root=()
+  if command -v apt-get >/dev/null; then
+    local installed
+    # shellcheck disable=SC2086
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $1 2>/dev/null || true)
+    for package in $1; do
+      grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    if ((EUID != 0)); then
+      command -v sudo >/dev/null || { say "as root, run: apt-get install ${missing[*]}"; exit 1; }
+      as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq </dev/null >&2 || say "going on with the old package lists"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+  elif command -v brew >/dev/null; then
+    for package in $2; do
+      [[ -e "$(brew --prefix)/opt/$package" ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    brew install "${missing[@]}" </dev/null >&2
+  elif [[ ! -x "$root/build/clearhead" ]]; then
+    say "found neither apt nor Homebrew; install your system's equivalents of: $1"
+  fi
+}
+
+need_build_packages() {
+  need "g++ cmake ninja-build pkg-config ca-certificates libfmt-dev nlohmann-json3-dev libcli11-dev
+        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev" \
+       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3"
+}
+
+need_test_packages() {
+  need_build_packages
+  need "libgtest-dev libgmock-dev librapidcheck-dev" "googletest rapidcheck"
+}
+
+configure() {
+  mkdir -p "$root/build"
+  cmake -S "$root" "$@" >"$root/build/configure.log" 2>&1 || {
+    cat "$root/build/configure.log" >&2
+    exit 1
+  }
+}
+
+# Passes on the compiler's messages, and turns Ninja's own into a line of progress.
+show_build() {
+  local line
+  while IFS= read -r line; do
+    case $line in
+      'ninja: Entering'* | 'ninja: no work'* | *'Re-checking globbed'*) ;;
+      '['*']'*) if [[ -t 2 ]]; then printf 'building %s]\r' "${line%%]*}"; else echo "$line"; fi ;;
+      *) echo "$line" ;;
+    esac
+  done
+}
+
+# build FOLDER [TARGET]: silent if there is nothing to do. Two scripts at once take turns.
+build() {
+  (
+    if command -v flock >/dev/null; then flock 9; fi
+    NINJA_STATUS='[%f/%t] ' ninja -C "$1" -j "$jobs" "${@:2}" | show_build >&2
+  ) 9>"$1/.lock" </dev/null
+}
+
+# python_environment NAME REQUIREMENTS: sets $python to an interpreter that has them.
+python_environment() {
+  local folder="$root/build/$1"
+  python="$folder/bin/python"
+  cmp -s "$2" "$folder/requirements.txt" && return 0
+  need "python3 python3-venv" "python"
+  say "installing the Python packages in ${2#"$root/"}"
+  python3 -m venv "$folder"
+  "$python" -m pip install --quiet --disable-pip-version-check -r "$2" >&2
+  cp "$2" "$folder/requirements.txt"
+}

@@ -1,0 +1,36 @@
+find_package(GTest QUIET)
+clearhead_require(GTest_FOUND "libgtest-dev libgmock-dev" googletest)
+find_path(RAPIDCHECK_INCLUDE rapidcheck.h)
+find_library(RAPIDCHECK_LIBRARY rapidcheck)
+clearhead_require(RAPIDCHECK_LIBRARY librapidcheck-dev rapidcheck)
+
+# Tests may look inside every layer.
+add_library(clearhead_inside INTERFACE)
+target_include_directories(clearhead_inside INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
+                           $<TARGET_PROPERTY:clearhead_api,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(clearhead_inside INTERFACE clearhead fmt::fmt)
+
+# AVX-512's tile shapes in ordinary instructions, so that every machine tests them.
+clearhead_kernels(wide ${CMAKE_CURRENT_SOURCE_DIR}/cpu/wide.h)
+target_compile_options(clearhead_wide PRIVATE -Wno-psabi -O1)
+
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
+add_executable(clearhead_tests ${sources} $<TARGET_OBJECTS:clearhead_wide>)
+target_compile_options(clearhead_tests PRIVATE -O0)
+target_compile_definitions(clearhead_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(clearhead_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE})
+target_link_libraries(clearhead_tests PRIVATE clearhead_inside GTest::gtest ${RAPIDCHECK_LIBRARY})
+add_test(NAME unit COMMAND clearhead_tests --gtest_filter=-Real*)
+
+add_executable(encode_lines text/encode_lines.cpp)
+target_link_libraries(encode_lines PRIVATE clearhead_inside)
+
+if(CLEARHEAD_FUZZ)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
+  foreach(source IN LISTS fuzzers)
+    cmake_path(GET source STEM name)
+    add_executable(fuzz_${name} ${source})
+    target_link_libraries(fuzz_${name} PRIVATE clearhead_inside)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

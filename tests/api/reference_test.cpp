@@ -1,0 +1,101 @@
+// clearhead against what transformers computed; tests/reference/expected.py describes the files.
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/string_util.h"
+#include "formats/safetensors.h"
+#include "support/support.h"
+
+namespace clearhead::test {
+namespace {
+
+std::vector<int> ints(const StoredTensor& tensor) {
+  std::vector<int> numbers(tensor.elements);
+  tensor.file->read_at(tensor.offset, numbers.data(), sizeof(int) * numbers.size());
+  return numbers;
+}
+
+Array log_softmax(Array logits) {
+  const size_t vocab = logits.shape().back();
+  for (float* row = logits.data(); row < logits.data() + logits.size(); row += vocab) {
+    const float largest = *std::max_element(row, row + vocab);
+    double sum = 0;
+    for (size_t i = 0; i < vocab; ++i) sum += std::exp(row[i] - largest);
+    const auto total = static_cast<float>(largest + std::log(sum));
+    for (size_t i = 0; i < vocab; ++i) row[i] -= total;
+  }
+  return logits;
+}
+
+float tolerance_for(const std::string& name, const std::vector<float>& expected) {
+  if (name == "logprobs") return 1e-3F;
+  if (name.ends_with("hook_pattern")) return 1e-4F;
+  return 1e-4F * std::max({1.0F, std::ranges::max(expected), -std::ranges::min(expected)});
+}
+
+void check_case(const Model& model, const TensorIndex& file, const std::string& label) {
+  std::vector<std::string> names;
+  RunOptions options;
+  for (const auto& entry : file) {
+    const std::vector<std::string_view> parts = split(entry.first, '/');
+    if (parts[0] != label || parts.back() != "at") continue;
+    names.emplace_back(parts[1]);
+    if (names.back().find("hook_") != std::string::npos) options.keep.emplace_back(names.back());
+  }
+  ASSERT_FALSE(names.empty());
+  const clearhead::Run run = model.run(ints(file.at(label + "/ids")), options);
+  for (const std::string& name : names) {
+    const std::string key = join({label, name, ""}, "/");
+    const Array array = name == "logprobs" ? log_softmax(run.logits) : run[name];
+    std::vector<float> actual;
+    for (const size_t at : ints(file.at(key + "at"))) {
+      ASSERT_LT(at, array.size());
+      actual.push_back(array.data()[at]);
+    }
+    const std::vector<float> expected = file.at(key + "values").read_all();
+    EXPECT_TRUE(all_near(actual, expected, tolerance_for(name, expected))) << key;
+  }
+}
+
+void check_against(const std::string& name, const std::string& expected_path) {
+  const Model model = load(name);
+  const TensorIndex file = open_safetensors(expected_path);
+  int cases = 0;
+  for (const auto& entry : file) {
+    if (!entry.first.ends_with("/ids")) continue;
+    check_case(model, file, entry.first.substr(0, entry.first.find('/')));
+    ++cases;
+  }
+  EXPECT_GE(cases, 3);
+  if (!file.contains("generate/new")) return;
+  const GenerateOptions options{.max_tokens = ints(file.at("generate/limit"))[0], .temperature = 0};
+  EXPECT_EQ(model.generate(ints(file.at("generate/prompt")), options).ids,
+            ints(file.at("generate/new")));
+}
+
+std::vector<std::string> real_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(TESTS_FOLDER "/expected")) {
+    names.push_back(replace_all(entry.path().stem().string(), "--", "/"));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+using Checkpoint = ::testing::TestWithParam<std::string>;
+
+TEST_P(Checkpoint, MatchesTransformers) {
+  const std::string& name = GetParam();
+  if (name.find('/') == std::string::npos) {
+    check_against(fixture(name), fixture(name) + "/expected.safetensors");
+  } else {
+    check_against(name, TESTS_FOLDER "/expected/" + replace_all(name, "/", "--") + ".safetensors");
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Tiny, Checkpoint, ::testing::ValuesIn(fixture_names()), test_name);
+INSTANTIATE_TEST_SUITE_P(Real, Checkpoint, ::testing::ValuesIn(real_names()), test_name);
+
+}  // namespace
+}  // namespace clearhead::test

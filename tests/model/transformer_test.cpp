@@ -1,0 +1,156 @@
+#include <algorithm>
+
+#include "ops/reference.h"
+#include "support/support.h"
+
+namespace clearhead::test {
+namespace {
+
+/// Each sequence's logits.
+std::vector<std::vector<float>> run_logits(const Transformer& model, Batch batch) {
+  std::vector<std::vector<float>> results(batch.size());
+  Context context(model.backend());
+  model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+    const Tensor logits = model.logits(context, outputs.vectors);
+    std::vector<float>& result = results[outputs.sequence];
+    EXPECT_EQ(result.size(), static_cast<size_t>(outputs.first) * logits.cols);
+    result.insert(result.end(), logits.data, logits.row(logits.rows));
+  });
+  return results;
+}
+
+std::vector<float> all_logits(const Transformer& model, std::span<const int> ids,
+                              KvCache* cache = nullptr, std::span<Probe* const> probes = {}) {
+  const Sequence sequence{
+      .ids = ids, .outputs = static_cast<int>(ids.size()), .cache = cache, .probes = probes};
+  return run_logits(model, {&sequence, 1})[0];
+}
+
+class Lambda final : public Probe {
+ public:
+  Lambda(HookPoint point, bool edits, std::function<void(const Slice&)> action)
+      : Probe(point), edits_(edits), action_(std::move(action)) {}
+  [[nodiscard]] bool edits() const override { return edits_; }
+  void visit(const Backend& /*backend*/, const Slice& slice) override { action_(slice); }
+
+ private:
+  bool edits_;
+  std::function<void(const Slice&)> action_;
+};
+
+class SameBits : public ::testing::TestWithParam<std::string> {
+ protected:
+  Transformer model_ = load_fixture("gpt2", backend_for(GetParam(), 2));
+  std::vector<int> ids_ = random_ids(600, 1);  // More than one step's rows.
+  std::vector<float> expected_ = all_logits(model_, ids_);
+
+  [[nodiscard]] std::span<const float> expected(size_t first, size_t count) const {
+    const size_t vocab = model_.spec().vocab;
+    return std::span(expected_).subspan(first * vocab, count * vocab);
+  }
+};
+
+TEST_P(SameBits, AtAnyThreadCount) {
+  for (const int threads : {1, 3, 7}) {
+    EXPECT_TRUE(same_bits(all_logits(load_fixture("gpt2", backend_for(GetParam(), threads)), ids_),
+                          expected_));
+  }
+}
+
+TEST_P(SameBits, HoweverTheSequenceIsCut) {
+  for (const size_t step : {1, 5, 64, 101, 600}) {
+    KvCache cache = model_.make_cache();
+    for (size_t at = 0; at < ids_.size(); at += step) {
+      const size_t count = std::min(step, ids_.size() - at);
+      ASSERT_TRUE(same_bits(all_logits(model_, std::span(ids_).subspan(at, count), &cache),
+                            expected(at, count)))
+          << "steps of " << step << ", at " << at;
+    }
+  }
+}
+
+TEST_P(SameBits, AfterAReusedPrefix) {
+  KvCache cache = model_.make_cache();
+  std::vector<int> other = random_ids(200, 2);
+  std::copy_n(ids_.begin(), 70, other.begin());
+  all_logits(model_, other, &cache);
+  cache.set_length(70);
+  EXPECT_TRUE(
+      same_bits(all_logits(model_, std::span(ids_).subspan(70, 30), &cache), expected(70, 30)));
+}
+
+TEST_P(SameBits, InAnyBatchAndForAnyOutputs) {
+  const std::vector<int> other = random_ids(333, 2);
+  const std::span<const int> ids = ids_;
+  KvCache cache = model_.make_cache();
+  const std::vector<Sequence> batch = {{.ids = ids.first(1), .outputs = 1},
+                                       {.ids = other},
+                                       {.ids = ids, .outputs = 450, .cache = &cache},
+                                       {.ids = ids.first(77), .outputs = 3},
+                                       {.ids = ids, .outputs = 1}};
+  const auto results = run_logits(model_, batch);
+  EXPECT_TRUE(same_bits(results[0], expected(0, 1)));
+  EXPECT_TRUE(results[1].empty());
+  EXPECT_TRUE(same_bits(results[2], expected(150, 450)));
+  EXPECT_TRUE(same_bits(results[3], expected(74, 3)));
+  EXPECT_TRUE(same_bits(results[4], expected(599, 1)));
+}
+
+TEST_P(SameBits, WhateverComesLater) {
+  std::vector<int> changed(ids_.begin(), ids_.begin() + 100);
+  changed[50] += 1;
+  const std::vector<float> logits = all_logits(model_, changed);
+  const size_t before = expected(0, 50).size();
+  EXPECT_TRUE(same_bits(std::span(logits).first(before), expected(0, 50)));
+  EXPECT_FALSE(same_bits(std::span(logits).subspan(before), expected(50, 50)));
+}
+
+TEST_P(SameBits, AndCloseToTheReference) {
+  const Transformer reference = load_fixture("gpt2", make_reference_backend());
+  EXPECT_TRUE(all_near(expected(0, 150), all_logits(reference, std::span(ids_).first(150)), 1e-4F));
+}
+
+INSTANTIATE_TEST_SUITE_P(Levels, SameBits, ::testing::ValuesIn(levels()), test_name);
+
+class Hooks : public ::testing::Test {
+ protected:
+  Transformer model_ = load_fixture("gpt2", backend_for(levels().front(), 2));
+  std::vector<int> ids_ = random_ids(70, 1);
+
+  std::vector<float> with(Lambda probe, KvCache* cache = nullptr) {
+    Probe* const pointer = &probe;
+    return all_logits(model_, ids_, cache, {&pointer, 1});
+  }
+};
+
+TEST_F(Hooks, AnEditAtAnyPointReachesTheLogits) {
+  const std::vector<float> plain = all_logits(model_, ids_);
+  for (const HookPoint point : hook_points(model_.spec())) {
+    const auto nudge = [](const Slice& slice) { slice.values.row(5)[0] += 1; };
+    EXPECT_FALSE(all_near(with({point, true, nudge}), plain, 1e-3F)) << point.name();
+    EXPECT_TRUE(all_near(with({point, true, [](const Slice&) {}}), plain, 1e-4F)) << point.name();
+  }
+}
+
+TEST_F(Hooks, ZeroingAPatternIsZeroingItsHead) {
+  const int dim = model_.spec().stack.shape.dim;
+  const auto zero = [](Tensor x) {
+    for (int row = 0; row < x.rows; ++row) std::fill_n(x.row(row), x.cols, 0.0F);
+  };
+  const auto zero_pattern = [&](const Slice& slice) {
+    if (slice.head == 1) zero(slice.values);
+  };
+  const auto zero_z = [&](const Slice& slice) { zero(slice.values.slice_cols(dim, dim)); };
+  EXPECT_TRUE(all_near(with({{0, Module::attn, Site::pattern}, true, zero_pattern}),
+                       with({{0, Module::attn, Site::z}, true, zero_z}), 1e-4F));
+}
+
+TEST_F(Hooks, AProbeThatThrowsLeavesTheCacheUsable) {
+  KvCache cache = model_.make_cache();
+  const auto refuse = [](const Slice&) { throw Error(ErrorKind::io, "no"); };
+  EXPECT_THROW(with({{1, Module::mlp, Site::pre}, false, refuse}, &cache), Error);
+  EXPECT_TRUE(same_bits(all_logits(model_, ids_, &cache), all_logits(model_, ids_)));
+}
+
+}  // namespace
+}  // namespace clearhead::test

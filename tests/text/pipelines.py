@@ -1,0 +1,95 @@
+"""Small tokenizers, built by the `tokenizers` library, that between them use every stage."""
+
+import json
+
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
+from tokenizers import normalizers as norm
+from tokenizers import pre_tokenizers as pre
+
+QWEN_SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+SPECIAL = ["<unk>", "<s>", "</s>"]
+BYTES = {"model": models.BPE, "decoder": decoders.ByteLevel()}
+PLAIN_BYTES = pre.ByteLevel(add_prefix_space=False, use_regex=False)
+CHARS = {"model": lambda: models.BPE(unk_token="<unk>")}
+
+PIPELINES = {
+    "gpt2": BYTES | {"pre_tokenizer": pre.ByteLevel(add_prefix_space=False)},
+    "roberta": BYTES
+    | {
+        "pre_tokenizer": pre.ByteLevel(add_prefix_space=True),
+        "post_processor": processors.RobertaProcessing(("</s>", 2), ("<s>", 1)),
+    },
+    "qwen": BYTES
+    | {
+        "model": lambda: models.BPE(ignore_merges=True),
+        "normalizer": norm.NFC(),
+        "pre_tokenizer": pre.Sequence([pre.Split(Regex(QWEN_SPLIT), "isolated"), PLAIN_BYTES]),
+    },
+    "digits": BYTES
+    | {
+        "normalizer": norm.Sequence([norm.NFKC(), norm.Lowercase(), norm.Strip()]),
+        "pre_tokenizer": pre.Sequence([pre.Digits(True), pre.Punctuation(), PLAIN_BYTES]),
+    },
+    "llama": {
+        "model": lambda: models.BPE(unk_token="<unk>", byte_fallback=True, fuse_unk=True),
+        "normalizer": norm.Sequence([norm.Prepend("▁"), norm.Replace(" ", "▁")]),
+        "post_processor": processors.TemplateProcessing(
+            single="<s> $A", pair="<s> $A <s>:1 $B:1", special_tokens=[("<s>", 1)]
+        ),
+        "decoder": decoders.Sequence(
+            [
+                decoders.Replace("▁", " "),
+                decoders.ByteFallback(),
+                decoders.Fuse(),
+                decoders.Strip(" ", 1, 0),
+            ]
+        ),
+    },
+    "mistral": {
+        "model": lambda: models.BPE(unk_token="<unk>", fuse_unk=True),
+        "pre_tokenizer": pre.Metaspace(prepend_scheme="first", split=False),
+        "decoder": decoders.Metaspace(prepend_scheme="first"),
+    },
+    "accents": CHARS
+    | {
+        "normalizer": norm.Sequence([norm.NFKD(), norm.StripAccents()]),
+        "pre_tokenizer": pre.Sequence([pre.Digits(False), pre.Metaspace()]),
+    },
+    **{
+        f"split-{rule}-{invert}": CHARS
+        | {"pre_tokenizer": pre.Split(Regex("[ae ]"), rule, invert)}
+        for rule in ("removed", "merged_with_previous", "merged_with_next", "contiguous")
+        for invert in (False, True)
+    },
+}
+
+
+def train(name, corpus, size=700, all_bytes=True):
+    stages = dict(PIPELINES[name])
+    tokenizer = Tokenizer(stages.pop("model")())
+    for stage, value in stages.items():
+        setattr(tokenizer, stage, value)
+    byte_level = all_bytes and isinstance(tokenizer.decoder, decoders.ByteLevel)
+    trainer = trainers.BpeTrainer(
+        vocab_size=size,
+        special_tokens=SPECIAL,
+        initial_alphabet=pre.ByteLevel.alphabet() if byte_level else [],
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(corpus, trainer)
+    data = json.loads(tokenizer.to_str())
+    if all_bytes and data["model"].get("byte_fallback"):
+        vocab = data["model"]["vocab"]
+        vocab.update({f"<0x{byte:02X}>": len(vocab) + byte for byte in range(256)})
+    tokenizer = Tokenizer.from_str(json.dumps(data))
+    tokenizer.add_tokens(
+        [
+            AddedToken("<mask>", lstrip=True, normalized=False),
+            AddedToken("<mask>!", rstrip=True, normalized=False),
+            AddedToken("river", single_word=True, normalized=False),
+        ]
+    )
+    return tokenizer
