@@ -54,7 +54,9 @@ class Peer:
 
     def __init__(self, command: list[str]) -> None:
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment(), text=True)
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, env=environment(), text=True
+        )
         self.rate("prompt", 512)
         self.rate("decode", 8)
 
@@ -95,7 +97,9 @@ def throughput(bench: Bench, info: Any, works: list[tuple[str, int]]) -> None:
     for peer in peers.values():
         peer.process.communicate()
 
-    print(f"Limits: {limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes_per_second'] / 1e9:.0f} GB/s\n")
+    print(
+        f"Limits: {limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes_per_second'] / 1e9:.0f} GB/s\n"
+    )
     names = " | ".join(f"PyTorch, {name}" for name in peers)
     print(f"| tokens/s, best (median) | clearhead | {names} | ratio | share of the limit |")
     print("|---" * (len(peers) + 4) + "|")

@@ -93,6 +93,8 @@ def test_a_tied_head_loads_from_either_tensor_or_both(clearhead, copy):
 
 def test_output_that_cannot_be_written(clearhead):
     with open("/dev/full", "w") as full:
-        done = subprocess.run([clearhead.program, "blend", "a"], stdout=full, stderr=subprocess.PIPE)
+        done = subprocess.run(
+            [clearhead.program, "blend", "a"], stdout=full, stderr=subprocess.PIPE
+        )
     assert done.returncode == 1
     assert b"No space left" in done.stderr

@@ -30,7 +30,9 @@ def test_cosines_are_floored_at_zero(clearhead, tmp_path, header):
     path = tmp_path / "vectors.txt"
     path.write_text(header + "east 1 0\r\n\r\nNorth 3 4 \r\nwest -1 0", encoding="utf-16")
     result = clearhead.json("blend", "east north west", "--vectors", path)
-    assert result["weights"] == approx([[1 / 1.6, 0.6 / 1.6, 0], [0.6 / 1.6, 1 / 1.6, 0], [0, 0, 1]])
+    assert result["weights"] == approx(
+        [[1 / 1.6, 0.6 / 1.6, 0], [0.6 / 1.6, 1 / 1.6, 0], [0, 0, 1]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ def test_attend_keeps_four_axes(clearhead, tiny):
 
 
 def test_attend_ranks_heads_by_a_link_between_long_words(clearhead, tiny):
-    result = clearhead.json("attend", "A zebra, a quokka", "--token", "Quokka", "--to", "zebra", *tiny)
+    result = clearhead.json(
+        "attend", "A zebra, a quokka", "--token", "Quokka", "--to", "zebra", *tiny
+    )
     (focus,) = result["focus"]
     spell = lambda positions: "".join(result["tokens"][p] for p in positions).strip()  # noqa: E731
     assert (spell(focus["positions"]), spell(result["targets"])) == ("quokka", "zebra")
@@ -47,7 +49,9 @@ def test_attend_ranks_heads_by_a_link_between_long_words(clearhead, tiny):
 def test_attend_shows_each_occurrence_of_a_whole_word(clearhead, tiny):
     shown = clearhead("attend", "it bites, with it", "--token", "it", *tiny)
     assert shown.count("looks, from position") == 2
-    assert 'the nearest is "bites,"' in clearhead.error("attend", "it bites,", "--token", "bytes", *tiny)
+    assert 'the nearest is "bites,"' in clearhead.error(
+        "attend", "it bites,", "--token", "bytes", *tiny
+    )
 
 
 def test_attend_prints_the_numbers_that_json_gives(clearhead, tiny):
@@ -98,7 +102,9 @@ def test_a_stop_string_spans_tokens(clearhead, tiny):
 
 
 def test_predict_and_score_agree(clearhead, tiny):
-    candidates = clearhead.json("predict", "--ids", "5,6", "--top", 999, *tiny)["predictions"][0]["candidates"]
+    candidates = clearhead.json("predict", "--ids", "5,6", "--top", 999, *tiny)["predictions"][0][
+        "candidates"
+    ]
     assert sum(c["prob"] for c in candidates) == pytest.approx(1, abs=1e-5)
     score = clearhead.json("score", "--ids", f"5,6,{candidates[0]['id']}", *tiny)
     assert score["logprobs"][0] is None
@@ -134,7 +140,10 @@ def test_info_and_bench(clearhead, tiny):
     clearhead.env["CLEARHEAD_CPU"] = "portable"
     result = clearhead.json("bench", "--runs", 1, "--threads", 1, *tiny)
     assert (result["kernels"], result["threads"]) == ("portable", 1)
-    assert [(row["work"], row["tokens"]) for row in result["results"]] == [("prompt", 512), ("decode", 128)]
+    assert [(row["work"], row["tokens"]) for row in result["results"]] == [
+        ("prompt", 512),
+        ("decode", 128),
+    ]
 
 
 @pytest.mark.models

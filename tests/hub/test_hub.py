@@ -160,6 +160,9 @@ def test_refusals_are_explained(clearhead, hub):
 def test_pickles_and_unknown_models_cost_no_download(clearhead, hub):
     hub.files["pytorch_model.bin"] = hub.files.pop("model.safetensors")
     assert "only pickled weights" in clearhead.error(*PREDICT)
-    hub.commits["b" * 40] = {"config.json": b'{"model_type": "mamba"}', "model.safetensors": hub.weights}
+    hub.commits["b" * 40] = {
+        "config.json": b'{"model_type": "mamba"}',
+        "model.safetensors": hub.weights,
+    }
     assert "mamba" in clearhead.error("pull", "org/tiny@" + "b" * 40)
     assert hub.downloads() == []

@@ -59,8 +59,7 @@ PIPELINES = {
         "pre_tokenizer": pre.Sequence([pre.Digits(False), pre.Metaspace()]),
     },
     **{
-        f"split-{rule}-{invert}": CHARS
-        | {"pre_tokenizer": pre.Split(Regex("[ae ]"), rule, invert)}
+        f"split-{rule}-{invert}": CHARS | {"pre_tokenizer": pre.Split(Regex("[ae ]"), rule, invert)}
         for rule in ("removed", "merged_with_previous", "merged_with_next", "contiguous")
         for invert in (False, True)
     },
