@@ -24,6 +24,7 @@ def environment() -> dict[str, str]:
         "HF_HUB_OFFLINE": "1",
         "HF_HUB_DISABLE_PROGRESS_BARS": "1",
         "TRANSFORMERS_VERBOSITY": "error",
+        "PYTHONWARNINGS": "ignore",
     }
 
 
@@ -98,7 +99,8 @@ def throughput(bench: Bench, info: Any, works: list[tuple[str, int]]) -> None:
         peer.process.communicate()
 
     print(
-        f"Limits: {limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes_per_second'] / 1e9:.0f} GB/s\n"
+        f"Limits: {limits['flops'] / 1e9:.0f} GFLOP/s, "
+        f"{limits['bytes_per_second'] / 1e9:.0f} GB/s\n"
     )
     names = " | ".join(f"PyTorch, {name}" for name in peers)
     print(f"| tokens/s, best (median) | clearhead | {names} | ratio | share of the limit |")

@@ -89,15 +89,13 @@ struct QueryBlock {
         keys_begin(op.visible(span, position).begin / kKeyTile * kKeyTile),
         keys_end(op.visible(span, position + rows - 1).end) {}
 
-  /// Fills `scores` with the tile's scaled and masked scores, and returns how many keys it has.
+  /// Fills `scores` with the tile's masked, unscaled scores, and returns how many keys it has.
   /// Lanes past that count, up to a whole vector, are masked too.
   int score_tile(int first_key, float (*scores)[kKeyTile]) const {
     const int count = std::min(kKeyTile, keys_end - first_key);
     kv.score(queries, first_key, count, scores[0]);
-    const Vec scale = splat(op.scale);
     for (int i = 0; i < rows; ++i) {
       float* row = scores[i];
-      for (int j = 0; j < count; j += kLanes) store(load(row + j) * scale, row + j);
       const AttentionOp::KeyRange visible = op.visible(span, position + i);
       if (visible.begin <= first_key && first_key + kKeyTile <= visible.end) continue;
       for (int j = 0; j < count; j += kLanes) {
@@ -119,35 +117,52 @@ struct QueryBlock {
   int keys_end;
 };
 
-/// One query's softmax so far.
-struct RunningSoftmax {
-  Vec sums;
-  float largest;
-
-  void reset() {
-    sums = Vec{};
-    largest = std::numeric_limits<float>::lowest();
+/// The softmax so far of each query in a block. Every step is a loop over all the rows with no
+/// branch in it, so the processor overlaps one row's work with the next one's.
+class RunningSoftmax {
+ public:
+  RunningSoftmax(int rows, float scale) : rows_(rows), scale_(scale) {
+    std::fill_n(sums_, rows, Vec{});
+    std::ranges::fill(largest_, std::numeric_limits<float>::lowest());
   }
 
   /// Turns a tile's scores into weights in place, and rescales what was gathered before.
-  void absorb(float* scores, int count, float* blend, int dim) {
-    Vec top = splat(largest);
-    for (int j = 0; j < count; j += kLanes) top = max(load(scores + j), top);
-    const float new_largest = max_of_lanes(top);
-    Vec total = sums;
-    if (new_largest > largest) {
-      const Vec shrink = exp(splat(largest - new_largest));
-      total *= shrink;
-      for (int d = 0; d < dim; d += kLanes) store(load(blend + d) * shrink, blend + d);
-      largest = new_largest;
+  void absorb(float (*scores)[kKeyTile], int count, Tensor blends) {
+    float shrink[kRows];
+    std::ranges::copy(largest_, shrink);
+    for (int i = 0; i < rows_; ++i) {
+      Vec top = load(scores[i]);
+      for (int j = kLanes; j < count; j += kLanes) top = max(load(scores[i] + j), top);
+      largest_[i] = std::max(largest_[i], max_of_lanes(top) * scale_);
     }
-    for (int j = 0; j < count; j += kLanes) {
-      const Vec weight = exp(load(scores + j) - new_largest);
-      store(weight, scores + j);
-      total += weight;
+    for (int i = 0; i < rows_; i += kLanes) {
+      store(exp(load(shrink + i) - load(largest_ + i)), shrink + i);
     }
-    sums = total;
+    const Vec scale = splat(scale_);
+    for (int i = 0; i < rows_; ++i) {
+      const Vec offset = splat(-largest_[i]);
+      const Vec factor = splat(shrink[i]);
+      Vec total = sums_[i] * factor;
+      for (int j = 0; j < count; j += kLanes) {
+        const Vec weight = exp(mul_add(load(scores[i] + j), scale, offset));
+        store(weight, scores[i] + j);
+        total += weight;
+      }
+      sums_[i] = total;
+      float* blend = blends.row(i);
+      for (int d = 0; d < blends.cols; d += kLanes) store(load(blend + d) * factor, blend + d);
+    }
   }
+
+  [[nodiscard]] float sum(int row) const { return sum_of_lanes(sums_[row]); }
+
+ private:
+  static constexpr int kRows = round_up(kQueryBlock, kLanes);
+
+  int rows_;
+  float scale_;
+  Vec sums_[kQueryBlock];
+  float largest_[kRows];
 };
 
 /// Zeroed room for a block's blends of values.
@@ -162,20 +177,17 @@ struct Blends {
 void attend(const QueryBlock& block, Tensor out) {
   const int dim = out.cols;
   const Blends blends(block.rows, block.kv.padded_dim());
-  RunningSoftmax softmax[kQueryBlock];
-  for (int i = 0; i < block.rows; ++i) softmax[i].reset();
+  RunningSoftmax softmax(block.rows, block.op.scale);
 
   alignas(64) float scores[kQueryBlock][kKeyTile];
   for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
     const int count = block.score_tile(key, scores);
-    for (int i = 0; i < block.rows; ++i) {
-      softmax[i].absorb(scores[i], count, blends.view.row(i), dim);
-    }
+    softmax.absorb(scores, count, blends.view);
     block.kv.mix({scores[0], block.rows, count, kKeyTile}, key, blends.view);
   }
 
   for (int i = 0; i < block.rows; ++i) {
-    const float sum = sum_of_lanes(softmax[i].sums);
+    const float sum = softmax.sum(i);
     const float inverse = sum == 0 ? 0 : 1 / sum;
     for (int d = 0; d < dim; d += kLanes) {
       store(load(blends.view.row(i) + d) * inverse, out.row(i) + d, dim - d);
@@ -238,7 +250,11 @@ void Kernels::attention_scores(const AttentionOp& op, const AttentionSpan& span,
     alignas(64) float tile[kQueryBlock][kKeyTile];
     for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
       const int count = block.score_tile(key, tile);
-      for (int i = 0; i < block.rows; ++i) std::copy_n(tile[i], count, out.row(i) + key);
+      for (int i = 0; i < block.rows; ++i) {
+        for (int j = 0; j < count; j += kLanes) {
+          store(load(tile[i] + j) * op.scale, out.row(i) + key + j, count - j);
+        }
+      }
     }
   });
 }

@@ -11,10 +11,11 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
 // A task computes one block of the result. Its slice of the input, kBlockRows × kBlockDepth,
-// stays in the second-level cache while the panels pass through the first.
-constexpr int kBlockRows = 132;
-constexpr int kBlockCols = 192;
-constexpr int kBlockDepth = 384;
+// stays in the second-level cache while the panels pass by. A long depth matters more than
+// fitting the first-level cache, as each tile pays to load and store its sums.
+constexpr int kBlockRows = 66;
+constexpr int kBlockCols = 384;
+constexpr int kBlockDepth = 768;
 // Blocks are whole multiples of the widest tile that serves one row on any 8-lane level.
 constexpr int kColStep = 64;
 static_assert(kBlockRows % kTileRows == 0 && kBlockCols % kColStep == 0 && kColStep % kPanel == 0);

@@ -9,9 +9,6 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-constexpr int kLineFloats = 16;
-constexpr int kStreamAhead = 256;  // Floats. Covers the latency of main memory.
-
 /// Memory to pull into the cache while a tile is computed: `step` bytes further at each depth.
 struct Lookahead {
   uintptr_t address = 0;  // Not a pointer, as it may lie past the end of B.
@@ -23,8 +20,7 @@ inline void prefetch(uintptr_t address) {
 }
 
 /// The microkernel: a tile of kRows × kVecs sums stays in registers while the depth streams by.
-/// With kStream, B is used once and comes from main memory, so all of it is prefetched.
-template <int kRows, int kVecs, bool kStream>
+template <int kRows, int kVecs>
 [[gnu::noinline]] void multiply_tile(const Product& p, int row, int col, Lookahead ahead) {
   const float* a = p.a + row * p.a_stride;
   const float* b = p.b + col / kPanel * p.b_panel_stride;
@@ -38,18 +34,14 @@ template <int kRows, int kVecs, bool kStream>
     sums[r][v] = p.accumulate ? load(c + r * p.c_stride + v * kLanes) : Vec{};
   }
 
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (const float* end = a + p.depth; a != end; ++a, b += p.b_stride) {
     Vec weights[kVecs];
     CLEARHEAD_UNROLL
     for (int v = 0; v < kVecs; ++v) {
-      const float* from = b + v / kTileVecs * p.b_panel_stride + v % kTileVecs * kLanes;
-      weights[v] = load(from);
-      if (kStream && v * kLanes % kLineFloats == 0) {
-        prefetch(reinterpret_cast<uintptr_t>(from) + kStreamAhead * sizeof(float));
-      }
+      weights[v] = load(b + v / kTileVecs * p.b_panel_stride + v % kTileVecs * kLanes);
     }
-    if (!kStream) prefetch(ahead.address += ahead.step);
+    prefetch(ahead.address += ahead.step);
     CLEARHEAD_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const Vec input = splat(a[r * p.a_stride]);
@@ -65,29 +57,30 @@ template <int kRows, int kVecs, bool kStream>
 }
 
 /// Picks the tile that is compiled for exactly `rows` × `vecs`.
-template <bool kStream, int kRows = kTileRows, int kVecs = kTileVecs>
+template <int kRows = kTileRows, int kVecs = kTileVecs>
 inline void multiply_fitting_tile(const Product& p, int row, int col, int rows, int vecs,
                                   Lookahead ahead) {
   if constexpr (kRows > 1) {
     if (rows < kRows) {
-      return multiply_fitting_tile<kStream, kRows - 1, kVecs>(p, row, col, rows, vecs, ahead);
+      return multiply_fitting_tile<kRows - 1, kVecs>(p, row, col, rows, vecs, ahead);
     }
   }
   if constexpr (kVecs > 1) {
     if (vecs < kVecs) {
-      return multiply_fitting_tile<kStream, kRows, kVecs - 1>(p, row, col, rows, vecs, ahead);
+      return multiply_fitting_tile<kRows, kVecs - 1>(p, row, col, rows, vecs, ahead);
     }
   }
-  multiply_tile<kRows, kVecs, kStream>(p, row, col, ahead);
+  multiply_tile<kRows, kVecs>(p, row, col, ahead);
 }
 
 /// With few rows there are registers to spare for several panels at once. Memory serves several
-/// streams faster than one, and more sums hide the multiplier's latency. Returns the columns done.
+/// streams faster than one, and more sums hide the multiplier's latency. The processor's own
+/// prefetcher follows them best. Returns the columns done.
 template <int kRows, int kPanels>
 int multiply_wide(const Product& p) {
   int col = 0;
   for (; col + kPanels * kPanel <= p.cols; col += kPanels * kPanel) {
-    multiply_tile<kRows, kPanels * kTileVecs, true>(p, 0, col, {});
+    multiply_tile<kRows, kPanels * kTileVecs>(p, 0, col, {reinterpret_cast<uintptr_t>(p.a)});
   }
   return col;
 }
@@ -104,15 +97,11 @@ void multiply(const Product& p) {
   const uintptr_t share = sizeof(float) * p.b_stride / std::max(tiles, 1);
   for (; col < p.cols; col += kPanel) {
     const int vecs = ceil_div(p.cols - col, kLanes);
-    if (tiles == 1) {
-      multiply_fitting_tile<true>(p, 0, col, p.rows, vecs, {});
-      continue;
-    }
     // While this panel is in use, each tile fetches its share of the next.
     Lookahead ahead{reinterpret_cast<uintptr_t>(p.b), share};
     ahead.address += sizeof(float) * (col / kPanel + 1) * p.b_panel_stride;
     for (int row = 0; row < p.rows; row += kTileRows) {
-      multiply_fitting_tile<false>(p, row, col, p.rows - row, vecs, ahead);
+      multiply_fitting_tile(p, row, col, p.rows - row, vecs, ahead);
       ahead.address += share * p.depth;
     }
   }

@@ -30,13 +30,12 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 using IntVec = int32_t __attribute__((vector_size(sizeof(Vec))));
 using BitsVec = uint32_t __attribute__((vector_size(sizeof(Vec))));
 
-inline Vec load(const float* from) {
-  Vec v;
-  std::memcpy(&v, from, sizeof v);
-  return v;
-}
+// With memcpy in place of this type, GCC moves sums through integer registers and the stack.
+typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4), may_alias));
 
-inline void store(Vec v, float* to) { std::memcpy(to, &v, sizeof v); }
+inline Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
+
+inline void store(Vec v, float* to) { *reinterpret_cast<UnalignedVec*>(to) = v; }
 
 /// Reads at most `count` floats; the other lanes hold `fill`.
 inline Vec load(const float* from, int count, float fill = 0) {
