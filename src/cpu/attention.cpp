@@ -11,8 +11,6 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-constexpr float kMasked = -std::numeric_limits<float>::infinity();
-
 // Tiles start at multiples of this in the sequence, so a query meets the same tiles, and gets the
 // same bits, however the sequence is cut into steps.
 constexpr int kKeyTile = 64;

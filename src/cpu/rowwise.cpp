@@ -10,8 +10,6 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-constexpr float kMasked = -std::numeric_limits<float>::infinity();
-
 template <Activation kActivation>
 void finish_with(const float* sums, int count, const Epilogue& epilogue, int row, int col,
                  Tensor out) {

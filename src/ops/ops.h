@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <span>
 
 #include "base/tensor.h"
@@ -58,6 +59,9 @@ struct NormOp {
 };
 
 inline constexpr int kMaxHeadDim = 512;
+
+/// The score of a key that a query may not see.
+inline constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
 struct HeadShape {
   int heads = 0;

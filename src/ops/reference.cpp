@@ -9,8 +9,6 @@
 namespace clearhead {
 namespace {
 
-constexpr float kMasked = -std::numeric_limits<float>::infinity();
-
 double dot(const float* a, const float* b, int size) {
   double sum = 0;
   for (int i = 0; i < size; ++i) sum += double{a[i]} * b[i];

@@ -19,14 +19,14 @@ Decoder word_piece(const Json& json) {
   };
 }
 
-Decoder metaspace(const Json& json) {
+Decoder restore_spaces(const Json& json) {
   return [meta = Metaspace(json)](std::string& piece, bool first) {
     const bool was_prepended = first && meta.prepend != Metaspace::Prepend::never;
     piece = replace_all(piece, meta.mark, was_prepended ? "" : " ");
   };
 }
 
-Decoder replace(const Json& json) {
+Decoder replace_in_piece(const Json& json) {
   if (json["pattern"]["Regex"].present()) json["pattern"].unsupported("a String here");
   const std::string from = json["pattern"]["String"].as_string();
   const std::string to = json["content"].as_string();
@@ -44,7 +44,7 @@ void byte_fallback(std::string& piece, bool /*first*/) {
 }
 
 /// Once the pieces are `fused` into one text, only its first has a start to strip.
-Decoder strip(const Json& json, bool fused) {
+Decoder strip_piece(const Json& json, bool fused) {
   if (json["stop"].truthy()) json["stop"].unsupported("0");
   return [content = read_insertion(json["content"]), count = json["start"].int_or(0, 0, 64), fused](
              std::string& piece, bool first) {
@@ -69,13 +69,13 @@ std::vector<Decoder> read_decoders(const Json& json) {
       decoders.push_back(word_piece(stage));
     } else if (type == "Metaspace") {
       if (Metaspace(stage).mark.empty()) stage["replacement"].reject("a character is expected");
-      decoders.push_back(metaspace(stage));
+      decoders.push_back(restore_spaces(stage));
     } else if (type == "Replace") {
-      decoders.push_back(replace(stage));
+      decoders.push_back(replace_in_piece(stage));
     } else if (type == "ByteFallback") {
       decoders.emplace_back(byte_fallback);
     } else if (type == "Strip") {
-      decoders.push_back(strip(stage, fused));
+      decoders.push_back(strip_piece(stage, fused));
     } else if (type == "Fuse") {
       fused = true;
     } else {
