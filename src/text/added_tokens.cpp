@@ -14,6 +14,16 @@ bool touches_a_word(std::string_view text, size_t begin, size_t end) {
 
 }  // namespace
 
+AddedToken read_added_token(const Json& json) {
+  const bool special = json["special"].bool_or(false);
+  return {.content = json["content"].as_string(),
+          .special = special,
+          .normalized = json["normalized"].bool_or(!special),
+          .strip_left = json["lstrip"].bool_or(false),
+          .strip_right = json["rstrip"].bool_or(false),
+          .single_word = json["single_word"].bool_or(false)};
+}
+
 void AddedTokenFinder::add(AddedToken token) {
   if (token.content.empty()) return;
   by_first_byte_[static_cast<unsigned char>(token.content[0])].push_back(std::move(token));

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/json.h"
 #include "text/aligned_text.h"
 
 namespace clearhead {
@@ -19,6 +20,9 @@ struct AddedToken {
   bool strip_right = false;
   bool single_word = false;  ///< Does not match inside a word.
 };
+
+/// From an object with the content and the flags. The id is left to the caller.
+AddedToken read_added_token(const Json& json);
 
 class AddedTokenFinder {
  public:

@@ -23,6 +23,19 @@ ByteRange AlignedText::origin(ByteRange part) const {
   return {std::min(first.begin, last.begin), std::max(first.end, last.end)};
 }
 
+AlignedText AlignedText::without(bool (*unwanted)(char32_t)) const {
+  AlignedText kept;
+  for_each_char([&](char32_t code, ByteRange origin) {
+    if (!unwanted(code)) kept.append(code, origin);
+  });
+  return kept;
+}
+
+void AlignedText::reserve(size_t bytes) {
+  text_.reserve(bytes);
+  origins_.reserve(bytes);
+}
+
 void AlignedText::append(std::string_view bytes, ByteRange origin) {
   text_ += bytes;
   for (size_t i = 0; i < bytes.size(); ++i) origins_.push_back(origin);

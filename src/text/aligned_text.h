@@ -34,6 +34,9 @@ class AlignedText {
   [[nodiscard]] ByteRange all() const { return ByteRange::of(0, size()); }
   [[nodiscard]] ByteRange origin(ByteRange part) const;
 
+  [[nodiscard]] AlignedText without(bool (*unwanted)(char32_t)) const;
+
+  void reserve(size_t bytes);
   void append(std::string_view bytes, ByteRange origin);
   void append(char32_t code, ByteRange origin);
   void append(const AlignedText& other, ByteRange part);

@@ -10,8 +10,8 @@ namespace {
 
 class Bpe final : public SubwordModel {
  public:
-  explicit Bpe(const Json& json)
-      : SubwordModel(Vocabulary::read(json["vocab"])),
+  Bpe(const Json& vocab, const Json& merges, const Json& json)
+      : SubwordModel(Vocabulary::read(vocab)),
         fuse_unknown_(json["fuse_unk"].bool_or(false)),
         byte_fallback_(json["byte_fallback"].bool_or(false)),
         whole_words_first_(json["ignore_merges"].bool_or(false)) {
@@ -19,7 +19,7 @@ class Bpe final : public SubwordModel {
       if (json[key].truthy()) json[key].unsupported();
     }
     if (json["unk_token"].present()) unknown_ = vocabulary().require(json["unk_token"]);
-    read_merges(json["merges"]);
+    read_merges(merges);
   }
 
   [[nodiscard]] std::vector<Subword> encode(std::string_view word) const override {
@@ -136,6 +136,12 @@ class Bpe final : public SubwordModel {
 
 }  // namespace
 
-std::unique_ptr<SubwordModel> read_bpe(const Json& json) { return std::make_unique<Bpe>(json); }
+std::unique_ptr<SubwordModel> read_bpe(const Json& json) {
+  return std::make_unique<Bpe>(json["vocab"], json["merges"], json);
+}
+
+std::unique_ptr<SubwordModel> make_bpe(const Json& vocab, const Json& merges) {
+  return std::make_unique<Bpe>(vocab, merges, Json::empty("no options"));
+}
 
 }  // namespace clearhead

@@ -8,14 +8,6 @@
 namespace clearhead {
 namespace {
 
-AlignedText without(const AlignedText& text, bool (*unwanted)(char32_t)) {
-  AlignedText kept;
-  text.for_each_char([&](char32_t code, ByteRange origin) {
-    if (!unwanted(code)) kept.append(code, origin);
-  });
-  return kept;
-}
-
 Normalizer normal_form(NormalForm form) {
   return [form](const AlignedText& text) { return normalize(text, form); };
 }
@@ -57,6 +49,14 @@ Normalizer strip(const Json& json) {
   };
 }
 
+Normalizer read_bert_normalizer(const Json& json) {
+  const bool lower = json["lowercase"].bool_or(true);
+  return bert_normalizer({.clean = json["clean_text"].bool_or(true),
+                          .space_out_chinese = json["handle_chinese_chars"].bool_or(true),
+                          .strip_accents = json["strip_accents"].bool_or(lower),
+                          .lower = lower});
+}
+
 Normalizer read_normalizer(const Json& json) {
   const std::string& type = json["type"].as_string();
   if (type == "NFC") return normal_form({.compose = true, .compatibility = false});
@@ -64,10 +64,12 @@ Normalizer read_normalizer(const Json& json) {
   if (type == "NFKC") return normal_form({.compose = true, .compatibility = true});
   if (type == "NFKD") return normal_form({.compose = false, .compatibility = true});
   if (type == "Lowercase") return [](const AlignedText& text) { return lowercase(text); };
-  if (type == "StripAccents") return [](const AlignedText& text) { return without(text, is_mark); };
+  if (type == "StripAccents") return [](const AlignedText& text) { return text.without(is_mark); };
   if (type == "Replace") return replace(json);
   if (type == "Prepend") return prepend(json);
   if (type == "Strip") return strip(json);
+  if (type == "BertNormalizer") return read_bert_normalizer(json);
+  if (type == "Precompiled") return read_precompiled(json);
   json["type"].unsupported();
 }
 

@@ -14,6 +14,20 @@ namespace {
 constexpr size_t kMaxTextBytes = size_t{1} << 30U;
 constexpr double kWorkingBytesPerByte = 48;
 
+TextPipeline::Parts read_pipeline_parts(const Json& json) {
+  TextPipeline::Parts parts;
+  parts.normalizers = read_normalizers(json["normalizer"]);
+  parts.pre_tokenizers = read_pre_tokenizers(json["pre_tokenizer"]);
+  parts.model = read_subword_model(json["model"]);
+  parts.post_processor = read_post_processor(json["post_processor"]);
+  parts.decoders = read_decoders(json["decoder"]);
+  for (const Json& token : json["added_tokens"].items()) {
+    parts.added_tokens.push_back(read_added_token(token));
+    parts.added_tokens.back().id = token["id"].as_int(0, Vocabulary::kMaxId);
+  }
+  return parts;
+}
+
 }  // namespace
 
 /// The state of one call to `encode`.
@@ -98,23 +112,16 @@ std::vector<int> ids_of(const Encoding& encoding) {
   return ids;
 }
 
-TextPipeline::TextPipeline(const Json& json)
-    : normalizers_(read_normalizers(json["normalizer"])),
-      pre_tokenizers_(read_pre_tokenizers(json["pre_tokenizer"])),
-      model_(read_subword_model(json["model"])),
-      post_processor_(read_post_processor(json["post_processor"])),
-      decoders_(read_decoders(json["decoder"])) {
-  for (const Json& token : json["added_tokens"].items()) {
-    const bool special = token["special"].bool_or(false);
-    add_token({.id = token["id"].as_int(0, Vocabulary::kMaxId),
-               .content = token["content"].as_string(),
-               .special = special,
-               .normalized = token["normalized"].bool_or(!special),
-               .strip_left = token["lstrip"].bool_or(false),
-               .strip_right = token["rstrip"].bool_or(false),
-               .single_word = token["single_word"].bool_or(false)});
-  }
+TextPipeline::TextPipeline(Parts parts)
+    : normalizers_(std::move(parts.normalizers)),
+      pre_tokenizers_(std::move(parts.pre_tokenizers)),
+      model_(std::move(parts.model)),
+      post_processor_(std::move(parts.post_processor)),
+      decoders_(std::move(parts.decoders)) {
+  for (AddedToken& token : parts.added_tokens) add_token(std::move(token));
 }
+
+TextPipeline::TextPipeline(const Json& json) : TextPipeline(read_pipeline_parts(json)) {}
 
 void TextPipeline::add_token(AddedToken token) {
   added_[token.id] = token;

@@ -29,6 +29,16 @@ std::vector<int> ids_of(const Encoding& encoding);
 /// It is immutable, so threads may share it.
 class TextPipeline {
  public:
+  struct Parts {
+    std::vector<Normalizer> normalizers;
+    std::vector<PreTokenizer> pre_tokenizers;
+    std::unique_ptr<SubwordModel> model;
+    PostProcessor post_processor;
+    std::vector<Decoder> decoders;
+    std::vector<AddedToken> added_tokens;
+  };
+
+  explicit TextPipeline(Parts parts);
   /// From the content of a tokenizer.json. Its padding and truncation are the caller's business.
   explicit TextPipeline(const Json& json);
 

@@ -39,6 +39,20 @@ std::vector<Slot> read_template(const Json& json, const Json& special_tokens, in
 
 }  // namespace
 
+PostProcessor bert_framing(int cls_id, int sep_id) {
+  const Slot cls{.id = cls_id};
+  const Slot sep{.id = sep_id};
+  return {.single = {cls, {.text = 0}, sep},
+          .pair = {cls, {.text = 0}, sep, {.text = 1, .type = 1}, {.id = sep_id, .type = 1}}};
+}
+
+PostProcessor roberta_framing(int cls_id, int sep_id) {
+  const Slot cls{.id = cls_id};
+  const Slot sep{.id = sep_id};
+  return {.single = {cls, {.text = 0}, sep},
+          .pair = {cls, {.text = 0}, sep, sep, {.text = 1}, sep}};
+}
+
 PostProcessor read_post_processor(const Json& json) {
   PostProcessor result;
   for (const Json& stage : flatten_stages(json, "processors")) {
@@ -53,11 +67,10 @@ PostProcessor read_post_processor(const Json& json) {
       result.single = read_template(stage["single"], stage["special_tokens"], 1);
       result.pair = read_template(stage["pair"], stage["special_tokens"], 2);
     } else if (type == "BertProcessing" || type == "RobertaProcessing") {
-      const Slot cls{.id = read_token_id(stage["cls"])};
-      const Slot sep{.id = read_token_id(stage["sep"])};
-      result.single = {cls, {.text = 0}, sep};
-      result.pair = {cls, {.text = 0}, sep, {.text = 1, .type = 1}, {.id = sep.id, .type = 1}};
-      if (type == "RobertaProcessing") result.pair = {cls, {.text = 0}, sep, sep, {.text = 1}, sep};
+      const auto make = type == "BertProcessing" ? bert_framing : roberta_framing;
+      const PostProcessor framing = make(read_token_id(stage["cls"]), read_token_id(stage["sep"]));
+      result.single = framing.single;
+      result.pair = framing.pair;
     } else {
       stage["type"].unsupported();
     }

@@ -127,6 +127,9 @@ std::vector<PreTokenizer> read_steps(const Json& json) {
   if (type == "ByteLevel") return byte_level(json);
   if (type == "Metaspace") return metaspace(json);
   if (type == "WhitespaceSplit") return {at_spaces};
+  if (type == "Whitespace") {
+    return {at_spaces, split_on(char_pattern(is_word_char), Delimiter::contiguous)};
+  }
   if (type == "BertPreTokenizer") {
     return {at_spaces, split_on(char_pattern(is_punctuation), Delimiter::isolated)};
   }

@@ -14,6 +14,15 @@ namespace clearhead {
 /// Rewrites the text: lower case, Unicode normal forms and the like.
 using Normalizer = std::function<AlignedText(const AlignedText&)>;
 std::vector<Normalizer> read_normalizers(const Json& json);
+Normalizer read_precompiled(const Json& json);
+
+struct BertNormalizerOptions {
+  bool clean = true;  ///< Drops control characters, and makes all white space plain.
+  bool space_out_chinese = true;
+  bool strip_accents = true;
+  bool lower = true;
+};
+Normalizer bert_normalizer(BertNormalizerOptions options);
 
 /// Text cut into the words that the subword model sees one at a time.
 struct Words {
@@ -36,6 +45,8 @@ struct PostProcessor {
   bool keep_first_space = false;
 };
 PostProcessor read_post_processor(const Json& json);
+PostProcessor bert_framing(int cls_id, int sep_id);
+PostProcessor roberta_framing(int cls_id, int sep_id);
 
 /// Turns a piece back into bytes; `first` says that it opens the text. Working a piece at a time is
 /// what lets generation stream.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -29,6 +31,10 @@ class SubwordModel {
  protected:
   /// Appends <0xAB> pieces for that part of the word; false if the vocabulary lacks one.
   bool spell_in_bytes(std::string_view word, ByteRange part, std::vector<Subword>& out) const;
+  /// <0xAB>.
+  static std::string byte_piece(char byte);
+  /// A vocabulary may go without a token for the unknown, until some `text` needs it.
+  static int require_unknown(std::optional<int> unknown, std::string_view text);
 
  private:
   Vocabulary vocabulary_;
@@ -37,5 +43,18 @@ class SubwordModel {
 /// From the "model" of a tokenizer.json.
 std::unique_ptr<SubwordModel> read_subword_model(const Json& json);
 std::unique_ptr<SubwordModel> read_bpe(const Json& json);
+std::unique_ptr<SubwordModel> read_unigram(const Json& json);
+std::unique_ptr<SubwordModel> read_word_level(const Json& json);
+std::unique_ptr<SubwordModel> read_word_piece(const Json& json);
+
+/// From the "vocab" and the "merges" alone, with every option off.
+std::unique_ptr<SubwordModel> make_bpe(const Json& vocab, const Json& merges);
+
+struct WordPieceOptions {
+  std::string unknown = "[UNK]";
+  std::string prefix = "##";
+  int max_chars = 100;  ///< A longer word is unknown.
+};
+std::unique_ptr<SubwordModel> make_word_piece(Vocabulary pieces, const WordPieceOptions& options);
 
 }  // namespace clearhead

@@ -76,6 +76,10 @@ std::vector<Scalar> compose(const std::vector<Scalar>& scalars) {
 
 }  // namespace
 
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+}
+
 bool is_white_space(char32_t code) {
   if (code < 0x100) return code == ' ' || (code >= 9 && code <= 13) || code == 0x85 || code == 0xA0;
   return category_between(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
@@ -86,6 +90,10 @@ bool is_numeric(char32_t code) {
 }
 
 bool is_word_char(char32_t code) {
+  // Letters in circles and squares are symbols by category, yet alphabetic.
+  const auto in = [code](char32_t first, char32_t last) { return first <= code && code <= last; };
+  if (in(U'Ⓐ', U'ⓩ') || in(0x1F130, 0x1F149) || in(0x1F150, 0x1F169) || in(0x1F170, 0x1F189))
+    return true;
   return category_between(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||
          category_between(code, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PC) || code == 0x200C ||
          code == 0x200D;
@@ -149,7 +157,7 @@ std::string lowercase(std::string_view text) {
 }
 
 AlignedText normalize(const AlignedText& text, NormalForm form) {
-  if (std::ranges::all_of(text.str(), [](unsigned char byte) { return byte < 0x80; })) return text;
+  if (is_ascii(text.str())) return text;
   std::vector<Scalar> scalars = decompose(text, form.compatibility);
   if (form.compose) scalars = compose(scalars);
   AlignedText result;

@@ -8,6 +8,8 @@
 
 namespace clearhead {
 
+bool is_ascii(std::string_view text);
+
 bool is_white_space(char32_t code);
 bool is_numeric(char32_t code);
 bool is_word_char(char32_t code);    ///< A regular expression's \w.
