@@ -23,7 +23,8 @@ target_link_libraries(clearhead_tests PRIVATE clearhead_inside GTest::gtest ${RA
 add_test(NAME unit COMMAND clearhead_tests --gtest_filter=-Real*)
 
 add_executable(encode_lines text/encode_lines.cpp)
-target_link_libraries(encode_lines PRIVATE clearhead_inside)
+target_link_libraries(encode_lines PRIVATE clearhead_text clearhead_hub clearhead_formats
+                                           clearhead_base)
 
 if(CLEARHEAD_FUZZ)
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)

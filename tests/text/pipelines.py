@@ -2,6 +2,7 @@
 
 import json
 
+from spm_models import character_map
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
@@ -14,6 +15,19 @@ SPECIAL = ["<unk>", "<s>", "</s>"]
 BYTES = {"model": models.BPE, "decoder": decoders.ByteLevel()}
 PLAIN_BYTES = pre.ByteLevel(add_prefix_space=False, use_regex=False)
 CHARS = {"model": lambda: models.BPE(unk_token="<unk>")}
+WORD_PIECES = {
+    "model": lambda: models.WordPiece(unk_token="<unk>", max_input_chars_per_word=20),
+    "pre_tokenizer": pre.BertPreTokenizer(),
+    "post_processor": processors.BertProcessing(("</s>", 2), ("<s>", 1)),
+    "decoder": decoders.WordPiece(),
+}
+UNIGRAM = {
+    "model": models.Unigram,
+    "pre_tokenizer": pre.Metaspace(),
+    "decoder": decoders.Metaspace(),
+}
+# One rule starts another, one deletes, and one makes spaces.
+RULES = {"ﬁ": "fi", "e": "E", "e\u0301": "é", "he": "HE", "\u200b": "", "…": " . . ", "\t": " "}
 
 PIPELINES = {
     "gpt2": BYTES | {"pre_tokenizer": pre.ByteLevel(add_prefix_space=False)},
@@ -58,6 +72,28 @@ PIPELINES = {
         "normalizer": norm.Sequence([norm.NFKD(), norm.StripAccents()]),
         "pre_tokenizer": pre.Sequence([pre.Digits(False), pre.Metaspace()]),
     },
+    "bert": WORD_PIECES | {"normalizer": norm.BertNormalizer()},
+    "bert-cased": WORD_PIECES | {"normalizer": norm.BertNormalizer(lowercase=False)},
+    "bert-accented": WORD_PIECES | {"normalizer": norm.BertNormalizer(strip_accents=False)},
+    "bert-unclean": WORD_PIECES
+    | {
+        "normalizer": norm.BertNormalizer(
+            clean_text=False, handle_chinese_chars=False, strip_accents=True, lowercase=False
+        )
+    },
+    "word-level": {
+        "model": lambda: models.WordLevel(unk_token="<unk>"),
+        "pre_tokenizer": pre.Whitespace(),
+    },
+    "unigram": UNIGRAM,
+    "unigram-bytes": UNIGRAM
+    | {"decoder": decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback()])},
+    "unigram-rules": UNIGRAM | {"normalizer": norm.Precompiled(character_map(RULES))},
+    "t5": UNIGRAM
+    | {
+        "normalizer": norm.Precompiled(character_map()),
+        "pre_tokenizer": pre.Sequence([pre.WhitespaceSplit(), pre.Metaspace()]),
+    },
     **{
         f"split-{rule}-{invert}": CHARS | {"pre_tokenizer": pre.Split(Regex("[ae ]"), rule, invert)}
         for rule in ("removed", "merged_with_previous", "merged_with_next", "contiguous")
@@ -66,23 +102,34 @@ PIPELINES = {
 }
 
 
+def trainer_for(tokenizer, size, all_bytes):
+    options = {"vocab_size": size, "special_tokens": SPECIAL, "show_progress": False}
+    if isinstance(tokenizer.model, models.WordPiece):
+        return trainers.WordPieceTrainer(**options)
+    if isinstance(tokenizer.model, models.WordLevel):
+        return trainers.WordLevelTrainer(**options)
+    if isinstance(tokenizer.model, models.Unigram):
+        return trainers.UnigramTrainer(unk_token="<unk>", **options)
+    byte_level = all_bytes and isinstance(tokenizer.decoder, decoders.ByteLevel)
+    alphabet = pre.ByteLevel.alphabet() if byte_level else []
+    return trainers.BpeTrainer(initial_alphabet=alphabet, **options)
+
+
 def train(name, corpus, size=700, all_bytes=True):
     stages = dict(PIPELINES[name])
     tokenizer = Tokenizer(stages.pop("model")())
     for stage, value in stages.items():
         setattr(tokenizer, stage, value)
-    byte_level = all_bytes and isinstance(tokenizer.decoder, decoders.ByteLevel)
-    trainer = trainers.BpeTrainer(
-        vocab_size=size,
-        special_tokens=SPECIAL,
-        initial_alphabet=pre.ByteLevel.alphabet() if byte_level else [],
-        show_progress=False,
-    )
-    tokenizer.train_from_iterator(corpus, trainer)
+    tokenizer.train_from_iterator(corpus, trainer_for(tokenizer, size, all_bytes))
     data = json.loads(tokenizer.to_str())
     if all_bytes and data["model"].get("byte_fallback"):
         vocab = data["model"]["vocab"]
         vocab.update({f"<0x{byte:02X}>": len(vocab) + byte for byte in range(256)})
+    if name == "unigram-bytes":
+        data["model"]["byte_fallback"] = True
+        # Without F0, most emoji stay unknown.
+        spelt = range(0xF0) if all_bytes else "語".encode()
+        data["model"]["vocab"] += [[f"<0x{byte:02X}>", 0.0] for byte in spelt]
     tokenizer = Tokenizer.from_str(json.dumps(data))
     tokenizer.add_tokens(
         [

@@ -1,104 +1,174 @@
 """clearhead's tokenizer against the `tokenizers` library."""
 
+import base64
 import json
-import random
-import subprocess
-import unicodedata
+import struct
+import time
 from pathlib import Path
 
 import pytest
-from pipelines import PIPELINES, train
-from tokenizers import Tokenizer
-
-WORDS = (
-    "The animal didn't cross the street because it was too tired river bank I'M 1234 3.14 <s> "
-    "</s> <mask> <mask>! naïve Ångström İstanbul ΟΔΟΣ straße ﬁn 日本語 한국어 العربية हिन्दी "
-    "👩‍👩‍👧 🇫🇷 e\u0301 a\u0323\u0307 ① ½ … — ▁ Ġ"
-).split()
-SPACES = [" "] * 12 + ["", "", "  ", "\n", "\r\n", "\t", "\u00a0", "\u3000", "\u180e", "\u200b"]
-BLOCKS = [(0, 0x80), (0x80, 0x250), (0x250, 0x3400), (0x3400, 0xD800), (0xE000, 0x20000)]
+from encoding import compare, describe, encode, refusal
+from pipelines import PIPELINES, RULES, train
+from spm_models import character_map
+from texts import assigned, random_texts, settled
+from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 
-def random_character(rng):
-    """Libraries differ on characters that are newer than their Unicode tables, so these are old."""
-    while True:
-        character = chr(rng.randrange(*rng.choice(BLOCKS)))
-        if unicodedata.ucd_3_2_0.category(character) != "Cn":
-            return character
+def trained(name):
+    return json.loads(train(name, random_texts(60, seed=1)).to_str())
 
 
-def random_texts(count, seed=0):
-    rng = random.Random(seed)
-
-    def word():
-        if rng.random() < 0.6:
-            return rng.choice(WORDS)
-        return "".join(random_character(rng) for _ in range(rng.randint(1, 4)))
-
-    return [
-        "".join(rng.choice(SPACES) + word() for _ in range(rng.randint(0, 8))).removeprefix(" ")
-        + rng.choice(["", "", " "])
-        for _ in range(count)
-    ]
-
-
-def encode(build, model, texts):
-    """For each text: its ids, their offsets in characters, and the ids decoded."""
-    lines = "".join(json.dumps(text) + "\n" for text in texts).encode()
-    done = subprocess.run([build / "tests/encode_lines", model], input=lines, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    for text, line in zip(texts, done.stdout.splitlines(), strict=True):
-        tokens, decoded = json.loads(line)
-        raw = text.encode()
-        offsets = [(len(raw[:a].decode()), len(raw[:b].decode())) for _, a, b in tokens]
-        yield [token[0] for token in tokens], offsets, decoded
-
-
-def compare(build, model, reference, texts):
-    for text, (ids, offsets, decoded) in zip(texts, encode(build, model, texts), strict=True):
-        expected = reference.encode(text)
-        assert ids == expected.ids, ascii(text)
-        assert decoded == reference.decode(ids, skip_special_tokens=False), ascii(text)
-        # Where a normaliser joins characters, clearhead's offsets cover them all.
-        if reference.normalizer is None or text.isascii():
-            assert offsets == expected.offsets, ascii(text)
+def save(folder, data):
+    (folder / "tokenizer.json").write_text(json.dumps(data))
+    return folder
 
 
 @pytest.mark.parametrize("name", PIPELINES)
 def test_stages(build, tmp_path, name):
-    reference = train(name, random_texts(60, seed=1))
-    reference.save(str(tmp_path / "tokenizer.json"))
-    compare(build, tmp_path, reference, random_texts(1500))
+    reference = Tokenizer.from_str(json.dumps(data := trained(name)))
+    compare(build, save(tmp_path, data), reference, random_texts(1500))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "word-level", "unigram"])
+def test_old_files_name_no_model_type(build, tmp_path, name):
+    reference = Tokenizer.from_str(json.dumps(data := trained(name)))
+    del data["model"]["type"]
+    compare(build, save(tmp_path, data), reference, random_texts(100))
+
+
+@pytest.mark.parametrize("name", ["bert", "word-level", "t5", "unigram-bytes"])
+def test_a_megabyte_word_takes_linear_time(build, tmp_path, name):
+    data = trained(name)
+    if name == "bert":
+        data["model"]["max_input_chars_per_word"] = 10**9
+    save(tmp_path, data)
+
+    def seconds(size):
+        start = time.perf_counter()
+        [got] = encode(build, tmp_path, ["bank" * (size // 4)])
+        assert len(got.decoded) >= size or name == "word-level"
+        return time.perf_counter() - start
+
+    # Quadratic time would make it 400 times.
+    assert seconds(1_000_000) < 100 * seconds(50_000)
+
+
+@pytest.mark.parametrize("name", ["bert", "word-level", "unigram"])
+def test_an_unknown_word_needs_a_token_for_it(build, tmp_path, name):
+    data = json.loads(train(name, ["bank"]).to_str())
+    data["model"] |= {"unk_token": "absent", "unk_id": None}
+    assert encode(build, save(tmp_path, data), ["bank"])[0].decoded.strip("</s> ") == "bank"
+    assert 'cannot spell "ᚠ"' in refusal(build, tmp_path, "ᚠ")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"vocab": []}, "model.vocab is []"),
+        ({"vocab": [["a"]]}, "[piece, score] is expected"),
+        ({"vocab": [["a", 0]], "unk_id": 1}, "model.unk_id is 1"),
+        ({"vocab": [["a" * 2000, 0]]}, "longer than 1024 bytes"),
+    ],
+)
+def test_a_damaged_unigram_model(build, tmp_path, change, message):
+    assert message in refusal(build, save(tmp_path, {"model": {"type": "Unigram"} | change}))
+
+
+def trie(units, replacements=b"x\0"):
+    """A character map whose 256 units are 0, but for `units`."""
+    return struct.pack("<257I", 1024, *(units.get(at, 0) for at in range(256))) + replacements
+
+
+def node(at, children, has_leaf=False):
+    """The root's child by the byte `at`."""
+    return {at: (at ^ children) << 10 | has_leaf << 8 | at}
+
+
+LEAF = 1 << 31
+DAMAGED_MAPS = {
+    "cut short": character_map(RULES)[:500],
+    "impossible size": struct.pack("<I", 2) + b"abc\0",
+    "points outside itself": trie(node(ord("a"), 5000)),
+    "lacks a leaf": trie(node(ord("a"), 1, True)),
+    "points at no replacement": trie(node(ord("a"), 1, True) | {1: LEAF | 2}),
+    "ends inside a character": trie(node(0xC3, 1, True) | {1: LEAF}),
+    "not UTF-8": trie({}, b"\xff\0"),
+    "replacement is too long": trie({}, b"x" * 1000 + b"\0"),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGED_MAPS)
+def test_a_damaged_character_map(build, tmp_path, message):
+    encoded = base64.b64encode(DAMAGED_MAPS[message]).decode()
+    data = {
+        "normalizer": {"type": "Precompiled", "precompiled_charsmap": encoded},
+        "model": {"vocab": [["a", 0]], "unk_id": 0},
+    }
+    assert message in refusal(build, save(tmp_path, data), "aé")
+    data["normalizer"]["precompiled_charsmap"] = "?" + encoded
+    assert "base64 is expected" in refusal(build, save(tmp_path, data))
 
 
 @pytest.mark.parametrize("stage", ["normalizer", "pre_tokenizer", "model", "decoder"])
-def test_an_unknown_stage_is_refused_by_name(clearhead, tmp_path, stage):
+def test_an_unknown_stage_is_refused_by_name(build, tmp_path, stage):
     data = json.loads(train("gpt2", ["a b"]).to_str()) | {stage: {"type": "Telepathy"}}
-    (tmp_path / "tokenizer.json").write_text(json.dumps(data))
-    assert f'{stage}.type is "Telepathy"' in clearhead.error("tokenize", "a", "-m", tmp_path)
+    assert f'{stage}.type is "Telepathy"' in refusal(build, save(tmp_path, data))
 
 
-REAL = ["openai-community/gpt2", "distilbert/distilgpt2"]
-CASES = {"gpt-2": "openai-community/gpt2"}
+# The characters that each is compared on. BERT's stages lean on old Unicode tables.
+REAL = {
+    "openai-community/gpt2": assigned,
+    "distilbert/distilgpt2": assigned,
+    "google-bert/bert-base-uncased": settled,
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english": settled,
+    "FacebookAI/roberta-base": assigned,
+    "FacebookAI/xlm-roberta-base": assigned,
+    "sentence-transformers/all-MiniLM-L6-v2": settled,
+    "sentence-transformers/all-mpnet-base-v2": settled,
+    "cross-encoder/ms-marco-MiniLM-L6-v2": settled,
+    "google-t5/t5-small": assigned,
+    "google/flan-t5-base": assigned,
+    "facebook/bart-large-cnn": assigned,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": assigned,
+}
+CASES = {"gpt-2": "openai-community/gpt2", "bert-bge": "google-bert/bert-base-uncased"}
+
+
+def real_reference(build, model):
+    folder = Path(describe(build, model)["folder"])
+    if not (folder / "tokenizer.json").exists():
+        return Tokenizer.from_str(BertWordPieceTokenizer(str(folder / "vocab.txt")).to_str())
+    reference = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    reference.no_padding()
+    reference.no_truncation()
+    return reference
+
+
+def case_texts(public_data, name):
+    path = public_data / "tokenizer-cases" / f"ggml-vocab-{name}.gguf.inp"
+    return path.read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
 
 
 @pytest.mark.models
 @pytest.mark.parametrize("model", REAL)
-def test_real_tokenizers(build, clearhead, model):
-    clearhead("tokenize", "a", "-m", model)
-    folder = Path(clearhead.json("info", "-m", model)["folder"])
-    reference = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    reference.no_padding()
-    reference.no_truncation()
-    compare(build, model, reference, random_texts(10_000))
+def test_real_tokenizers_on_random_texts(build, model):
+    compare(build, model, real_reference(build, model), random_texts(10_000, allowed=REAL[model]))
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("model", REAL)
+def test_real_tokenizers_on_the_public_texts(build, public_data, model):
+    names = ["bert-bge", "gpt-2", "qwen2", "roberta-bpe"]
+    texts = sorted({text for name in names for text in case_texts(public_data, name)})
+    assert len(texts) >= 46
+    compare(build, model, real_reference(build, model), texts)
 
 
 @pytest.mark.models
 @pytest.mark.parametrize("name", CASES)
 def test_public_cases(clearhead, public_data, name):
-    stem = public_data / "tokenizer-cases" / f"ggml-vocab-{name}.gguf"
-    texts = Path(f"{stem}.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
-    lines = Path(f"{stem}.out").read_text().splitlines()
+    texts = [text.encode() for text in case_texts(public_data, name)]
+    lines = (public_data / f"tokenizer-cases/ggml-vocab-{name}.gguf.out").read_text().splitlines()
     assert len(texts) == 46
     flags = ["--file", "-", "--raw", "--no-special", "--offline", "-m", CASES[name]]
     clearhead("tokenize", "a", "-m", CASES[name])
