@@ -13,6 +13,7 @@ from typing import Any
 
 PEER_SCRIPT = str(Path(__file__).with_name("pytorch_peer.py"))
 OURS = "clearhead"
+EMBED_TEXTS = 32
 
 
 def environment() -> dict[str, str]:
@@ -53,13 +54,13 @@ class Bench:
 class Peer:
     """A PyTorch process that sleeps between its turns."""
 
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str], works: list[tuple[str, int]]) -> None:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, env=environment(), text=True
         )
-        self.rate("prompt", 512)
-        self.rate("decode", 8)
+        for work, tokens in works:
+            self.rate(work, 8 if work == "decode" else tokens)
 
     def rate(self, work: str, tokens: int) -> float:
         assert self.process.stdin
@@ -67,7 +68,7 @@ class Peer:
         print(work, tokens, file=self.process.stdin, flush=True)
         seconds = float(self.process.stdout.readline())
         time.sleep(0.3)  # OpenMP's threads spin for a while after their work.
-        return tokens / seconds
+        return (EMBED_TEXTS if work == "embed" else 1) * tokens / seconds
 
 
 def best_possible(info: Any, limits: dict[str, float], work: str, tokens: int) -> float:
@@ -77,20 +78,24 @@ def best_possible(info: Any, limits: dict[str, float], work: str, tokens: int) -
     width, inner = info["width"], info["heads"] * info["head_dim"]
     qkv = width * (inner + 2 * info["kv_heads"] * info["head_dim"])
     after_attention = inner * width + 2 * width * info["mlp_width"]
+    if work == "embed":
+        products = info["layers"] * (qkv + 2 * tokens * inner + after_attention)
+        return float(limits["flops"] / (2 * products))
     # The last layer needs what follows attention for the last token only.
     products = info["layers"] * (qkv + tokens * inner) + (info["layers"] - 1) * after_attention
     return float(limits["flops"] / (2 * products))
 
 
 def throughput(bench: Bench, info: Any, works: list[tuple[str, int]]) -> None:
-    peers = {name: Peer(bench.peer(name)) for name in bench.peers}
+    peers = {name: Peer(bench.peer(name), works) for name in bench.peers}
     rates: dict[tuple[str, int, str], list[float]] = {}
     limits: dict[str, float] = {}
     for _ in range(bench.rounds):
         limits = {key: max(value, limits.get(key, 0)) for key, value in bench.limits().items()}
         for work, tokens in works:
-            other = "--decode" if work == "prompt" else "--prompt"
-            flags = (f"--{work}", str(tokens), other, "0", "--runs", "1", "--json", "--offline")
+            sizes = {"prompt": 0, "decode": 0, "embed": 0} | {work: tokens}
+            flags = [f"--{name}={size}" for name, size in sizes.items()]
+            flags += ["--runs", "1", "--json", "--offline"]
             ours = run_json(bench.clearhead("bench", *flags))["results"][0]["best"]
             rates.setdefault((work, tokens, OURS), []).append(ours)
             for name, peer in peers.items():
@@ -151,16 +156,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--peer", action="append", required=True, metavar="NAME=PYTHON")
-    parser.add_argument("--model", default="openai-community/gpt2")
+    parser.add_argument("--model", action="append", help="default: GPT-2 and MiniLM")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     peers = dict(peer.split("=", 1) for peer in args.peer)
-    bench = Bench(args.build, peers, args.model, args.threads, args.rounds)
-    info = run_json(bench.clearhead("pull", "--json"))
-    throughput(bench, info, [("prompt", 512), ("prompt", 77), ("decode", 128)])
-    start_up(bench)
-    memory(bench, info)
+    for model in args.model or ["openai-community/gpt2", "sentence-transformers/all-MiniLM-L6-v2"]:
+        print(f"\n{model}")
+        bench = Bench(args.build, peers, model, args.threads, args.rounds)
+        info = run_json(bench.clearhead("pull", "--json"))
+        if info["kind"] == "encoder":
+            throughput(bench, info, [("embed", 128), ("embed", 23)])
+            continue
+        throughput(bench, info, [("prompt", 512), ("prompt", 77), ("decode", 128)])
+        start_up(bench)
+        memory(bench, info)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,10 @@ import transformers
 def main(name: str, threads: int, first_token: bool) -> None:
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+    classes = transformers.AutoConfig.from_pretrained(name).architectures
+    writes = classes[0].endswith(("LMHeadModel", "CausalLM"))
+    kind = transformers.AutoModelForCausalLM if writes else transformers.AutoModel
+    model = kind.from_pretrained(name, dtype=torch.float32).eval()
     if first_token:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         logits = model(**tokenizer("Hello, my name is", return_tensors="pt")).logits
@@ -30,11 +33,16 @@ def main(name: str, threads: int, first_token: bool) -> None:
             out = model(token, past_key_values=cache, use_cache=True)
             token, cache = out.logits[:, -1:].argmax(-1), out.past_key_values
 
+    def embed(tokens: int) -> None:
+        # The texts are of equal length, so PyTorch pays for neither padding nor a mask.
+        vectors = model(torch.randint(1000, (32, tokens))).last_hidden_state
+        torch.nn.functional.normalize(vectors.mean(1))
+
     with torch.inference_mode():
         for line in sys.stdin:
             work, tokens = line.split()
             start = time.perf_counter()
-            {"prompt": prompt, "decode": decode}[work](int(tokens))
+            {"prompt": prompt, "decode": decode, "embed": embed}[work](int(tokens))
             print(time.perf_counter() - start, flush=True)
 
 

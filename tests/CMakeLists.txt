@@ -26,6 +26,9 @@ add_executable(encode_lines text/encode_lines.cpp)
 target_link_libraries(encode_lines PRIVATE clearhead_text clearhead_hub clearhead_formats
                                            clearhead_base)
 
+add_executable(render_lines text/render_lines.cpp)
+target_link_libraries(render_lines PRIVATE clearhead_inside)
+
 if(CLEARHEAD_FUZZ)
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
   foreach(source IN LISTS fuzzers)

@@ -28,13 +28,18 @@ class Report {
       } else {
         print_word(focus);
       }
+      if (cross())
+        print_line("\n{}", wrap("A target token is about to write the next one, so it looks at the "
+                                "source of that next token."));
       print_sink_note(focus);
       print_ranking(focus);
     }
   }
 
  private:
-  [[nodiscard]] int keys() const { return static_cast<int>(attention_.tokens.size()); }
+  [[nodiscard]] int keys() const { return static_cast<int>(attention_.key_tokens.size()); }
+  [[nodiscard]] bool causal() const { return attention_.kind == AttentionKind::decoder; }
+  [[nodiscard]] bool cross() const { return attention_.kind == AttentionKind::cross; }
   [[nodiscard]] bool one_head() const {
     return attention_.layers.size() * attention_.heads.size() == 1;
   }
@@ -53,18 +58,18 @@ class Report {
                     : fmt::format("{} layers", layers));
   }
 
-  [[nodiscard]] std::string label(int position) const {
-    const std::string text = printable(attention_.tokens[position]);
+  static std::string label(const std::string& token) {
+    const std::string text = printable(token);
     return trim(text).empty() ? replace_all(text, " ", "␣") : std::string(trim(text));
   }
 
-  [[nodiscard]] std::string located(int position) const {
-    return fmt::format("{} ({})", quoted_token(attention_.tokens[position]), position);
+  static std::string located(const std::vector<std::string>& tokens, int position) {
+    return fmt::format("{} ({})", quoted_token(tokens[position]), position);
   }
 
   [[nodiscard]] std::vector<std::string> column_labels(int count) const {
     std::vector<std::string> labels(count);
-    for (int key = 0; key < count; ++key) labels[key] = clip(label(key), 14);
+    for (int key = 0; key < count; ++key) labels[key] = clip(label(attention_.key_tokens[key]), 14);
     return labels;
   }
 
@@ -81,12 +86,12 @@ class Report {
   void print_grid() const {
     print_line("{}  {}\n", bold("Each row's token looks at the columns"), dim(scope()));
     HeatMap map{.columns = column_labels(keys())};
-    const size_t digits = std::to_string(keys() - 1).size();
-    for (int query = 0; query < keys(); ++query) {
-      map.rows.push_back(fmt::format("{:>{}} {}", query, digits, label(query)));
+    const size_t digits = std::to_string(attention_.tokens.size() - 1).size();
+    for (int query = 0; query < static_cast<int>(attention_.tokens.size()); ++query) {
+      map.rows.push_back(fmt::format("{:>{}} {}", query, digits, label(attention_.tokens[query])));
       for (int key = 0; key < keys(); ++key) {
         const float weight = attention_.mean.data()[static_cast<size_t>(query) * keys() + key];
-        map.weights.push_back(options_.causal && key > query ? NAN : weight);
+        map.weights.push_back(causal() && key > query ? NAN : weight);
       }
     }
     print_heat_map(map);
@@ -95,14 +100,17 @@ class Report {
   void print_word(const Focus& focus) const {
     const std::vector<int>& own = focus.positions;
     std::string word;
-    for (const int position : own) word += attention_.tokens[position];
+    for (const int position : own) {
+      const std::string& token = attention_.tokens[position];
+      word += !word.empty() && token.starts_with("##") ? token.substr(2) : token;
+    }
     const std::string place = own.size() == 1
                                   ? fmt::format("position {}", own[0])
                                   : fmt::format("positions {} to {}", own.front(), own.back());
     print_line("{}  {}\n", bold(fmt::format("Where {} looks, from {}", quoted_token(word), place)),
                dim(scope()));
 
-    const int visible = options_.causal ? own.back() + 1 : keys();
+    const int visible = causal() ? own.back() + 1 : keys();
     print_bars(mean_row(focus), visible, own);
     if (visible < keys()) print_line("{}", dim("Later tokens are hidden by the causal mask."));
     if (attention_.layers.size() == 1 || visible == 1) return;
@@ -128,10 +136,10 @@ class Report {
 
     Table table("rlrl");
     for (const int key : shown) {
-      const std::string token = quoted_token(attention_.tokens[key]);
-      table.row({std::to_string(key), std::ranges::count(own, key) > 0 ? bold(token) : token,
-                 fmt::format("{:.1f}%", 100 * weights[key]),
-                 bar(weights[key] / largest, kBarWidth)});
+      const std::string token = quoted_token(attention_.key_tokens[key]);
+      table.row(
+          {std::to_string(key), !cross() && std::ranges::count(own, key) > 0 ? bold(token) : token,
+           fmt::format("{:.1f}%", 100 * weights[key]), bar(weights[key] / largest, kBarWidth)});
     }
     table.print();
     if (shown.size() < static_cast<size_t>(visible)) {
@@ -144,12 +152,17 @@ class Report {
     const std::vector<float> row = mean_row(focus);
     float share = 0;
     for (const int sink : attention_.sinks) share += row[sink];
-    if (share < kNoteworthy || (options_.causal && focus.positions.back() == 0)) return;
+    if (share < kNoteworthy || (causal() && focus.positions.back() == 0)) return;
+    std::vector<std::string> names;
+    for (const int sink : attention_.sinks) {
+      const std::string name = label(attention_.key_tokens[sink]);
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
     const std::string text = fmt::format(
-        "{:.0f}% of this weight rests on the first token. A head's weights must sum to 1, so a "
-        "head "
-        "with nothing to find parks them there; it says little about that token itself.",
-        100 * share);
+        "{:.0f}% of this weight rests on {}. A head's weights must sum to 1, so a head with "
+        "nothing to find parks them there; it says little about {}.",
+        100 * share, causal() ? "the first token" : "the special tokens, " + join(names, " and "),
+        causal() ? "that token itself" : "them");
     print_line("\n{}", wrap(text));
   }
 
@@ -171,7 +184,8 @@ class Report {
       const HeadLink& link = focus.heads[i];
       table.row({fmt::format("{}.{}", link.layer, link.head),
                  fmt::format("{:.1f}%", 100 * link.weight), bar(link.weight, 10),
-                 (whole_text ? located(link.query) + " → " : "") + located(link.key)});
+                 (whole_text ? located(attention_.tokens, link.query) + " → " : "") +
+                     located(attention_.key_tokens, link.key)});
     }
     table.print();
     if (one_head()) return;

@@ -10,7 +10,6 @@ struct ReportOptions {
   std::string model;
   std::string to;
   int top = 0;  ///< How many heads to list.
-  bool causal = true;
 };
 
 /// Explains an Attention in heat maps, bars and a few sentences.

@@ -10,9 +10,7 @@
 #include "formats/text_file.h"
 
 namespace clearhead::cli {
-namespace {
 
-/// Takes "1,2,3", "1 2 3" and "[1, 2, 3]".
 std::vector<int> parse_ids(std::string text) {
   std::ranges::replace_if(
       text, [](char c) { return c == ',' || c == '[' || c == ']' || c == '\n'; }, ' ');
@@ -29,15 +27,18 @@ std::vector<int> parse_ids(std::string text) {
   return ids;
 }
 
-}  // namespace
+void declare_text_options(Flags& flags, TextOptions& options) {
+  flags.add("--encoding", "NAME", options.encoding, "Of files that are not UTF-8 or UTF-16");
+  flags.add("--raw", options.raw, "Keep a file's byte order mark and line ends");
+}
 
-void ModelFlags::declare(Flags& flags, const std::string& fallback) {
-  name = fallback;
+void ModelFlags::declare(Flags& flags, const std::string& usual, const std::string& unless) {
+  fallback = usual;
   flags.add("--json", json, "Print the result as JSON");
   flags.group("Model");
   flags.add("-m,--model", "NAME[@REVISION]|FOLDER", name,
             "A model on the Hugging Face Hub, or on disk" +
-                (fallback.empty() ? "" : " (default " + fallback + ")"));
+                (fallback.empty() ? "" : " (default " + fallback + unless + ")"));
   flags.choice("--dtype", {"f32", "bf16", "int8"}, options.dtype, "Precision; only f32 is built");
   flags.choice("--device", {"cpu", "cuda"}, options.device, "Where to run; only cpu is built");
   flags.add("--threads", "N", options.threads, "Default: one for each core");
@@ -50,8 +51,7 @@ void InputFlags::declare(Flags& flags, bool with_ids) {
   flags.add("text", "", text, "The text, in quotes");
   flags.add("--file", "PATH", file, "Read the text from a file; - is standard input");
   if (with_ids) flags.add("--ids", "1,2,3", ids, "Token ids in place of text");
-  flags.add("--encoding", "NAME", reading.encoding, "Of files that are not UTF-8 or UTF-16");
-  flags.add("--raw", reading.raw, "Keep a file's byte order mark and line ends");
+  declare_text_options(flags, reading);
   flags.group("Options");
 }
 
@@ -67,6 +67,18 @@ Input InputFlags::read(bool may_be_empty) const {
   const bool empty = input.text() != nullptr ? input.text()->empty() : input.ids()->empty();
   if (empty && !may_be_empty) fail(ErrorKind::invalid_argument, "the prompt is empty");
   return input;
+}
+
+void TargetFlags::declare(Flags& flags, const std::string& help) {
+  flags.add("--target", "TEXT", text, help);
+  flags.add("--target-ids", "1,2,3", ids, "The same as token ids");
+}
+
+std::optional<Input> TargetFlags::read() const {
+  if (text && ids) throw UsageError("give --target or --target-ids, not both");
+  if (ids) return Input(parse_ids(*ids));
+  if (text) return Input(*text);
+  return std::nullopt;
 }
 
 void warn_if_cut(int dropped) {

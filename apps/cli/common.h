@@ -13,22 +13,31 @@ namespace clearhead::cli {
 
 /// A command's default model is part of its interface, and never changes.
 inline constexpr const char* kGpt2 = "openai-community/gpt2";
+inline constexpr const char* kBert = "google-bert/bert-base-uncased";
+inline constexpr const char* kRoberta = "FacebookAI/roberta-base";
+inline constexpr const char* kEmbedder = "sentence-transformers/all-MiniLM-L6-v2";
+inline constexpr const char* kSentiment =
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
+inline constexpr const char* kReranker = "cross-encoder/ms-marco-MiniLM-L6-v2";
+inline constexpr const char* kAssistant = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 struct ModelFlags {
-  std::string name;
+  std::string name;  ///< Empty unless the user gave one.
+  std::string fallback;
   LoadOptions options;
   bool json = false;
 
-  /// An empty `fallback` means that the command can do without a model.
-  void declare(Flags& flags, const std::string& fallback);
+  /// An empty `usual` means that the command can do without a model. `unless` is for the help.
+  void declare(Flags& flags, const std::string& usual, const std::string& unless = "");
 
   /// Calls `load`, `pull` or the like, with a progress bar for downloads.
   template <typename Result>
   Result open(Result (*opener)(const std::string&, const LoadOptions&)) const {
+    require_at_least("--threads", options.threads, 0);
     ProgressBar progress;
     LoadOptions with_progress = options;
     with_progress.on_progress = progress.callback();
-    return opener(name, with_progress);
+    return opener(name.empty() ? fallback : name, with_progress);
   }
   [[nodiscard]] Model load() const { return open(clearhead::load); }
   [[nodiscard]] JsonWriter begin_json(const Origin& origin) const {
@@ -47,6 +56,18 @@ struct InputFlags {
   [[nodiscard]] Input read(bool may_be_empty = false) const;
 };
 
+/// What an encoder-decoder's decoder reads.
+struct TargetFlags {
+  std::optional<std::string> text;
+  std::optional<std::string> ids;
+
+  void declare(Flags& flags, const std::string& help);
+  [[nodiscard]] std::optional<Input> read() const;
+};
+
+/// Takes "1,2,3", "1 2 3" and "[1, 2, 3]".
+std::vector<int> parse_ids(std::string text);
+void declare_text_options(Flags& flags, TextOptions& options);
 void warn_if_cut(int dropped);
 
 }  // namespace clearhead::cli

@@ -19,8 +19,9 @@ void parse_into(Number& target, const std::string& flag, const std::string& text
   const char* end = text.data() + text.size();
   const auto result = std::from_chars(text.data(), end, target);
   if (result.ec == std::errc() && result.ptr == end) return;
-  throw UsageError(fmt::format("{} takes a {}number, not {}", flag,
-                               std::is_integral_v<Number> ? "whole " : "", quote(text)));
+  throw UsageError(fmt::format("{} takes a {}number{}, not {}", flag,
+                               std::is_integral_v<Number> ? "whole " : "",
+                               std::is_unsigned_v<Number> ? " from 0 up" : "", quote(text)));
 }
 
 void parse_into(std::string& target, const std::string& /*flag*/, const std::string& text) {
@@ -48,6 +49,13 @@ constexpr bool kRepeatable = false;
 template <typename Item>
 constexpr bool kRepeatable<std::vector<Item>> = true;
 
+class Help final : public CLI::Formatter {
+ public:
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return fmt::format("[{}{}]", option->get_name(), option->get_option_text());
+  }
+};
+
 void reject_unknown_command(const std::vector<Command>& commands, const std::string& word) {
   std::vector<std::string> names(commands.size());
   std::ranges::transform(commands, names.begin(), &Command::name);
@@ -57,6 +65,11 @@ void reject_unknown_command(const std::vector<Command>& commands, const std::str
 }
 
 }  // namespace
+
+void require_at_least(const std::string& flag, std::optional<double> value, double least) {
+  if (value && !(*value >= least))
+    throw UsageError(fmt::format("{} must be {} or more", flag, least));
+}
 
 template <typename Target>
 void Flags::add(const std::string& names, const std::string& value, Target& target,
@@ -68,6 +81,9 @@ void Flags::add(const std::string& names, const std::string& value, Target& targ
   };
   CLI::Option* option = command_.add_option(names, fill, help)->type_name(value)->group(group_);
   if (!kRepeatable<Target>) return;
+  // A list that is never full takes every argument. CLI11's own lists would split "[a,b]" in two.
+  constexpr int kNeverFull = CLI::detail::expected_max_vector_size;
+  if (!names.starts_with('-')) option->expected(kNeverFull - 1, kNeverFull)->option_text("...");
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
@@ -103,6 +119,7 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   CLI::App app("Run a transformer, and see inside it.", "clearhead");
   app.set_version_flag("--version", "clearhead " + version());
   app.require_subcommand(0, 1);
+  app.formatter(std::make_shared<Help>());
   app.get_formatter()->column_width(32);
   std::map<std::string, std::function<void()>> actions;
   for (const Command& command : commands) {
@@ -120,8 +137,12 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
     return print(app.help());
   } catch (const CLI::CallForVersion& request) {
     return print(std::string(request.what()) + "\n");
-  } catch (const CLI::ExtrasError& error) {
-    throw UsageError(std::string(error.what()) + " (text with spaces needs quotes)");
+  } catch (const CLI::ExtrasError&) {
+    const std::vector<std::string> extras = app.remaining(true);
+    const auto flag =
+        std::ranges::find_if(extras, [](const std::string& word) { return word.starts_with('-'); });
+    if (flag != extras.end()) throw UsageError("there is no flag " + quote(*flag));
+    throw UsageError(quote(join(extras, " ")) + " is not expected; text with spaces needs quotes");
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

@@ -20,6 +20,9 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Refuses a flag's value that is below `least`, before any model is loaded.
+void require_at_least(const std::string& flag, std::optional<double> value, double least);
+
 /// Declares a command's flags. It keeps CLI11, which is slow to compile, inside one file.
 class Flags {
  public:

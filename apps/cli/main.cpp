@@ -9,7 +9,8 @@ int main(int argc, char** argv) {
   using namespace clearhead::cli;
   (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, not a kill.
   try {
-    dispatch({attend_command(), generate_command(), predict_command(), score_command(),
+    dispatch({attend_command(), generate_command(), chat_command(), predict_command(),
+              score_command(), embed_command(), compare_command(), classify_command(),
               blend_command(), tokenize_command(), info_command(), pull_command(), bench_command()},
              argc, argv);
     flush();

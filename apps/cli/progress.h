@@ -20,11 +20,13 @@ class ProgressBar {
     return [this](const Progress& progress) { update(progress); };
   }
 
+  /// Clears the bar from a terminal, until the next update.
+  void erase();
+
  private:
   using Clock = std::chrono::steady_clock;
   void update(const Progress& progress);
   [[nodiscard]] std::string describe(const Progress& progress, bool with_bar) const;
-  void erase();
 
   std::string unit_;
   std::string task_;

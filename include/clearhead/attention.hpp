@@ -5,8 +5,12 @@
 #include <vector>
 
 #include "clearhead/array.hpp"
+#include "clearhead/input.hpp"
 
 namespace clearhead {
+
+/// An encoder-decoder has all three. In cross-attention the target's tokens look at the source's.
+enum class AttentionKind { encoder, decoder, cross };
 
 struct AttendOptions {
   std::string token = {};            ///< A word of the text: where does it look?
@@ -16,6 +20,9 @@ struct AttendOptions {
   std::vector<int> heads = {};
   bool weights = true;    ///< False leaves out `Attention::weights`, which grows as tokens².
   bool truncate = false;  ///< Keep the start of a text that is too long.
+  /// For an encoder-decoder: cross if there is a `target`, and else encoder.
+  std::optional<AttentionKind> kind = {};
+  std::optional<Input> target = {};  ///< If it is needed and unset, the model writes it.
 };
 
 /// One head's place in a ranking.
@@ -36,13 +43,17 @@ struct Focus {
 };
 
 struct Attention {
-  std::vector<int> ids;
+  AttentionKind kind = AttentionKind::decoder;
+  std::vector<int> ids;  ///< The queries'.
   std::vector<std::string> tokens;
+  std::vector<int> key_ids;  ///< The same as the queries', but for cross-attention.
+  std::vector<std::string> key_tokens;
   std::vector<int> layers;  ///< The ones kept, which the arrays' axes follow.
   std::vector<int> heads;
   Array weights;  ///< [layer, head, query, key]
   Array mean;     ///< [query, key] over the kept heads. Empty if a word or position was chosen.
-  std::vector<int> sinks;    ///< Where heads park unused weight: a decoder's first token.
+  std::vector<int>
+      sinks;  ///< Where heads park unused weight: a decoder's first token, or special ones.
   std::vector<int> targets;  ///< The positions of `to`.
   std::vector<Focus> focus;
   int dropped = 0;  ///< Tokens that `truncate` cut.

@@ -20,10 +20,15 @@ struct GenerateOptions {
   std::vector<std::string> stop = {};  ///< Ends before any of these, and leaves it out.
   std::optional<double> repetition_penalty = {};
   bool ignore_eos = false;  ///< Go on past the model's end-of-text token.
-  bool truncate = false;    ///< Keep the end of a prompt that is too long.
+  bool truncate = false;    ///< Cut a long prompt: keep a decoder's end, an encoder's start.
   /// Called after each token with the text that has become certain: whole characters, perhaps none.
   /// The pieces join to `Generation::text`. Return false to stop.
   std::function<bool(std::string_view text)> on_text = {};
+  /// Above 1, a beam search, whose text comes all at the end. Sampling options make it 1.
+  std::optional<int> beams = {};
+  std::optional<int> min_tokens = {};         ///< Before these, no end-of-text token is allowed.
+  std::optional<double> length_penalty = {};  ///< Higher favours longer beams.
+  std::optional<int> no_repeat_ngram = {};    ///< No run of this many tokens may come twice.
 };
 
 enum class FinishReason {
@@ -38,7 +43,8 @@ struct Generation {
   FinishReason finish_reason = FinishReason::length;
   std::optional<std::uint64_t> seed;  ///< Repeats this run. Unset if it was greedy.
   int prompt_tokens = 0;
-  int dropped = 0;  ///< Tokens that `truncate` cut.
+  int dropped = 0;        ///< Tokens that `truncate` cut.
+  int cached_tokens = 0;  ///< Of the prompt's, those that an earlier turn of a chat had read.
 };
 
 }  // namespace clearhead

@@ -1,43 +1,31 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "clearhead/array.hpp"
 #include "clearhead/attention.hpp"
 #include "clearhead/blend.hpp"
+#include "clearhead/chat.hpp"
+#include "clearhead/classification.hpp"
+#include "clearhead/embedding.hpp"
 #include "clearhead/generation.hpp"
+#include "clearhead/input.hpp"
 #include "clearhead/options.hpp"
 #include "clearhead/tokenizer.hpp"
 
 namespace clearhead {
 
-/// UTF-8 text, or token ids, which need no tokenizer and are taken as they are.
-class Input {
- public:
-  Input(std::string text) : value_(std::move(text)) {}
-  Input(std::string_view text) : value_(std::string(text)) {}
-  Input(const char* text) : value_(std::string(text)) {}
-  Input(std::vector<int> ids) : value_(std::move(ids)) {}
-  Input(std::initializer_list<int> ids) : value_(std::vector<int>(ids)) {}
-
-  /// One of the two is null.
-  [[nodiscard]] const std::string* text() const { return std::get_if<0>(&value_); }
-  [[nodiscard]] const std::vector<int>* ids() const { return std::get_if<1>(&value_); }
-
- private:
-  std::variant<std::string, std::vector<int>> value_;
-};
-
+/// An encoder-decoder's layers, heads and MLP width are its decoder's.
 struct Config {
   std::string family;
+  std::string kind;    ///< "decoder", "encoder" or "encoder-decoder".
+  std::string output;  ///< "next-token", "masked-token", "labels" or "vectors".
   int layers = 0;
   int heads = 0;
   int kv_heads = 0;
@@ -47,6 +35,9 @@ struct Config {
   int vocab = 0;
   int context = 0;
   std::uint64_t parameters = 0;
+  int encoder_layers = 0;  ///< 0 unless it is an encoder-decoder.
+  int encoder_heads = 0;
+  std::vector<std::string> labels;
 };
 
 /// What is known of a checkpoint without its weights.
@@ -75,14 +66,20 @@ struct RunOptions {
   std::vector<Hook> keep = {};
   Logits logits = Logits::all;
   bool truncate = false;  ///< Keep the start of a text that is too long.
+  std::optional<Input> target =
+      {};                           ///< What an encoder-decoder has written, after its start token.
+  std::vector<Input> targets = {};  ///< The same for each input of a batch.
 };
 
 struct Run {
-  std::vector<int> ids;
+  std::vector<int> ids;  ///< An encoder-decoder's are its decoder's.
   std::vector<std::string> tokens;
-  Array logits;  ///< [position, vocab]; one row for Logits::last.
+  Array logits;  ///< [position, vocab]; one row for Logits::last. A classifier's are [1, label].
   std::map<std::string, Array> kept;
   int dropped = 0;  ///< Tokens that `truncate` cut.
+
+  std::vector<int> source_ids;  ///< What an encoder-decoder's encoder read.
+  std::vector<std::string> source_tokens;
 
   /// A kept hook point, by its full name.
   const Array& operator[](const std::string& hook) const;
@@ -90,7 +87,9 @@ struct Run {
 
 struct PredictOptions {
   int top = 10;
-  bool truncate = false;  ///< Keep the end of a text that is too long.
+  bool truncate = false;             ///< Cut a long text: keep a decoder's end, an encoder's start.
+  std::optional<Input> target = {};  ///< What an encoder-decoder has written so far.
+  std::vector<int> positions = {};   ///< For a masked-token model, in place of the mask tokens.
 };
 
 struct Candidate {
@@ -114,6 +113,8 @@ struct ScoreOptions {
   std::optional<int> window = {};     ///< The model's context by default.
   std::optional<int> stride = {};     ///< Half the window by default.
   ProgressCallback on_progress = {};  ///< In tokens.
+  std::optional<Input> target = {};   ///< For an encoder-decoder, the text that is scored.
+  bool truncate = false;  ///< Keep the start of an encoder-decoder's source that is too long.
 };
 
 struct Score {
@@ -122,6 +123,7 @@ struct Score {
   std::vector<float> logprobs;  ///< Natural logs. The first is NaN, as nothing predicts it.
   double loss = 0;              ///< The mean of −logprob; NaN for a single token.
   double perplexity = 0;
+  int dropped = 0;  ///< Tokens that `truncate` cut.
 };
 
 /// Cheap to copy, and safe to share between threads. On one processor an input gives the same bits
@@ -133,6 +135,7 @@ class Model {
   [[nodiscard]] const Runtime& runtime() const;
   [[nodiscard]] std::vector<std::string> hook_names() const;
 
+  [[nodiscard]] bool has_tokenizer() const;
   /// Throws if the checkpoint has no tokenizer.
   [[nodiscard]] Tokenizer tokenizer() const;
   [[nodiscard]] std::vector<int> tokenize(std::string_view text) const;
@@ -146,6 +149,20 @@ class Model {
   [[nodiscard]] Score score(const Input& input, const ScoreOptions& options = {}) const;
   // Not [[nodiscard]]: a caller that streams may have no use for the result.
   Generation generate(const Input& input, const GenerateOptions& options = {}) const;  // NOLINT
+  [[nodiscard]] Chat chat(const ChatOptions& options = {}) const;
+
+  [[nodiscard]] Embeddings embed(const std::vector<Input>& inputs,
+                                 const EmbedOptions& options = {}) const;
+  [[nodiscard]] Comparison compare(const std::vector<Input>& inputs,
+                                   const CompareOptions& options = {}) const;
+  /// The rows, of an array or a .npy file, with the highest cosine to the query's vector.
+  [[nodiscard]] Matches search(const Input& query, const Array& vectors,
+                               const SearchOptions& options = {}) const;
+  [[nodiscard]] Matches search(const Input& query, const std::string& npy_path,
+                               const SearchOptions& options = {}) const;
+  [[nodiscard]] Classifications classify(const std::vector<Input>& inputs,
+                                         const ClassifyOptions& options = {}) const;
+
   /// Similarity attention over this model's embedding table, unless `options` names other vectors.
   [[nodiscard]] Blend blend(std::string_view text, const BlendOptions& options = {}) const;
 

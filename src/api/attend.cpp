@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "api/impl.h"
+#include "api/reading.h"
 #include "base/error.h"
 #include "inspect/attention_survey.h"
 #include "inspect/words.h"
@@ -11,11 +11,7 @@ namespace {
 
 /// The chosen layers or heads, in order and each once; all of them if none was chosen.
 std::vector<int> choose(std::vector<int> chosen, int count, const char* noun) {
-  for (const int index : chosen) {
-    if (index >= 0 && index < count) continue;
-    fail(ErrorKind::invalid_argument, "there is no {0} {1}; this model's {0}s are 0 to {2}", noun,
-         index, count - 1);
-  }
+  for (const int index : chosen) check_index(index, count, noun);
   if (chosen.empty()) {
     chosen.resize(count);
     std::iota(chosen.begin(), chosen.end(), 0);
@@ -39,13 +35,7 @@ std::vector<Focus> choose_queries(const Model::Impl& impl, const Prompt& prompt,
     if (!options.token.empty()) {
       fail(ErrorKind::invalid_argument, "choose a token or a position, not both");
     }
-    const int count = static_cast<int>(prompt.ids.size());
-    const int position = *options.position;
-    if (position < -count || position >= count) {
-      fail(ErrorKind::invalid_argument, "there is no position {}; this text's are 0 to {}",
-           position, count - 1);
-    }
-    focus.push_back({{position < 0 ? position + count : position}});
+    focus.push_back({{resolve_position(*options.position, prompt.size())}});
   }
   for (const std::vector<int>& positions : locate(impl, prompt, options.token)) {
     // Two occurrences can lie in one token, as in "!!".
@@ -56,34 +46,78 @@ std::vector<Focus> choose_queries(const Model::Impl& impl, const Prompt& prompt,
   return focus;
 }
 
+AttentionKind choose_kind(const Model::Impl& impl, const AttendOptions& options) {
+  if (impl.spec().encoder)
+    return options.kind.value_or(options.target ? AttentionKind::cross : AttentionKind::encoder);
+  const AttentionKind own =
+      impl.spec().stack.causal ? AttentionKind::decoder : AttentionKind::encoder;
+  if (options.kind.value_or(own) == own) return own;
+  fail(
+      ErrorKind::invalid_argument,
+      "{} has only {} attention; an encoder-decoder such as google-t5/t5-small has all three kinds",
+      impl.info.origin.model, impl.info.config.kind);
+}
+
+std::vector<int> special_positions(const Model::Impl& impl, const Prompt& prompt) {
+  std::vector<int> positions;
+  const Tokenizer::Impl* tokenizer = impl.tokenizer.get();
+  if (tokenizer == nullptr) return positions;
+  for (const EncodedToken& added : tokenizer->pipeline().frame({})) {
+    for (int i = 0; i < prompt.size(); ++i) {
+      if (prompt.ids[i] == added.id && std::ranges::count(positions, i) == 0)
+        positions.push_back(i);
+    }
+  }
+  return positions;
+}
+
+/// What the model writes for this source, as the ids that its decoder read along the way.
+Input own_target(const Model& model, const Input& input, bool truncate) {
+  GenerateOptions options{.seed = 0, .truncate = truncate};
+  Generation written = model.generate(input, options);
+  if (!written.ids.empty()) written.ids.pop_back();
+  return written.ids;
+}
+
 }  // namespace
 
 Attention Model::attend(const Input& input, const AttendOptions& options) const {
   const Transformer& model = impl_->transformer;
-  const StackSpec& stack = model.spec().stack;
-  const Prompt prompt = impl_->prepare(input, impl_->fit(options.truncate, Fit::Keep::start));
-  model.check(prompt.ids);
-
-  Attention result{.ids = prompt.ids,
-                   .tokens = impl_->labels(prompt.ids),
+  const AttentionKind kind = choose_kind(*impl_, options);
+  const bool has_encoder = model.spec().encoder.has_value();
+  const StackSpec& stack =
+      kind == AttentionKind::encoder ? model.spec().reader() : model.spec().stack;
+  Attention result{.kind = kind,
                    .layers = choose(options.layers, stack.depth(), "layer"),
-                   .heads = choose(options.heads, stack.shape.heads, "head"),
-                   .sinks = {0},
-                   .focus = choose_queries(*impl_, prompt, options),
-                   .dropped = prompt.dropped};
-  for (const std::vector<int>& positions : locate(*impl_, prompt, options.to)) {
+                   .heads = choose(options.heads, stack.shape.heads, "head")};
+
+  const bool needs_target = stack.side == Side::decoder && !options.target;
+  Reading reading(*impl_, input, impl_->fit(options.truncate, Fit::Keep::start),
+                  needs_target ? own_target(*this, input, options.truncate) : options.target);
+  const Prompt& queries = stack.side == Side::encoder ? reading.source : reading.prompt;
+  const Prompt& keys =
+      has_encoder && kind != AttentionKind::decoder ? reading.source : reading.prompt;
+  model.check(queries.ids);
+  result.ids = queries.ids;
+  result.tokens = impl_->labels(queries.ids);
+  result.key_ids = keys.ids;
+  result.key_tokens = impl_->labels(keys.ids);
+  result.sinks = kind == AttentionKind::decoder ? std::vector{0} : special_positions(*impl_, keys);
+  result.focus = choose_queries(*impl_, queries, options);
+  result.dropped = reading.dropped();
+  for (const std::vector<int>& positions : locate(*impl_, keys, options.to)) {
     for (const int position : positions) {
-      if (result.targets.empty() || result.targets.back() < position) {
+      if (result.targets.empty() || result.targets.back() < position)
         result.targets.push_back(position);
-      }
     }
   }
 
-  const int count = static_cast<int>(prompt.ids.size());
-  AttentionSurvey survey(result, {count, count, stack.causal, options.weights});
-  const Sequence sequence{.ids = prompt.ids, .probes = survey.probes()};
+  AttentionSurvey survey(result, stack.side, options.weights);
+  reading.probes.insert(reading.probes.end(), survey.probes().begin(), survey.probes().end());
   Context context(model.backend());
-  model.run(context, {&sequence, 1}, [](const Transformer::Outputs&) {});
+  const Sequence sequence = reading.begin(context, 0);
+  if (stack.side != Side::encoder)
+    model.run(context, {&sequence, 1}, [](const Transformer::Outputs&) {});
   survey.finish();
   return result;
 }

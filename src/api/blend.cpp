@@ -1,5 +1,7 @@
 #include "inspect/blend.h"
 
+#include <cctype>
+
 #include "api/impl.h"
 
 namespace clearhead {
@@ -7,14 +9,18 @@ namespace {
 
 /// The mean of the table's rows for the word's tokens, as it is written inside a sentence.
 std::vector<float> word_vector(const Model::Impl& impl, const std::string& word) {
-  const TextPipeline& tokenizer = impl.require_tokenizer().pipeline;
-  const std::vector<int> ids = ids_of(tokenizer.encode(" " + word));
+  const TextPipeline& tokenizer = impl.require_tokenizer().pipeline();
+  std::vector<int> ids = ids_of(tokenizer.encode(" " + word));
+  std::string name = word;  // " Paris" is one token where " paris" is two.
+  name[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(name[0])));
+  if (const Encoding other = tokenizer.encode(" " + name); other.size() < ids.size())
+    ids = ids_of(other);
   if (ids.empty()) return {};
   const Transformer& model = impl.transformer;
   model.check_ids(ids);
   Context context(model.backend());
   const Tensor rows = context.arena.tensor(static_cast<int>(ids.size()), model.spec().width);
-  model.backend().lookup(model.weights().tokens, ids, rows);
+  model.backend().lookup(model.weights().stack.tokens, ids, rows);
 
   std::vector<float> mean(rows.cols);
   std::vector<float> row(rows.cols);

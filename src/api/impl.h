@@ -1,23 +1,51 @@
 // What stands behind the public handles.
 #pragma once
 
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "clearhead/clearhead.hpp"
+#include "embed/embedder.h"
 #include "formats/json.h"
 #include "model/transformer.h"
-#include "text/pipeline.h"
+#include "text/tokenizer_files.h"
 
 namespace clearhead {
 
+/// A part of a checkpoint that not every use needs. Its failure to load waits until it is wanted.
+template <typename Part>
+class Deferred {
+ public:
+  Deferred(Part part) : value_(std::move(part)) {}
+  Deferred(Error error) : value_(std::move(error)) {}
+
+  [[nodiscard]] const Part* get() const { return std::get_if<Part>(&value_); }
+  [[nodiscard]] const Error& error() const { return std::get<Error>(value_); }
+  [[nodiscard]] const Part& require() const {
+    if (get() == nullptr) throw Error(error());
+    return std::get<Part>(value_);
+  }
+
+ private:
+  std::variant<Part, Error> value_;
+};
+
 struct Tokenizer::Impl {
   Origin origin;
-  TextPipeline pipeline;
+  TokenizerFiles files;
   std::optional<int> bos;  ///< Set if the user asked for it.
 
+  [[nodiscard]] const TextPipeline& pipeline() const { return files.pipeline; }
+  /// The one for what the model writes.
+  [[nodiscard]] const TextPipeline& target() const {
+    return files.target ? *files.target : files.pipeline;
+  }
+  /// The id of "mask_token", "eos_token" or the like.
+  [[nodiscard]] std::optional<int> special(const std::string& role) const;
   /// With the special tokens that a model should see.
   [[nodiscard]] Encoding frame(const Encoding& plain) const;
   /// Places ids in the text that they spell, which is returned in `text`.
@@ -30,6 +58,8 @@ struct Prompt {
   Encoding tokens;
   std::vector<int> ids;
   int dropped = 0;
+
+  [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
 };
 
 /// What to do with a prompt that is longer than `limit`.
@@ -43,19 +73,38 @@ struct Model::Impl {
   Info info;
   Runtime runtime;
   Transformer transformer;
+  Json config;
   Json generation_config;
   std::optional<int> bos;
-  std::shared_ptr<const Tokenizer::Impl> tokenizer;  ///< Null if there is none that works.
-  std::optional<Error> tokenizer_error;
+  Deferred<Tokenizer::Impl> tokenizer;
+  Deferred<Embedder> embedder;
+  std::optional<std::string> chat_template;  ///< From chat_template.jinja.
 
-  [[nodiscard]] const Tokenizer::Impl& require_tokenizer() const;
+  [[nodiscard]] const Spec& spec() const { return transformer.spec(); }
+  [[nodiscard]] const Tokenizer::Impl& require_tokenizer() const { return tokenizer.require(); }
+  /// Throws unless the model has one of these heads, and suggests a model that can do `task`.
+  void require_head(std::initializer_list<HeadKind> kinds, std::string_view task,
+                    std::string_view suggestion) const;
+
   [[nodiscard]] Prompt prepare(const Input& input, Fit fit) const;
+  /// What an encoder-decoder's decoder reads: its start token, then the target. Only a `closed`
+  /// text gets its end token.
+  [[nodiscard]] Prompt prepare_target(const std::optional<Input>& target, bool closed) const;
   /// Cuts at the model's context if `truncate` is set.
   [[nodiscard]] Fit fit(bool truncate, Fit::Keep keep) const {
     return {truncate ? keep : Fit::Keep::all, info.config.context};
   }
+  [[nodiscard]] int decoder_start() const;
+
   [[nodiscard]] std::string label(int id) const;
   [[nodiscard]] std::vector<std::string> labels(const std::vector<int>& ids) const;
 };
+
+/// Checks a position among `count`; a negative one counts from the end.
+int resolve_position(int position, int count);
+/// Checks a layer or a head, which `noun` says.
+void check_index(int index, int count, std::string_view noun);
+/// Runs `work`, and if there are several inputs, says in its error which one is at fault.
+void blame_input(size_t index, size_t count, FunctionRef<void()> work);
 
 }  // namespace clearhead

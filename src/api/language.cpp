@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "api/impl.h"
+#include "api/reading.h"
 #include "base/error.h"
 #include "generate/generator.h"
 #include "generate/logprobs.h"
@@ -25,38 +25,90 @@ Window choose_window(const ScoreOptions& options, int context) {
   return {size, stride};
 }
 
+/// The chosen positions, or else those of the mask tokens.
+std::vector<int> masked_positions(const Model::Impl& impl, const Prompt& prompt,
+                                  std::vector<int> chosen) {
+  for (int& position : chosen) position = resolve_position(position, prompt.size());
+  if (!chosen.empty()) return chosen;
+  const std::optional<int> mask = impl.tokenizer.get() != nullptr
+                                      ? impl.require_tokenizer().special("mask_token")
+                                      : std::nullopt;
+  if (!mask)
+    fail(ErrorKind::invalid_argument, "{} names no mask token; give a --position",
+         impl.info.origin.model);
+  for (int i = 0; i < prompt.size(); ++i) {
+    if (prompt.ids[i] == *mask) chosen.push_back(i);
+  }
+  if (chosen.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "{0} fills in masks, but the text has no {1}; try \"Paris is the {1} of France.\"",
+         impl.info.origin.model, impl.label(*mask));
+  }
+  return chosen;
+}
+
+std::vector<Candidate> likeliest(const Model::Impl& impl, const Distribution& distribution,
+                                 int top) {
+  std::vector<int> best;
+  find_best(distribution.logits, top, best);
+  std::vector<Candidate> candidates(best.size());
+  std::ranges::transform(best, candidates.begin(), [&](int id) {
+    return Candidate{id, impl.label(id),
+                     std::exp(distribution.logits[id] - distribution.log_total)};
+  });
+  return candidates;
+}
+
 }  // namespace
 
 Predictions Model::predict(const Input& input, const PredictOptions& options) const {
-  if (options.top < 1) {
+  impl_->require_head({HeadKind::next_token, HeadKind::masked_token}, "predict tokens",
+                      "openai-community/gpt2, or google-bert/bert-base-uncased for masks");
+  if (options.top < 1)
     fail(ErrorKind::invalid_argument, "top is {}, but must be 1 or more", options.top);
+  if (!options.positions.empty()) {
+    impl_->require_head({HeadKind::masked_token}, "fill in a position",
+                        "google-bert/bert-base-uncased");
   }
   const Transformer& model = impl_->transformer;
-  const Prompt prompt = impl_->prepare(input, impl_->fit(options.truncate, Fit::Keep::end));
-  const Sequence sequence{.ids = prompt.ids, .outputs = 1};
-  Context context(model.backend());
-  Distribution next;
-  model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
-    next.compute(model, context, outputs.vectors);
-  });
+  const bool masked = model.spec().head.kind == HeadKind::masked_token;
+  Reading reading(*impl_, input,
+                  impl_->fit(options.truncate, masked ? Fit::Keep::start : Fit::Keep::end),
+                  options.target);
+  const int size = reading.prompt.size();
+  const std::vector<int> positions =
+      masked ? masked_positions(*impl_, reading.prompt, options.positions) : std::vector{size};
 
-  std::vector<int> best;
-  find_best(next.logits, options.top, best);
-  Prediction prediction{.position = sequence.size()};
-  for (const int id : best) {
-    prediction.candidates.push_back(
-        {id, impl_->label(id), std::exp(next.logits[id] - next.log_total)});
-  }
-  return {{prediction}, prompt.dropped};
+  Predictions result{.dropped = reading.dropped()};
+  Context context(model.backend());
+  Distribution distribution;
+  const Sequence sequence = reading.begin(context, masked ? size : 1);
+  model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
+    for (const int position : positions) {
+      distribution.compute(model, context, outputs.vectors.slice_rows(masked ? position : 0, 1));
+      result.predictions.push_back({position, likeliest(*impl_, distribution, options.top)});
+    }
+  });
+  return result;
 }
 
 Score Model::score(const Input& input, const ScoreOptions& options) const {
+  impl_->require_head({HeadKind::next_token}, "score a text", "openai-community/gpt2");
   const Transformer& model = impl_->transformer;
+  const bool has_encoder = model.spec().encoder.has_value();
+  if (has_encoder && !options.target) {
+    fail(ErrorKind::invalid_argument, "{} scores a target given the text; add --target",
+         origin().model);
+  }
   const Window window = choose_window(options, config().context);
-  Score result{.ids = impl_->prepare(input, {}).ids};
+  Reading reading(*impl_, input, impl_->fit(options.truncate && has_encoder, Fit::Keep::start),
+                  options.target, true);
+  Score result{.ids = reading.prompt.ids, .dropped = reading.dropped()};
   model.check_ids(result.ids);
   result.tokens = impl_->labels(result.ids);
-  result.logprobs = score_tokens(model, result.ids, window, options.on_progress);
+  Context context(model.backend());
+  result.logprobs = score_tokens(model, reading.begin(context, 0), window, options.on_progress);
+
   const double total = std::accumulate(result.logprobs.begin() + 1, result.logprobs.end(), 0.0);
   result.loss = result.ids.size() > 1 ? -total / static_cast<double>(result.ids.size() - 1) : NAN;
   result.perplexity = std::exp(result.loss);
@@ -64,22 +116,34 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
 }
 
 Generation Model::generate(const Input& input, const GenerateOptions& options) const {
-  const int context = config().context;
-  const auto settings_for = [&](size_t prompt_tokens) {
-    return resolve_settings(impl_->generation_config, options, config().vocab,
-                            static_cast<int>(prompt_tokens));
+  impl_->require_head({HeadKind::next_token}, "generate text", "openai-community/gpt2");
+  const Transformer& model = impl_->transformer;
+  const bool has_encoder = model.spec().encoder.has_value();
+  const int limit = config().context;
+  const auto settings_for = [&](int prompt_tokens) {
+    return resolve_settings(impl_->generation_config, options, config().vocab, prompt_tokens);
   };
-  Prompt prompt = impl_->prepare(input, {});
-  if (options.truncate && prompt.ids.size() >= static_cast<size_t>(context)) {
+
+  Reading reading(*impl_, input, impl_->fit(options.truncate && has_encoder, Fit::Keep::start));
+  if (has_encoder) reading.prompt.ids.resize(1);  // A forced first token counts as generated.
+  if (options.truncate && reading.prompt.size() >= limit) {
     // A prompt that has to be cut anyway gives up to half the context to the new tokens.
-    const int room = std::min(settings_for(prompt.ids.size()).max_tokens, context / 2);
-    prompt = impl_->prepare(input, {Fit::Keep::end, context - room});
+    const int room = std::min(settings_for(reading.prompt.size()).max_tokens, limit / 2);
+    reading.prompt = impl_->prepare(input, {Fit::Keep::end, limit - room});
   }
-  GenerationJob job{prompt.ids, settings_for(prompt.ids.size()), nullptr, options.on_text};
-  if (impl_->tokenizer || !options.stop.empty())
-    job.tokenizer = &impl_->require_tokenizer().pipeline;
-  Generation result = generate_tokens(impl_->transformer, job);
-  result.dropped = prompt.dropped;
+
+  GenerationJob job{reading.prompt.ids, settings_for(reading.prompt.size()), nullptr,
+                    options.on_text, has_encoder};
+  if (impl_->tokenizer.get() != nullptr || !options.stop.empty())
+    job.tokenizer = &impl_->require_tokenizer().target();
+  Context context(model.backend());
+  const Sequence start = reading.begin(context, 1);
+  job.source = start.source;
+  job.probes = start.probes;
+  KvCache cache = model.make_cache();
+  Generation result = generate_tokens(model, job, cache);
+  if (has_encoder) result.prompt_tokens = reading.source.size();
+  result.dropped = reading.dropped();
   return result;
 }
 

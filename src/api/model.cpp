@@ -1,5 +1,6 @@
 // A model's description, and how an Input becomes ids.
 #include <algorithm>
+#include <array>
 
 #include "api/impl.h"
 #include "base/error.h"
@@ -19,19 +20,74 @@ int cut_to_fit(Tokens& tokens, Fit fit, int reserved) {
 
 }  // namespace
 
-const Tokenizer::Impl& Model::Impl::require_tokenizer() const {
-  if (tokenizer_error) {
-    fail(tokenizer_error->kind(), "{}; without a tokenizer, only --ids works",
-         tokenizer_error->what());
+int resolve_position(int position, int count) {
+  if (position >= -count && position < count) return position < 0 ? position + count : position;
+  fail(ErrorKind::invalid_argument, "there is no position {}; this text's are 0 to {}", position,
+       count - 1);
+}
+
+void check_index(int index, int count, std::string_view noun) {
+  if (index >= 0 && index < count) return;
+  fail(ErrorKind::invalid_argument, "there is no {0} {1}; this model's {0}s are 0 to {2}", noun,
+       index, count - 1);
+}
+
+void blame_input(size_t index, size_t count, FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (count == 1 || error.kind() == ErrorKind::not_found) throw;
+    fail(error.kind(), "text {}: {}", index, error.what());
   }
-  return *tokenizer;
+}
+
+void Model::Impl::require_head(std::initializer_list<HeadKind> kinds, std::string_view task,
+                               std::string_view suggestion) const {
+  constexpr std::array kDoes = {"only turns text into vectors", "predicts the next token",
+                                "fills in masked tokens", "classifies texts"};
+  const HeadKind own = spec().head.kind;
+  if (std::ranges::count(kinds, own) > 0) return;
+  fail(ErrorKind::unsupported, "{} {}, so it cannot {}; try -m {}", info.origin.model,
+       kDoes[static_cast<size_t>(own)], task, suggestion);
+}
+
+int Model::Impl::decoder_start() const {
+  const char* key = "decoder_start_token_id";
+  return generation_config[key]
+      .otherwise(config[key])
+      .otherwise(config["bos_token_id"])
+      .otherwise(config["pad_token_id"])
+      .as_int(0, spec().vocab - 1);
+}
+
+Prompt Model::Impl::prepare_target(const std::optional<Input>& target, bool closed) const {
+  Prompt prompt{.ids = {decoder_start()}};
+  if (target && target->text() != nullptr) {
+    const TextPipeline& pipeline = require_tokenizer().target();
+    prompt.text = *target->text();
+    prompt.tokens = pipeline.frame(pipeline.encode(prompt.text));
+    if (!closed && !prompt.tokens.empty() && prompt.tokens.back().text < 0)
+      prompt.tokens.pop_back();
+    prompt.tokens.insert(prompt.tokens.begin(), {.id = prompt.ids[0], .text = -1});
+    prompt.ids = ids_of(prompt.tokens);
+    return prompt;
+  }
+  if (target) {
+    const std::vector<int>& ids = *target->ids();
+    if (!ids.empty() && ids[0] == prompt.ids[0]) prompt.ids.clear();
+    prompt.ids.insert(prompt.ids.end(), ids.begin(), ids.end());
+  } else if (const Json forced = generation_config["forced_bos_token_id"]; forced.present()) {
+    prompt.ids.push_back(forced.as_int());
+  }
+  if (const auto* reader = tokenizer.get()) prompt.tokens = reader->spell(prompt.ids, prompt.text);
+  return prompt;
 }
 
 Prompt Model::Impl::prepare(const Input& input, Fit fit) const {
   Prompt prompt;
   if (const std::string* text = input.text()) {
     const Tokenizer::Impl& reader = require_tokenizer();
-    Encoding plain = reader.pipeline.encode(*text);
+    Encoding plain = reader.pipeline().encode(*text);
     prompt.dropped = cut_to_fit(plain, fit, static_cast<int>(reader.frame({}).size()));
     prompt.text = *text;
     prompt.tokens = reader.frame(plain);
@@ -42,12 +98,13 @@ Prompt Model::Impl::prepare(const Input& input, Fit fit) const {
   const bool add_bos = bos && (prompt.ids.empty() || prompt.ids[0] != *bos);
   prompt.dropped = cut_to_fit(prompt.ids, fit, add_bos ? 1 : 0);
   if (add_bos) prompt.ids.insert(prompt.ids.begin(), *bos);
-  if (tokenizer) prompt.tokens = tokenizer->spell(prompt.ids, prompt.text);
+  if (const auto* reader = tokenizer.get()) prompt.tokens = reader->spell(prompt.ids, prompt.text);
   return prompt;
 }
 
 std::string Model::Impl::label(int id) const {
-  return tokenizer ? tokenizer->pipeline.label(id) : fmt::format("<{}>", id);
+  const Tokenizer::Impl* reader = tokenizer.get();
+  return reader != nullptr ? reader->pipeline().label(id) : fmt::format("<{}>", id);
 }
 
 std::vector<std::string> Model::Impl::labels(const std::vector<int>& ids) const {
@@ -67,9 +124,9 @@ std::vector<std::string> Model::hook_names() const {
   return names;
 }
 
-Tokenizer Model::tokenizer() const {
-  return Tokenizer({impl_->tokenizer, &impl_->require_tokenizer()});
-}
+bool Model::has_tokenizer() const { return impl_->tokenizer.get() != nullptr; }
+
+Tokenizer Model::tokenizer() const { return Tokenizer({impl_, &impl_->require_tokenizer()}); }
 
 std::vector<int> Model::tokenize(std::string_view text) const { return tokenizer().tokenize(text); }
 

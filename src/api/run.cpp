@@ -3,7 +3,7 @@
 #include <functional>
 #include <numeric>
 
-#include "api/impl.h"
+#include "api/reading.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
@@ -24,15 +24,24 @@ std::vector<HookPoint> resolve(const Spec& spec, const std::vector<Hook>& hooks)
   return points;
 }
 
-int logit_rows(Logits logits, size_t tokens) {
-  if (logits == Logits::none) return 0;
-  return logits == Logits::last ? 1 : static_cast<int>(tokens);
+/// How many of the last tokens' vectors the head needs, and how many rows of logits it makes.
+struct LogitPlan {
+  int outputs = 0;
+  size_t rows = 0;
+  size_t cols = 0;
+};
+
+LogitPlan plan_logits(const Spec& spec, Logits logits, int tokens) {
+  if (logits == Logits::none || spec.head.kind == HeadKind::none) return {};
+  if (spec.head.kind == HeadKind::labels) return {tokens, 1, spec.head.labels.size()};
+  const int rows = logits == Logits::last ? 1 : tokens;
+  return {rows, static_cast<size_t>(rows), static_cast<size_t>(spec.vocab)};
 }
 
-double floats_kept(const Spec& spec, const std::vector<HookPoint>& points, size_t tokens) {
+double floats_kept(const Spec& spec, const std::vector<HookPoint>& points, Lengths lengths) {
   double floats = 0;
   for (const HookPoint point : points) {
-    const std::vector<size_t> shape = Capture::shape(spec, point, static_cast<int>(tokens));
+    const std::vector<size_t> shape = Capture::shape(spec, point, lengths);
     floats += std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
   }
   return floats;
@@ -42,9 +51,11 @@ void store_logits(const Transformer& model, Context& context, const Transformer:
                   Array& array) {
   const Tensor all = Tensor::dense(array.data(), static_cast<int>(array.shape()[0]),
                                    static_cast<int>(array.shape()[1]));
-  for (int row = 0; row < outputs.vectors.rows; row += kLogitRows) {
+  const int count =
+      std::min(outputs.vectors.rows, all.rows);  // A classifier reads the first token.
+  for (int row = 0; row < count; row += kLogitRows) {
     const ArenaScope scope(context.arena);
-    const int rows = std::min(kLogitRows, outputs.vectors.rows - row);
+    const int rows = std::min(kLogitRows, count - row);
     model.backend().copy(model.logits(context, outputs.vectors.slice_rows(row, rows)),
                          all.slice_rows(outputs.first + row, rows));
   }
@@ -71,32 +82,44 @@ std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
   const Spec& spec = model.spec();
   const std::vector<HookPoint> points = resolve(spec, options.keep);
 
-  std::vector<Run> runs;
+  if (!options.targets.empty() && options.targets.size() != inputs.size()) {
+    fail(ErrorKind::invalid_argument, "there are {} inputs, but {} targets", inputs.size(),
+         options.targets.size());
+  }
+
+  std::deque<Reading> readings;
   double floats = 0;
-  for (const Input& input : inputs) {
-    const Prompt prompt = impl_->prepare(input, impl_->fit(options.truncate, Fit::Keep::start));
-    model.check(prompt.ids);
-    runs.push_back({prompt.ids, impl_->labels(prompt.ids), {}, {}, prompt.dropped});
-    floats += floats_kept(spec, points, prompt.ids.size()) +
-              static_cast<double>(spec.vocab) * logit_rows(options.logits, prompt.ids.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    blame_input(i, inputs.size(), [&] {
+      readings.emplace_back(*impl_, inputs[i], impl_->fit(options.truncate, Fit::Keep::start),
+                            options.targets.empty() ? options.target : options.targets[i]);
+      model.check(readings[i].prompt.ids);
+    });
+    const LogitPlan plan = plan_logits(spec, options.logits, readings[i].prompt.size());
+    floats += floats_kept(spec, points, readings[i].lengths()) +
+              static_cast<double>(plan.rows * plan.cols);
   }
   require_memory(sizeof(float) * floats, "the result",
                  "keep fewer hook points or only the last logits, or use less text");
 
+  Context context(model.backend());
+  std::vector<Run> runs;
   std::deque<Capture> captures;
-  std::vector<std::vector<Probe*>> probes(runs.size());
   std::vector<Sequence> batch;
-  for (size_t i = 0; i < runs.size(); ++i) {
-    Run& run = runs[i];
+  for (Reading& reading : readings) {
+    Run& run = runs.emplace_back(Run{.ids = reading.prompt.ids,
+                                     .tokens = impl_->labels(reading.prompt.ids),
+                                     .dropped = reading.dropped(),
+                                     .source_ids = reading.source.ids,
+                                     .source_tokens = impl_->labels(reading.source.ids)});
     for (const HookPoint point : points) {
-      probes[i].push_back(&captures.emplace_back(spec, point, static_cast<int>(run.ids.size())));
+      reading.probes.push_back(&captures.emplace_back(spec, point, reading.lengths()));
       run.kept[point.name()] = captures.back().array();
     }
-    const int rows = logit_rows(options.logits, run.ids.size());
-    if (rows > 0) run.logits = Array({static_cast<size_t>(rows), static_cast<size_t>(spec.vocab)});
-    batch.push_back({.ids = run.ids, .outputs = rows, .probes = probes[i]});
+    const LogitPlan plan = plan_logits(spec, options.logits, reading.prompt.size());
+    if (plan.rows > 0) run.logits = Array({plan.rows, plan.cols});
+    batch.push_back(reading.begin(context, plan.outputs));
   }
-  Context context(model.backend());
   model.run(context, batch, [&](const Transformer::Outputs& outputs) {
     store_logits(model, context, outputs, runs[outputs.sequence].logits);
   });

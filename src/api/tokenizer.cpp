@@ -6,7 +6,7 @@ namespace {
 
 Encoding encode(const Tokenizer::Impl& impl, std::string_view text,
                 const TokenizeOptions& options) {
-  const Encoding plain = impl.pipeline.encode(text);
+  const Encoding plain = impl.pipeline().encode(text);
   return options.special ? impl.frame(plain) : plain;
 }
 
@@ -30,21 +30,26 @@ void check_ids(const TextPipeline& pipeline, const std::vector<int>& ids) {
 
 }  // namespace
 
+std::optional<int> Tokenizer::Impl::special(const std::string& role) const {
+  const auto found = files.special.find(role);
+  return found == files.special.end() ? std::nullopt : pipeline().find(found->second);
+}
+
 Encoding Tokenizer::Impl::frame(const Encoding& plain) const {
-  Encoding framed = pipeline.frame(plain);
-  const bool has_bos = !framed.empty() && framed[0].text < 0 && framed[0].id == bos;
+  Encoding framed = pipeline().frame(plain);
+  const bool has_bos = !framed.empty() && framed[0].id == bos;
   if (bos && !has_bos) framed.insert(framed.begin(), {.id = *bos, .text = -1});
   return framed;
 }
 
 Encoding Tokenizer::Impl::spell(const std::vector<int>& ids, std::string& text) const {
-  text = pipeline.decode(ids);
+  text = pipeline().decode(ids);
   Encoding tokens;
   std::string unfinished;
   size_t done = 0;
   // Tokens that share a character are all placed over it, as they are when text is encoded.
   for (const int id : ids) {
-    unfinished += pipeline.bytes(id, tokens.empty());
+    unfinished += pipeline().bytes(id, tokens.empty());
     const size_t begin = done;
     const size_t whole = unfinished.size() - unfinished_utf8_suffix(unfinished);
     done += replace_invalid_utf8(unfinished.substr(0, whole)).size();
@@ -60,18 +65,18 @@ std::vector<int> Tokenizer::tokenize(std::string_view text, const TokenizeOption
 }
 
 std::vector<Token> Tokenizer::tokens(std::string_view text, const TokenizeOptions& options) const {
-  return describe(impl_->pipeline, encode(*impl_, text, options));
+  return describe(impl_->pipeline(), encode(*impl_, text, options));
 }
 
 std::vector<Token> Tokenizer::tokens(const std::vector<int>& ids) const {
-  check_ids(impl_->pipeline, ids);
+  check_ids(impl_->pipeline(), ids);
   std::string text;
-  return describe(impl_->pipeline, impl_->spell(ids, text));
+  return describe(impl_->pipeline(), impl_->spell(ids, text));
 }
 
 std::string Tokenizer::detokenize(const std::vector<int>& ids) const {
-  check_ids(impl_->pipeline, ids);
-  return impl_->pipeline.decode(ids);
+  check_ids(impl_->pipeline(), ids);
+  return impl_->target().decode(ids);
 }
 
 const Origin& Tokenizer::origin() const { return impl_->origin; }

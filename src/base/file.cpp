@@ -108,16 +108,41 @@ void File::lock() {
 bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
 
 AtomicFile::AtomicFile(std::string path)
-    : path_(std::move(path)), draft_(File::append_to(temporary_name(path_))) {}
+    : draft_name_(temporary_name(path)), draft_(std::move(path), -1) {
+#ifdef O_TMPFILE
+  // A file with no name leaves nothing behind, even if the process is killed.
+  if (is_folder("/proc/self/fd")) {
+    const std::string folder = draft_name_.substr(0, draft_name_.rfind('/') + 1) + ".";
+    draft_.descriptor_ = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (draft_.descriptor_ >= 0) return;
+  }
+#endif
+  draft_.descriptor_ = ::open(draft_name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (draft_.descriptor_ < 0) fail_errno("write", draft_.path());
+  named_ = true;
+}
 
 AtomicFile::~AtomicFile() {
-  if (!committed_) unlink(draft_.path().c_str());
+  if (named_) unlink(draft_name_.c_str());
+}
+
+void AtomicFile::write_at(uint64_t offset, std::string_view bytes) {
+  if (lseek(draft_.descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0)
+    fail_errno("write", draft_.path());
+  draft_.write(bytes);
 }
 
 void AtomicFile::commit() {
   draft_.sync();
-  rename_file(draft_.path(), path_);
-  committed_ = true;
+  if (!named_) {
+    const std::string handle = fmt::format("/proc/self/fd/{}", draft_.descriptor_);
+    if (linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, draft_name_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      fail_errno("write", draft_.path());
+    }
+    named_ = true;
+  }
+  rename_file(draft_name_, draft_.path());
+  named_ = false;
 }
 
 std::string read_file(const std::string& path, uint64_t max_bytes) {

@@ -36,6 +36,7 @@ class File {
   [[nodiscard]] bool try_lock();
 
  private:
+  friend class AtomicFile;
   File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
   std::string path_;
@@ -51,12 +52,14 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes) { draft_.write(bytes); }
+  /// Later writes go on from there.
+  void write_at(uint64_t offset, std::string_view bytes);
   void commit();
 
  private:
-  std::string path_;
+  std::string draft_name_;
   File draft_;
-  bool committed_ = false;
+  bool named_ = false;  // Whether draft_name_ exists.
 };
 
 std::string read_file(const std::string& path, uint64_t max_bytes);

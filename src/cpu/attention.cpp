@@ -74,12 +74,33 @@ class KvTiles {
   float* first_;
 };
 
+/// One head's bias by distance, with its two ends repeated so that any tile's share lies in a row.
+class DistanceBias {
+ public:
+  DistanceBias(const AttentionOp& op, int head) : reach_(op.bias_reach()) {
+    if (!op.distance_bias) return;
+    for (int i = 0; i <= 2 * (reach_ + kKeyTile); ++i) {
+      padded_[i] = op.distance_bias.row(std::clamp(i - kKeyTile, 0, 2 * reach_))[head];
+    }
+  }
+
+  /// For a tile whose first key lies `distance` after the query.
+  [[nodiscard]] const float* from(int distance) const {
+    return padded_ + std::clamp(distance + reach_ + kKeyTile, 0, 2 * reach_ + kKeyTile);
+  }
+
+ private:
+  int reach_;
+  float padded_[2 * (kMaxBiasReach + kKeyTile) + 1];
+};
+
 /// Up to kQueryBlock neighbouring queries of one head, and what they attend to.
 struct QueryBlock {
   QueryBlock(const AttentionOp& op, const AttentionSpan& span, int head, int first)
       : op(op),
         span(span),
         kv(op.shape, span.kv, op.shape.kv_head_of(head)),
+        bias(op, head),
         rows(std::min(kQueryBlock, span.rows - first)),
         position(span.first_position + first),
         queries(op.queries.slice_rows(span.first_row + first, rows)
@@ -87,13 +108,22 @@ struct QueryBlock {
         keys_begin(op.visible(span, position).begin / kKeyTile * kKeyTile),
         keys_end(op.visible(span, position + rows - 1).end) {}
 
-  /// Fills `scores` with the tile's masked, unscaled scores, and returns how many keys it has.
+  /// What `score_tile` leaves its caller to multiply by, which the softmax does for free.
+  [[nodiscard]] float pending_scale() const { return op.distance_bias ? 1 : op.scale; }
+
+  /// Fills `scores` with the tile's masked scores, and returns how many keys it has.
   /// Lanes past that count, up to a whole vector, are masked too.
   int score_tile(int first_key, float (*scores)[kKeyTile]) const {
     const int count = std::min(kKeyTile, keys_end - first_key);
     kv.score(queries, first_key, count, scores[0]);
     for (int i = 0; i < rows; ++i) {
       float* row = scores[i];
+      if (op.distance_bias) {
+        const float* add = bias.from(first_key - position - i);
+        for (int j = 0; j < count; j += kLanes) {
+          store(mul_add(load(row + j), splat(op.scale), load(add + j)), row + j);
+        }
+      }
       const AttentionOp::KeyRange visible = op.visible(span, position + i);
       if (visible.begin <= first_key && first_key + kKeyTile <= visible.end) continue;
       for (int j = 0; j < count; j += kLanes) {
@@ -108,6 +138,7 @@ struct QueryBlock {
   const AttentionOp& op;
   const AttentionSpan& span;
   KvTiles kv;
+  DistanceBias bias;
   int rows;
   int position;
   Tensor queries;
@@ -175,7 +206,7 @@ struct Blends {
 void attend(const QueryBlock& block, Tensor out) {
   const int dim = out.cols;
   const Blends blends(block.rows, block.kv.padded_dim());
-  RunningSoftmax softmax(block.rows, block.op.scale);
+  RunningSoftmax softmax(block.rows, block.pending_scale());
 
   alignas(64) float scores[kQueryBlock][kKeyTile];
   for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
@@ -250,7 +281,7 @@ void Kernels::attention_scores(const AttentionOp& op, const AttentionSpan& span,
       const int count = block.score_tile(key, tile);
       for (int i = 0; i < block.rows; ++i) {
         for (int j = 0; j < count; j += kLanes) {
-          store(load(tile[i] + j) * op.scale, out.row(i) + key + j, count - j);
+          store(load(tile[i] + j) * block.pending_scale(), out.row(i) + key + j, count - j);
         }
       }
     }

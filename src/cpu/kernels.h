@@ -24,6 +24,7 @@ class Kernels final : public Backend {
   void copy(Tensor from, Tensor to) const override;
   void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const override;
   void norm(Tensor x, const NormOp& op, Tensor out) const override;
+  void rotate(Tensor x, const RotaryOp& op) const override;
   void softmax(Tensor x, Tensor out) const override;
   void log_sum_exp(Tensor x, Tensor out) const override;
 

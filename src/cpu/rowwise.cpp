@@ -1,4 +1,4 @@
-// Operations that treat each row on its own: epilogues, norms and softmax.
+// Operations that treat each row on its own: epilogues, norms, rotations and softmax.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -16,10 +16,11 @@ void finish_with(const float* sums, int count, const Epilogue& epilogue, int row
   const float* bias = epilogue.bias != nullptr ? epilogue.bias + col : nullptr;
   const float* gate = epilogue.gate ? epilogue.gate.row(row) + col : nullptr;
   const float* residual = epilogue.residual ? epilogue.residual.row(row) + col : nullptr;
+  const float scale = epilogue.scale;
   float* to = out.row(row) + col;
   for (int i = 0; i < count; i += kLanes) {
     const int left = count - i;
-    Vec value = load(sums + i, left);
+    Vec value = load(sums + i, left) * scale;
     if (bias != nullptr) value += load(bias + i, left);
     value = activate<kActivation>(value);
     if (gate != nullptr) value *= load(gate + i, left);
@@ -50,6 +51,47 @@ float largest_of(const float* x, int size) {
   return max_of_lanes(largest);
 }
 
+void norm_row(const float* from, int size, const NormOp& op, int row, float* to) {
+  const float mean = op.kind == NormKind::layer ? mean_of(from, size) : 0;
+  float scale = 1;
+  if (op.scale_in) {
+    scale = *op.scale_in.row(row);
+  } else if (op.kind != NormKind::none) {
+    scale = std::sqrt(mean_square_around(mean, from, size) + op.epsilon);
+  }
+  if (op.scale_out) *op.scale_out.row(row) = scale;
+
+  const float inverse = 1 / scale;
+  const float* gain = op.gain;
+  const float* bias = op.bias;
+  for (int i = 0; i < size; i += kLanes) {
+    Vec value = (load(from + i, size - i) - mean) * inverse;
+    if (gain != nullptr) value *= load(gain + i, size - i);
+    if (bias != nullptr) value += load(bias + i, size - i);
+    store(value, to + i, size - i);
+  }
+}
+
+void rotate_halves(float* x, const float* turns, int pairs) {
+  for (int i = 0; i < pairs; i += kLanes) {
+    const int left = pairs - i;
+    const Vec cosine = load(turns + i, left);
+    const Vec sine = load(turns + pairs + i, left);
+    const Vec a = load(x + i, left);
+    const Vec b = load(x + pairs + i, left);
+    store(a * cosine - b * sine, x + i, left);
+    store(b * cosine + a * sine, x + pairs + i, left);
+  }
+}
+
+void rotate_interleaved(float* x, const float* turns, int pairs) {
+  for (int i = 0; i < pairs; ++i, x += 2) {
+    const float a = x[0];
+    x[0] = a * turns[i] - x[1] * turns[pairs + i];
+    x[1] = x[1] * turns[i] + a * turns[pairs + i];
+  }
+}
+
 }  // namespace
 
 void finish_row(const float* sums, int count, const Epilogue& epilogue, int row, int col,
@@ -74,27 +116,19 @@ void Kernels::elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const 
 }
 
 void Kernels::norm(Tensor x, const NormOp& op, Tensor out) const {
+  const int width = op.group > 0 ? op.group : x.cols;
   for_each_row(x, [&](int row) {
-    const float* from = x.row(row);
-    const int size = x.cols;
-    const float mean = op.kind == NormKind::layer ? mean_of(from, size) : 0;
-    float scale = 1;
-    if (op.scale_in) {
-      scale = *op.scale_in.row(row);
-    } else if (op.kind != NormKind::none) {
-      scale = std::sqrt(mean_square_around(mean, from, size) + op.epsilon);
+    for (int col = 0; col < x.cols; col += width) {
+      norm_row(x.row(row) + col, width, op, row, out.row(row) + col);
     }
-    if (op.scale_out) *op.scale_out.row(row) = scale;
+  });
+}
 
-    const float inverse = 1 / scale;
-    const float* gain = op.gain;
-    const float* bias = op.bias;
-    float* to = out.row(row);
-    for (int i = 0; i < size; i += kLanes) {
-      Vec value = (load(from + i, size - i) - mean) * inverse;
-      if (gain != nullptr) value *= load(gain + i, size - i);
-      if (bias != nullptr) value += load(bias + i, size - i);
-      store(value, to + i, size - i);
+void Kernels::rotate(Tensor x, const RotaryOp& op) const {
+  const auto rotate_head = op.pairing == Pairing::halves ? rotate_halves : rotate_interleaved;
+  for_each_row(x, [&](int row) {
+    for (int head = 0; head < x.cols; head += op.head_dim) {
+      rotate_head(x.row(row) + head, op.turns.row(row), op.turns.cols / 2);
     }
   });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "formats/json.h"
@@ -13,19 +14,38 @@ namespace clearhead {
 enum class Role {
   tokens,
   positions,
+  token_types,
+  distance_bias,
+  embedding_norm,
   attention_norm,
-  qkv,
+  qkv,  ///< One tensor in place of the next three.
+  query,
+  key,
+  value,
+  query_norm,
+  key_norm,
   attention_output,
+  cross_norm,
+  cross_query,
+  cross_key,
+  cross_value,
+  cross_output,
   mlp_norm,
   mlp_up,
+  mlp_linear,
   mlp_down,
   final_norm,
+  head_hidden,
+  head_norm,
   head,
+  head_bias,  ///< For a bias that is not named after its matrix. The name is the tensor's, in full.
 };
 
 enum class Layout {
-  out_in,  ///< [outputs, inputs], as nn.Linear has it.
-  in_out,  ///< [inputs, outputs], as GPT-2's Conv1D has it.
+  out_in,   ///< [outputs, inputs], as nn.Linear has it.
+  in_out,   ///< [inputs, outputs], as GPT-2's Conv1D has it.
+  by_head,  ///< As out_in, but the rows go [head][query, key, value][dim].
+  buffer,   ///< A vector that is stored as [1, size], and is zeros if it is absent.
 };
 
 struct Binding {
@@ -35,11 +55,18 @@ struct Binding {
   bool bias = false;
   Layout layout = Layout::out_in;
 };
+/// Only the roles that the Spec calls for are read.
+using Bindings = std::vector<Binding>;
+/// If a tensor is absent, its name is tried with the first of a pair replaced by the second.
+using Aliases = std::vector<std::pair<std::string, std::string>>;
 
 struct Blueprint {
   Spec spec;
   std::string prefix;  ///< Such as "transformer.", which names may carry or not.
-  std::vector<Binding> bindings;
+  Bindings stack;
+  Bindings encoder;
+  Bindings head;
+  Aliases aliases;
   bool tied = false;  ///< Either of `tokens` and `head` may stand in for the other.
 };
 

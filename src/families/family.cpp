@@ -10,7 +10,11 @@ namespace clearhead {
 
 Blueprint read_blueprint(const Json& config) {
   static const std::map<std::string, Blueprint (*)(const Json&)> families = {
-      {"gpt2", read_gpt2},
+      {"bart", read_bart},     {"bert", read_bert},           {"distilbert", read_distilbert},
+      {"gpt2", read_gpt2},     {"gpt_neox", read_gpt_neox},   {"llama", read_llama},
+      {"marian", read_marian}, {"mistral", read_mistral},     {"mpnet", read_mpnet},
+      {"qwen2", read_qwen2},   {"qwen3", read_qwen3},         {"roberta", read_roberta},
+      {"t5", read_t5},         {"xlm-roberta", read_roberta},
   };
   const Json type = config["model_type"];
   const auto family = families.find(type.as_string());
@@ -23,6 +27,9 @@ Blueprint read_blueprint(const Json& config) {
   refuse(config, {"quantization_config", "auto_map", "pruned_heads", "add_cross_attention"});
   Blueprint blueprint = family->second(config);
   blueprint.spec.family = family->first;
+  const Json causal = config["is_causal"];
+  if (causal.bool_or(blueprint.spec.stack.causal) != blueprint.spec.stack.causal)
+    causal.unsupported();
   return blueprint;
 }
 
@@ -48,8 +55,7 @@ std::vector<LayerSpec> plain_layers(int depth, HeadShape shape) {
   return {static_cast<size_t>(depth), {static_cast<float>(1 / std::sqrt(shape.dim))}};
 }
 
-Activation read_activation(const Json& json, std::string_view fallback) {
-  const std::string name = json.string_or(fallback);
+std::optional<Activation> find_activation(std::string_view name) {
   if (name == "gelu" || name == "gelu_python") return Activation::gelu;
   if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast") {
     return Activation::gelu_tanh;
@@ -57,7 +63,19 @@ Activation read_activation(const Json& json, std::string_view fallback) {
   if (name == "silu" || name == "swish") return Activation::silu;
   if (name == "relu") return Activation::relu;
   if (name == "tanh") return Activation::tanh;
+  return std::nullopt;
+}
+
+Activation read_activation(const Json& json, std::string_view fallback) {
+  if (const auto known = find_activation(json.string_or(fallback))) return *known;
   json.unsupported("gelu, gelu_new, relu, silu and tanh");
+}
+
+Aliases shared_embedding_aliases() {
+  return {{"encoder.embed_tokens", "shared"},
+          {"decoder.embed_tokens", "shared"},
+          {"encoder.embed_tokens", "decoder.embed_tokens"},
+          {"decoder.embed_tokens", "encoder.embed_tokens"}};
 }
 
 std::string_view read_architecture(const Json& config,

@@ -2,13 +2,26 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 #include "families/blueprint.h"
 
 namespace clearhead {
 
+Blueprint read_bart(const Json& config);
+Blueprint read_bert(const Json& config);
+Blueprint read_distilbert(const Json& config);
 Blueprint read_gpt2(const Json& config);
+Blueprint read_gpt_neox(const Json& config);
+Blueprint read_llama(const Json& config);
+Blueprint read_marian(const Json& config);
+Blueprint read_mistral(const Json& config);
+Blueprint read_mpnet(const Json& config);
+Blueprint read_qwen2(const Json& config);
+Blueprint read_qwen3(const Json& config);
+Blueprint read_roberta(const Json& config);
+Blueprint read_t5(const Json& config);
 
 /// Sizes past these are taken for damage, and refused before anything is allocated.
 int read_width(const Json& json, int fallback);
@@ -20,11 +33,24 @@ float read_epsilon(const Json& json, double fallback);
 HeadShape split_heads(int width, const Json& heads, int fallback);
 /// `depth` layers that scale their scores by 1/√d.
 std::vector<LayerSpec> plain_layers(int depth, HeadShape shape);
+std::optional<Activation> find_activation(std::string_view name);
 Activation read_activation(const Json& json, std::string_view fallback);
 
 /// Which of the `known` class names the checkpoint was saved from; the first if it does not say.
 std::string_view read_architecture(const Json& config,
                                    std::initializer_list<std::string_view> known);
+/// Rotary positions over `dims` elements of each head. `base` is the setting's older name.
+PositionSpec read_rotary(const Json& config, const Json& base, int dims);
+/// The rope_parameters, under that name or its older one.
+Json rotary_settings(const Json& config);
+
+/// An encoder's head, by how its class name ends. Heads for other tasks are left out, so those
+/// checkpoints run as bare encoders.
+HeadSpec read_encoder_head(const Json& config);
+
+/// An encoder-decoder's one embedding table may be saved under any of three names.
+Aliases shared_embedding_aliases();
+
 /// Refuses each of these settings if it is switched on.
 void refuse(const Json& config, std::initializer_list<std::string_view> keys);
 

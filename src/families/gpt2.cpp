@@ -16,6 +16,9 @@ Blueprint read_gpt2(const Json& config) {
   spec.norm_epsilon = read_epsilon(config["layer_norm_epsilon"], 1e-5);
   spec.activation = read_activation(config["activation_function"], "gelu_new");
 
+  spec.positions.kind = PositionKind::learned;
+  spec.head.kind = HeadKind::next_token;
+
   StackSpec& stack = spec.stack;
   stack.causal = true;
   stack.shape = split_heads(spec.width, size("num_attention_heads", "n_head"), 12);
@@ -29,16 +32,16 @@ Blueprint read_gpt2(const Json& config) {
 
   return {.spec = spec,
           .prefix = "transformer.",
-          .bindings = {{Role::tokens, "wte"},
-                       {Role::positions, "wpe"},
-                       {Role::attention_norm, "h.{}.ln_1", true},
-                       {Role::qkv, "h.{}.attn.c_attn", true, Layout::in_out},
-                       {Role::attention_output, "h.{}.attn.c_proj", true, Layout::in_out},
-                       {Role::mlp_norm, "h.{}.ln_2", true},
-                       {Role::mlp_up, "h.{}.mlp.c_fc", true, Layout::in_out},
-                       {Role::mlp_down, "h.{}.mlp.c_proj", true, Layout::in_out},
-                       {Role::final_norm, "ln_f", true},
-                       {Role::head, "lm_head"}},
+          .stack = {{Role::tokens, "wte"},
+                    {Role::positions, "wpe"},
+                    {Role::attention_norm, "h.{}.ln_1", true},
+                    {Role::qkv, "h.{}.attn.c_attn", true, Layout::in_out},
+                    {Role::attention_output, "h.{}.attn.c_proj", true, Layout::in_out},
+                    {Role::mlp_norm, "h.{}.ln_2", true},
+                    {Role::mlp_up, "h.{}.mlp.c_fc", true, Layout::in_out},
+                    {Role::mlp_down, "h.{}.mlp.c_proj", true, Layout::in_out},
+                    {Role::final_norm, "ln_f", true}},
+          .head = {{Role::head, "lm_head"}},
           .tied = config["tie_word_embeddings"].bool_or(true)};
 }
 

@@ -4,8 +4,10 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/string_util.h"
 #include "base/system.h"
 #include "families/plan.h"
+#include "model/positions.h"
 
 namespace clearhead {
 namespace {
@@ -30,6 +32,7 @@ TensorIndex open_shards(Repository& repository, const std::string& index_path) {
 
 bool same_values(const StoredTensor& a, const StoredTensor& b) {
   constexpr size_t kRun = 65536;
+  if (&a == &b) return true;
   std::vector<float> from_a(kRun);
   std::vector<float> from_b(kRun);
   for (uint64_t at = 0; at < a.elements; at += kRun) {
@@ -41,43 +44,128 @@ bool same_values(const StoredTensor& a, const StoredTensor& b) {
   return true;
 }
 
+/// Copies rows of the parts, which lie one below the other, in the order that the block wants.
+void read_rows(const Slot& slot, const Parts& parts, int first, int count, float* into) {
+  const uint64_t cols = slot.matrix != nullptr ? parts[0]->shape[1] : 1;
+  for (uint64_t row = first, end = row + count; row < end;) {
+    uint64_t stored = row;
+    uint64_t run = end - row;
+    if (slot.layout == Layout::by_head) {
+      const uint64_t dim = slot.head_dim;
+      const uint64_t third = parts[0]->shape[0] / 3;
+      stored = (row % third / dim * 3 + row / third) * dim + row % dim;
+      run = std::min(run, dim - row % dim);
+    }
+    auto part = parts.begin();
+    for (; stored >= (*part)->elements / cols; ++part) stored -= (*part)->elements / cols;
+    run = std::min(run, (*part)->elements / cols - stored);
+    (*part)->read(stored * cols, run * cols, into);
+    into += run * cols;
+    row += run;
+  }
+}
+
+MatrixSource matrix_source(const Slot& slot, const Parts& parts) {
+  int rows = 0;
+  for (const StoredTensor* part : parts) rows += static_cast<int>(part->shape[0]);
+  const auto cols = static_cast<int>(parts[0]->shape[1]);
+  const bool transposed = slot.layout == Layout::in_out;
+  return {.outputs = transposed ? cols : rows,
+          .inputs = transposed ? rows : cols,
+          .transposed = transposed,
+          .lookup_only = slot.lookup_only,
+          .read = [&](int first, int count, float* into) {
+            read_rows(slot, parts, first, count, into);
+          }};
+}
+
+MatrixSource sinusoid_source(const Spec& spec) {
+  return {.outputs = spec.context,
+          .inputs = spec.width,
+          .lookup_only = true,
+          .read = [&spec](int first, int count, float* into) {
+            for (int row = first; row < first + count; ++row, into += spec.width) {
+              write_sinusoids(row, spec.positions.pairing, {into, into + spec.width});
+            }
+          }};
+}
+
+const float* upload(const Slot& slot, const Parts& parts, const Backend& backend, Arena& storage) {
+  int size = 0;
+  for (const StoredTensor* part : parts) size += static_cast<int>(part->elements);
+  std::vector<float> values(size);
+  read_rows(slot, parts, 0, size, values.data());
+  const Tensor target = storage.tensor(1, size);
+  backend.copy(Tensor::dense(values.data(), 1, size), target);
+  return target.data;
+}
+
 class Loader {
  public:
   Loader(const Blueprint& blueprint, const TensorIndex& tensors, const std::string& source)
       : blueprint_(blueprint), tensors_(tensors), source_(source) {}
 
-  Transformer load(std::shared_ptr<const Backend> backend) {
-    Weights weights;
-    std::vector<Slot> slots = plan_weights(blueprint_, weights);
-    const bool shared = blueprint_.tied && tie(slots);
+  [[nodiscard]] bool lacks_mask_head() const {
+    return blueprint_.spec.head.kind == HeadKind::masked_token &&
+           std::ranges::none_of(blueprint_.head, [&](const Binding& binding) {
+             return binding.role != Role::head && find(binding.name + ".weight") != nullptr;
+           });
+  }
+
+  [[nodiscard]] std::vector<Parts> locate(const std::vector<Slot>& slots) const {
     std::vector<Parts> found;
-    double bytes = 0;
     for (const Slot& slot : slots) {
       Parts& parts = found.emplace_back();
       for (const Wanted& wanted : slot.parts) {
-        parts.push_back(&require(wanted));
-        bytes += sizeof(float) * static_cast<double>(parts.back()->elements);
+        if (!is_optional(slot) || find(wanted.name) != nullptr) parts.push_back(&require(wanted));
       }
     }
-    require_memory(bytes, source_, "choose a smaller model");
+    return found;
+  }
+
+  void check() const {
+    Weights weights;
+    std::vector<Slot> slots = plan_weights(blueprint_, weights);
+    (void)share_tokens(slots);
+    (void)locate(slots);
+  }
+
+  Transformer load(std::shared_ptr<const Backend> backend) {
+    Weights weights;
+    std::vector<Slot> slots = plan_weights(blueprint_, weights);
+    const std::vector<Matrix*> sharers = share_tokens(slots);
+    const std::vector<Parts> found = locate(slots);
+    require_memory(sizeof(float) * count_elements(slots), source_, "choose a smaller model");
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i].matrix != nullptr) {
-        *slots[i].matrix = backend->pack(matrix_source(slots[i], found[i]), storage);
-      } else {
-        *slots[i].vector = upload(found[i], *backend, storage);
+      const Slot& slot = slots[i];
+      if (slot.matrix != nullptr) {
+        *slot.matrix = backend->pack(
+            found[i].empty() ? sinusoid_source(blueprint_.spec) : matrix_source(slot, found[i]),
+            storage);
+      } else if (!found[i].empty()) {
+        *slot.vector = upload(slot, found[i], *backend, storage);
       }
     }
-    if (shared) weights.head.matrix = weights.tokens;
+    for (Matrix* matrix : sharers) *matrix = weights.stack.tokens;
     return {blueprint_.spec, std::move(weights), std::move(storage), std::move(backend)};
   }
 
  private:
+  [[nodiscard]] bool is_optional(const Slot& slot) const {
+    return slot.layout == Layout::buffer ||
+           (slot.role == Role::positions &&
+            blueprint_.spec.positions.kind == PositionKind::sinusoidal);
+  }
+
   [[nodiscard]] const StoredTensor* find(const std::string& name) const {
-    for (const std::string& candidate : {blueprint_.prefix + name, name}) {
-      if (const auto found = tensors_.find(candidate); found != tensors_.end()) {
-        return &found->second;
+    std::vector<std::string> names = {name};
+    for (const auto& [from, to] : blueprint_.aliases) names.push_back(replace_all(name, from, to));
+    for (const std::string& bare : names) {
+      for (const std::string& candidate : {blueprint_.prefix + bare, bare}) {
+        if (const auto found = tensors_.find(candidate); found != tensors_.end())
+          return &found->second;
       }
     }
     return nullptr;
@@ -97,46 +185,23 @@ class Loader {
     return *tensor;
   }
 
-  /// Folds the head's slot into the tokens', unless the file holds two matrices that differ.
-  bool tie(std::vector<Slot>& slots) const {
-    const auto matrix_of = [&](Role role) {
-      return std::ranges::find_if(
-          slots, [&](const Slot& slot) { return slot.role == role && slot.matrix != nullptr; });
-    };
-    const auto tokens = matrix_of(Role::tokens);
-    const auto head = matrix_of(Role::head);
-    if (head == slots.end()) return false;
-    if (find(head->parts[0].name) != nullptr) {
-      if (find(tokens->parts[0].name) == nullptr) {
-        tokens->parts = head->parts;
-      } else if (!same_values(require(tokens->parts[0]), require(head->parts[0]))) {
-        return false;
+  /// A tied head and an encoder's tokens share the first slot's matrix, unless the file holds
+  /// matrices that differ. Removes the slots that share it, and returns where they point.
+  std::vector<Matrix*> share_tokens(std::vector<Slot>& slots) const {
+    std::vector<Matrix*> sharers;
+    for (size_t i = slots.size() - 1; i > 0; --i) {
+      const Slot& slot = slots[i];
+      if (slot.role != Role::tokens && !is_tied_head(blueprint_, slot)) continue;
+      Slot& tokens = slots[0];
+      if (find(slot.parts[0].name) != nullptr) {
+        if (find(tokens.parts[0].name) == nullptr) tokens.parts = slot.parts;
+        if (!same_values(require(tokens.parts[0]), require(slot.parts[0]))) continue;
       }
+      tokens.lookup_only = tokens.lookup_only && slot.lookup_only;
+      sharers.push_back(slot.matrix);
+      slots.erase(slots.begin() + static_cast<std::ptrdiff_t>(i));
     }
-    tokens->lookup_only = false;
-    slots.erase(head);
-    return true;
-  }
-
-  static MatrixSource matrix_source(const Slot& slot, const Parts& parts) {
-    const StoredTensor& tensor = *parts[0];
-    const bool transposed = slot.layout == Layout::in_out;
-    const auto rows = static_cast<int>(tensor.shape[0]);
-    const auto cols = static_cast<int>(tensor.shape[1]);
-    return {.outputs = transposed ? cols : rows,
-            .inputs = transposed ? rows : cols,
-            .transposed = transposed,
-            .lookup_only = slot.lookup_only,
-            .read = [&tensor](int first, int count, float* into) {
-              tensor.read(first * tensor.shape[1], count * tensor.shape[1], into);
-            }};
-  }
-
-  static const float* upload(const Parts& parts, const Backend& backend, Arena& storage) {
-    std::vector<float> values = parts[0]->read_all();
-    const Tensor target = storage.tensor(1, static_cast<int>(values.size()));
-    backend.copy(Tensor::dense(values.data(), 1, target.cols), target);
-    return target.data;
+    return sharers;
   }
 
   const Blueprint& blueprint_;
@@ -145,6 +210,11 @@ class Loader {
 };
 
 }  // namespace
+
+Json optional_json(Repository& repository, const std::string& file) {
+  const std::optional<std::string> path = repository.find(file);
+  return path ? Json::load(*path) : Json::empty(file);
+}
 
 TensorIndex open_weights(Repository& repository) {
   const std::string single = "model.safetensors";
@@ -155,10 +225,22 @@ TensorIndex open_weights(Repository& repository) {
   if (repository.has("pytorch_model.bin") || repository.has("pytorch_model.bin.index.json")) {
     fail(ErrorKind::unsupported,
          "{0} has only pickled weights (pytorch_model.bin), which can run code and are never "
-         "opened; save it again as safetensors, or use a converted revision such as {0}@refs/pr/N",
-         repository.name());
+         "opened; save it again as safetensors{1}",
+         repository.name(),
+         repository.commit().empty()
+             ? ""
+             : ", or use a converted revision such as " + repository.name() + "@refs/pr/N");
   }
   return open_safetensors(repository.require(single));
+}
+
+void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors) {
+  if (Loader(blueprint, tensors, blueprint.spec.family).lacks_mask_head()) blueprint.spec.head = {};
+}
+
+void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
+                   const std::string& source) {
+  Loader(blueprint, tensors, source).check();
 }
 
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,

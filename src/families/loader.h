@@ -10,11 +10,19 @@
 
 namespace clearhead {
 
+/// An empty object if the repository has no such file.
+Json optional_json(Repository& repository, const std::string& file);
+
 /// Finds a repository's weights, in one file or in shards, downloading them if need be.
 TensorIndex open_weights(Repository& repository);
 
-/// Checks every tensor's name, shape and type, and only then reads them in.
-/// `source` names the checkpoint in messages.
+/// Sentence embedders often keep the name of a masked-token class, but none of its head.
+void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors);
+
+/// Checks every tensor's name, shape and type. `source` names the checkpoint in messages.
+void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
+                   const std::string& source);
+/// The same, and only then reads them in.
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,
                              const std::string& source, std::shared_ptr<const Backend> backend);
 

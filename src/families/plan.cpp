@@ -1,5 +1,6 @@
 #include "families/plan.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -13,36 +14,79 @@ class Planner {
   explicit Planner(const Blueprint& blueprint) : blueprint_(blueprint), spec_(blueprint.spec) {}
 
   std::vector<Slot> plan(Weights& weights) && {
-    table(Role::tokens, weights.tokens, spec_.vocab);
+    bindings_ = &blueprint_.stack;
     plan_stack(spec_.stack, weights.stack);
-    linear(Role::head, weights.head, spec_.vocab, spec_.width);
+    bindings_ = &blueprint_.encoder;
+    if (spec_.encoder) plan_stack(*spec_.encoder, weights.encoder);
+    bindings_ = &blueprint_.head;
+    if (spec_.head.kind != HeadKind::none) plan_head(weights.head);
     return std::move(slots_);
   }
 
  private:
+  /// One tensor's share of a linear layer.
+  struct Part {
+    Role role;
+    int outputs;
+  };
+
   void plan_stack(const StackSpec& stack, StackWeights& weights) {
     const int width = spec_.width;
-    const int q_width = stack.shape.heads * stack.shape.dim;
-    const int kv_width = stack.shape.kv_heads * stack.shape.dim;
-    table(Role::positions, weights.positions, spec_.context);
+    const PositionSpec& places = spec_.positions;
+    table(Role::tokens, weights.tokens, spec_.vocab, width);
+    if (places.has_table())
+      table(Role::positions, weights.positions, places.offset + spec_.context, width);
+    if (places.buckets > 0)
+      table(Role::distance_bias, weights.distance_bias, places.buckets, stack.shape.heads);
+    if (spec_.token_types > 0)
+      table(Role::token_types, weights.token_types, spec_.token_types, width);
+    if (spec_.embedding_norm) norm(Role::embedding_norm, weights.embedding_norm, width);
     weights.blocks.resize(stack.layers.size());
-    for (layer_ = 0; layer_ < stack.depth(); ++layer_) {
-      BlockWeights& block = weights.blocks[layer_];
-      norm(Role::attention_norm, block.attention.norm, width);
-      linear(Role::qkv, block.attention.qkv, q_width + 2 * kv_width, width);
-      linear(Role::attention_output, block.attention.output, width, q_width);
-      norm(Role::mlp_norm, block.mlp.norm, width);
-      linear(Role::mlp_up, block.mlp.up, stack.mlp_width, width);
-      linear(Role::mlp_down, block.mlp.down, width, stack.mlp_width);
-    }
+    for (layer_ = 0; layer_ < stack.depth(); ++layer_) plan_block(stack, weights.blocks[layer_]);
     norm(Role::final_norm, weights.final_norm, width);
   }
 
-  [[nodiscard]] const Binding* find(Role role) const {
-    for (const Binding& binding : blueprint_.bindings) {
-      if (binding.role == role) return &binding;
+  void plan_block(const StackSpec& stack, BlockWeights& block) {
+    const int width = spec_.width;
+    const int q = stack.shape.q_width();
+    const int kv = stack.shape.kv_width();
+    norm(Role::attention_norm, block.attention.norm, width);
+    linear({{Role::qkv, q + 2 * kv}}, block.attention.qkv, width);
+    linear({{Role::query, q}, {Role::key, kv}, {Role::value, kv}}, block.attention.qkv, width);
+    if (spec_.qk_norm) {
+      norm(Role::query_norm, block.attention.q_norm, stack.shape.dim);
+      norm(Role::key_norm, block.attention.k_norm, stack.shape.dim);
     }
-    return nullptr;
+    linear({{Role::attention_output, width}}, block.attention.output, q);
+    if (stack.has_cross_attention()) {
+      norm(Role::cross_norm, block.cross.norm, width);
+      linear({{Role::cross_query, q}}, block.cross.q, width);
+      linear({{Role::cross_key, kv}, {Role::cross_value, kv}}, block.cross.kv, width);
+      linear({{Role::cross_output, width}}, block.cross.output, q);
+    }
+    norm(Role::mlp_norm, block.mlp.norm, width);
+    linear({{Role::mlp_up, stack.mlp_width}}, block.mlp.up, width);
+    if (spec_.gated) linear({{Role::mlp_linear, stack.mlp_width}}, block.mlp.linear, width);
+    linear({{Role::mlp_down, width}}, block.mlp.down, stack.mlp_width);
+  }
+
+  void plan_head(HeadWeights& head) {
+    const bool labels = spec_.head.kind == HeadKind::labels;
+    const int outputs = labels ? static_cast<int>(spec_.head.labels.size()) : spec_.vocab;
+    linear({{Role::head_hidden, spec_.width}}, head.hidden, spec_.width);
+    norm(Role::head_norm, head.norm, spec_.width);
+    linear({{Role::head, outputs}}, head.output, spec_.width);
+    if (const Binding* bias = find(Role::head_bias)) {
+      Slot& slot = add(*bias);
+      slot.vector = &head.output.bias;
+      slot.parts = {bias->layout == Layout::buffer ? tensor(*bias, "", {1, outputs})
+                                                   : tensor(*bias, "", {outputs})};
+    }
+  }
+
+  [[nodiscard]] const Binding* find(Role role) const {
+    const auto found = std::ranges::find(*bindings_, role, &Binding::role);
+    return found == bindings_->end() ? nullptr : &*found;
   }
 
   [[nodiscard]] Wanted tensor(const Binding& binding, const char* suffix,
@@ -51,41 +95,50 @@ class Planner {
             {shape.begin(), shape.end()}};
   }
 
-  void table(Role role, Matrix& matrix, int rows) {
-    const Binding* binding = find(role);
-    if (binding == nullptr) return;
-    slots_.push_back({.role = role,
-                      .parts = {tensor(*binding, ".weight", {rows, spec_.width})},
-                      .lookup_only = true,
-                      .matrix = &matrix});
+  Slot& add(const Binding& binding) {
+    return slots_.emplace_back(
+        Slot{.role = binding.role, .layout = binding.layout, .head_dim = spec_.stack.shape.dim});
   }
 
-  void vector(const Binding& binding, const char* suffix, const float*& target, int size) {
-    slots_.push_back(
-        {.role = binding.role, .parts = {tensor(binding, suffix, {size})}, .vector = &target});
+  void table(Role role, Matrix& matrix, int rows, int cols) {
+    const Binding& binding = *find(role);
+    Slot& slot = add(binding);
+    slot.parts = {tensor(binding, ".weight", {rows, cols})};
+    slot.lookup_only = true;
+    slot.matrix = &matrix;
+  }
+
+  void vector(std::initializer_list<Part> parts, const char* suffix, const float*& target) {
+    Slot& slot = add(*find(parts.begin()->role));
+    slot.vector = &target;
+    for (const Part part : parts)
+      slot.parts.push_back(tensor(*find(part.role), suffix, {part.outputs}));
   }
 
   void norm(Role role, NormWeights& weights, int size) {
     const Binding* binding = find(role);
     if (binding == nullptr) return;
-    vector(*binding, ".weight", weights.gain, size);
-    if (binding->bias) vector(*binding, ".bias", weights.bias, size);
+    vector({{role, size}}, ".weight", weights.gain);
+    if (binding->bias) vector({{role, size}}, ".bias", weights.bias);
   }
 
-  void linear(Role role, LinearWeights& weights, int outputs, int inputs) {
-    const Binding* binding = find(role);
-    if (binding == nullptr) return;
-    slots_.push_back({.role = role,
-                      .parts = {binding->layout == Layout::in_out
-                                    ? tensor(*binding, ".weight", {inputs, outputs})
-                                    : tensor(*binding, ".weight", {outputs, inputs})},
-                      .layout = binding->layout,
-                      .matrix = &weights.matrix});
-    if (binding->bias) vector(*binding, ".bias", weights.bias, outputs);
+  void linear(std::initializer_list<Part> parts, LinearWeights& weights, int inputs) {
+    const Binding* first = find(parts.begin()->role);
+    if (first == nullptr) return;
+    Slot& slot = add(*first);
+    slot.matrix = &weights.matrix;
+    for (const Part part : parts) {
+      const Binding& binding = *find(part.role);
+      slot.parts.push_back(binding.layout == Layout::in_out
+                               ? tensor(binding, ".weight", {inputs, part.outputs})
+                               : tensor(binding, ".weight", {part.outputs, inputs}));
+    }
+    if (first->bias) vector(parts, ".bias", weights.bias);
   }
 
   const Blueprint& blueprint_;
   const Spec& spec_;
+  const Bindings* bindings_ = nullptr;
   int layer_ = 0;
   std::vector<Slot> slots_;
 };
@@ -96,17 +149,29 @@ std::vector<Slot> plan_weights(const Blueprint& blueprint, Weights& weights) {
   return Planner(blueprint).plan(weights);
 }
 
-uint64_t count_parameters(const Blueprint& blueprint) {
-  Weights unused;
-  uint64_t count = 0;
-  for (const Slot& slot : plan_weights(blueprint, unused)) {
-    if (blueprint.tied && slot.role == Role::head && slot.matrix != nullptr) continue;
+bool is_tied_head(const Blueprint& blueprint, const Slot& slot) {
+  return blueprint.tied && slot.role == Role::head && slot.matrix != nullptr &&
+         blueprint.spec.head.kind != HeadKind::labels;
+}
+
+double count_elements(const std::vector<Slot>& slots) {
+  double count = 0;
+  for (const Slot& slot : slots) {
     for (const Wanted& part : slot.parts) {
       count +=
-          std::accumulate(part.shape.begin(), part.shape.end(), uint64_t{1}, std::multiplies());
+          std::accumulate(part.shape.begin(), part.shape.end(), 1.0, std::multiplies<double>());
     }
   }
   return count;
+}
+
+uint64_t count_parameters(const Blueprint& blueprint) {
+  Weights weights;
+  std::vector<Slot> slots = plan_weights(blueprint, weights);
+  std::erase_if(slots, [&](const Slot& slot) {
+    return is_tied_head(blueprint, slot) || slot.matrix == &weights.encoder.tokens;
+  });
+  return static_cast<uint64_t>(count_elements(slots));
 }
 
 }  // namespace clearhead

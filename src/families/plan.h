@@ -21,14 +21,17 @@ struct Slot {
   std::vector<Wanted> parts;
   Layout layout = Layout::out_in;
   bool lookup_only = false;
+  int head_dim = 0;          ///< For Layout::by_head.
   Matrix* matrix = nullptr;  ///< Exactly one of these two is set.
   const float** vector = nullptr;
 };
 
 /// Works out every tensor's name and shape from the blueprint alone. The slots point into
-/// `weights`.
+/// `weights`, and the first is the last stack's table of tokens.
 std::vector<Slot> plan_weights(const Blueprint& blueprint, Weights& weights);
 
+bool is_tied_head(const Blueprint& blueprint, const Slot& slot);
+double count_elements(const std::vector<Slot>& slots);
 /// A tied matrix counts once.
 uint64_t count_parameters(const Blueprint& blueprint);
 

@@ -38,7 +38,7 @@ size_t agreeing_rows(const std::deque<std::string>& lines, char delimiter) {
 
 }  // namespace
 
-CsvReader::CsvReader(const std::string& path, const TextOptions& options) : text_(path, options) {
+CsvReader::CsvReader(TextReader text) : text_(std::move(text)) {
   for (std::string line; sampled_.size() < kSampleLines && text_.read_line(line);) {
     sampled_.push_back(line);
   }
@@ -48,7 +48,7 @@ CsvReader::CsvReader(const std::string& path, const TextOptions& options) : text
     ++lines_taken_;
     return;
   }
-  if (ascii_lower(path).ends_with(".tsv")) delimiter_ = '\t';
+  if (ascii_lower(path()).ends_with(".tsv")) delimiter_ = '\t';
   size_t best = 0;
   for (const char candidate : {'\t', ';', ',', '|'}) {
     const size_t rows = agreeing_rows(sampled_, candidate);

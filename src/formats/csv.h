@@ -12,12 +12,17 @@ namespace clearhead {
 /// Streams the rows of a table whose cells are parted by commas, semicolons, tabs or bars.
 class CsvReader {
  public:
-  CsvReader(const std::string& path, const TextOptions& options);
+  explicit CsvReader(TextReader text);
+  CsvReader(const std::string& path, const TextOptions& options)
+      : CsvReader(TextReader(path, options)) {}
 
   [[nodiscard]] const std::string& path() const { return text_.path(); }
   /// Where the last row began, from 1.
   [[nodiscard]] uint64_t line_number() const { return row_line_; }
   [[nodiscard]] char delimiter() const { return delimiter_; }
+
+  /// For a table of one column, whose cells may hold any delimiter unquoted.
+  void stop_splitting() { delimiter_ = '\n'; }
 
   /// A blank line is a row of one empty cell.
   bool read_row(std::vector<std::string>& cells);

@@ -19,14 +19,18 @@ constexpr size_t kChunk = size_t{1} << 16U;
 constexpr size_t kMaxHeldBytes = size_t{1} << 30U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-std::string guess_encoding(std::string_view start) {
+std::string guess_encoding(std::string_view start, bool raw) {
   if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
   if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
   if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
   if (start.starts_with("\xFE\xFF")) return "UTF-16BE";
-  // With no mark, UTF-16 shows in the zero byte beside every space, digit and Latin letter.
+  if (raw) return "UTF-8";
+
+  // With no mark, UTF-16 shows in the byte beside every space, digit and Latin letter, which is 0,
+  // or beside every Greek, Cyrillic, Hebrew and Arabic one, which is 3 to 6.
   std::array<size_t, 2> zeros{};
-  for (size_t i = 0; i < start.size(); ++i) zeros[i % 2] += start[i] == '\0' ? 1 : 0;
+  for (size_t i = 0; i < start.size(); ++i)
+    zeros[i % 2] += static_cast<unsigned char>(start[i]) <= 6 ? 1 : 0;
   const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
   const bool could_be_utf8 =
       valid_utf8_prefix(start) + unfinished_utf8_suffix(start) == start.size();
@@ -46,7 +50,7 @@ TextReader::TextReader(const std::string& path, TextOptions options)
 
 void TextReader::choose_encoding() {
   std::string& encoding = options_.encoding;
-  if (encoding.empty()) encoding = options_.raw ? "UTF-8" : guess_encoding(undecoded_);
+  if (encoding.empty()) encoding = guess_encoding(undecoded_, options_.raw);
   const std::string plain = replace_all(ascii_lower(encoding), "-", "");
   if (plain == "utf8" || plain == "utf8sig") return;
   iconv_t converter = iconv_open("UTF-8", plain == "latin1" ? "ISO-8859-1" : encoding.c_str());
@@ -136,6 +140,11 @@ std::string TextReader::read_rest() {
   std::string rest;
   rest.swap(text_);
   return rest;
+}
+
+std::string_view TextReader::peek() {
+  if (taken_ == text_.size()) refill();
+  return std::string_view(text_).substr(taken_);
 }
 
 std::string read_text(const std::string& path, const TextOptions& options) {

@@ -22,6 +22,8 @@ class TextReader {
   /// The next line without its end; false once there is none.
   bool read_line(std::string& line);
   std::string read_rest();
+  /// The start of what is still to be read.
+  std::string_view peek();
 
  private:
   bool refill();

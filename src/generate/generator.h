@@ -1,24 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <span>
-#include <string_view>
-
-#include "clearhead/generation.hpp"
-#include "generate/settings.h"
-#include "model/transformer.h"
-#include "text/pipeline.h"
+#include "generate/job.h"
 
 namespace clearhead {
 
-struct GenerationJob {
-  std::span<const int> prompt;
-  GenerationSettings settings;
-  const TextPipeline* tokenizer = nullptr;  ///< Without one there are ids, but no text.
-  std::function<bool(std::string_view)> on_text;
-};
-
-/// Predict a token, append it, and go round again.
-Generation generate_tokens(const Transformer& model, const GenerationJob& job);
+/// Predict a token, append it, and go round again. `cache` may hold a start of the prompt, and is
+/// left holding a start of the prompt and the new tokens.
+Generation generate_tokens(const Transformer& model, const GenerationJob& job, KvCache& cache);
 
 }  // namespace clearhead

@@ -35,24 +35,31 @@ void score_rows(const Transformer& model, Context& context, Tensor vectors, cons
 
 void Distribution::compute(const Transformer& model, Context& context, Tensor vector) {
   const ArenaScope scope(context.arena);
-  const Tensor scores = model.logits(context, vector);
+  read(model.backend(), context, model.logits(context, vector));
+}
+
+void Distribution::read(const Backend& backend, Context& context, Tensor scores) {
+  const ArenaScope scope(context.arena);
   const Tensor total = context.arena.tensor(1, 1);
-  model.backend().log_sum_exp(scores, total);
+  backend.log_sum_exp(scores, total);
   logits.resize(scores.cols);
-  model.backend().copy(scores, Tensor::dense(logits.data(), 1, scores.cols));
-  model.backend().copy(total, host(log_total));
+  backend.copy(scores, Tensor::dense(logits.data(), 1, scores.cols));
+  backend.copy(total, host(log_total));
   require_finite(log_total);
 }
 
-std::vector<float> score_tokens(const Transformer& model, std::span<const int> ids, Window window,
+std::vector<float> score_tokens(const Transformer& model, const Sequence& text, Window window,
                                 const ProgressCallback& on_progress) {
-  const int count = static_cast<int>(ids.size());
+  const std::span<const int> ids = text.ids;
+  const int count = text.size();
   std::vector<float> logprobs(count, std::numeric_limits<float>::quiet_NaN());
   Context context(model.backend());
   for (int begin = 0, scored = 1; scored < count; begin += window.stride) {
     // A window's last token is only a target, so it need not go through the model.
     const int end = std::min(count, begin + window.size);
-    const Sequence sequence{.ids = ids.subspan(begin, end - 1 - begin), .outputs = end - scored};
+    Sequence sequence = text;
+    sequence.ids = ids.subspan(begin, end - 1 - begin);
+    sequence.outputs = end - scored;
     model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
       for (int row = 0; row < outputs.vectors.rows; row += kLogitRows) {
         const int rows = std::min(kLogitRows, outputs.vectors.rows - row);

@@ -15,6 +15,8 @@ struct Distribution {
 
   /// From one final vector. Throws if the result is not finite, as with damaged weights.
   void compute(const Transformer& model, Context& context, Tensor vector);
+  /// The same from one row of logits.
+  void read(const Backend& backend, Context& context, Tensor scores);
 };
 
 struct Window {
@@ -24,7 +26,7 @@ struct Window {
 
 /// Each token's log-probability given those before it, as far back as the window reaches. Every
 /// token is scored once; the first, which nothing predicts, gets NaN.
-std::vector<float> score_tokens(const Transformer& model, std::span<const int> ids, Window window,
+std::vector<float> score_tokens(const Transformer& model, const Sequence& text, Window window,
                                 const ProgressCallback& on_progress);
 
 }  // namespace clearhead

@@ -10,7 +10,6 @@
 namespace clearhead {
 namespace {
 
-constexpr int kDefaultMaxTokens = 64;
 constexpr int kDefaultTopK = 50;  // As in transformers.
 
 template <typename Number>
@@ -28,16 +27,36 @@ void refuse_unsupported(const Json& config) {
         "dola_layers", "watermarking_config", "token_healing"}) {
     if (config[key].truthy()) config[key].unsupported();
   }
-  for (const char* key : {"num_beams", "num_beam_groups", "typical_p", "guidance_scale",
-                          "encoder_repetition_penalty"}) {
+  for (const char* key :
+       {"num_beam_groups", "typical_p", "guidance_scale", "encoder_repetition_penalty"}) {
     if (config[key].number_or(1) != 1) config[key].unsupported("1");
   }
 }
 
+bool asks_to_sample(const GenerateOptions& options) {
+  return options.temperature || options.top_k || options.top_p || options.min_p;
+}
+
+BeamSettings resolve_beams(const Json& config, const GenerateOptions& options) {
+  constexpr int kMaxBeams = 256;
+  const int count =
+      options.beams.value_or(asks_to_sample(options) ? 1 : config["num_beams"].int_or(1));
+  const double penalty = options.length_penalty.value_or(config["length_penalty"].number_or(1));
+  BeamSettings beams{.count = in_range("beams", count, 1, kMaxBeams),
+                     .length_penalty = in_range("length_penalty", penalty, -10.0, 10.0),
+                     .renormalize = config["renormalize_logits"].bool_or(false)};
+  if (const Json early = config["early_stopping"]; early.is_string()) {
+    if (early.as_string() != "never") early.unsupported("true, false and never");
+    beams.patience = BeamSettings::Patience::full;
+  } else if (early.bool_or(false)) {
+    beams.patience = BeamSettings::Patience::none;
+  }
+  return beams;
+}
+
 SamplingSettings resolve_sampling(const Json& config, const GenerateOptions& options) {
-  const bool sample = config["do_sample"].bool_or(false) || options.temperature || options.top_k ||
-                      options.top_p || options.min_p;
-  if (!sample) return {};
+  const bool by_default = config["do_sample"].bool_or(false) && options.beams.value_or(1) == 1;
+  if (!by_default && !asks_to_sample(options)) return {};
   const double temperature = options.temperature.value_or(config["temperature"].number_or(1));
   const int top_k = options.top_k.value_or(config["top_k"].int_or(kDefaultTopK));
   const double top_p = options.top_p.value_or(config["top_p"].number_or(1));
@@ -66,15 +85,15 @@ std::vector<std::string> resolve_stop_strings(const Json& config, const Generate
 }  // namespace
 
 GenerationSettings resolve_settings(const Json& config, const GenerateOptions& options, int vocab,
-                                    int prompt_tokens) {
+                                    int prompt_tokens, int fallback_tokens) {
   refuse_unsupported(config);
   GenerationSettings settings;
   const int room = config["max_length"].int_or(0) - prompt_tokens;
   const int max_tokens = options.max_tokens.value_or(
-      config["max_new_tokens"].int_or(room > 0 ? room : kDefaultMaxTokens));
+      config["max_new_tokens"].int_or(room > 0 ? room : fallback_tokens));
   settings.max_tokens = in_range("max_tokens", max_tokens, 0, Json::kIntMax);
-  settings.min_tokens =
-      config["min_new_tokens"].int_or(config["min_length"].int_or(0) - prompt_tokens);
+  settings.min_tokens = options.min_tokens.value_or(
+      config["min_new_tokens"].int_or(config["min_length"].int_or(0) - prompt_tokens));
 
   // Small test models often keep a default end token that lies outside their vocabulary.
   settings.end_tokens = config["eos_token_id"].as_ints();
@@ -86,7 +105,9 @@ GenerationSettings resolve_settings(const Json& config, const GenerateOptions& o
       options.repetition_penalty.value_or(config["repetition_penalty"].number_or(1));
   settings.repetition_penalty =
       static_cast<float>(in_range("repetition_penalty", penalty, 1e-3, 1e3));
-  settings.no_repeat_ngram = config["no_repeat_ngram_size"].int_or(0);
+  settings.no_repeat_ngram = in_range(
+      "no_repeat_ngram", options.no_repeat_ngram.value_or(config["no_repeat_ngram_size"].int_or(0)),
+      0, Json::kIntMax);
   for (const Json& words : config["bad_words_ids"].items()) {
     const std::vector<int> ids = words.as_ints(0, vocab - 1);
     const bool ends_text = ids.size() == 1 && std::ranges::count(settings.end_tokens, ids[0]) > 0;
@@ -100,6 +121,11 @@ GenerationSettings resolve_settings(const Json& config, const GenerateOptions& o
   }
   settings.forced_last = config["forced_eos_token_id"].as_ints(0, vocab - 1);
   settings.sampling = resolve_sampling(config, options);
+  settings.beams = resolve_beams(config, options);
+  if (settings.beams.count > 1 && settings.sampling.temperature > 0) {
+    fail(ErrorKind::unsupported,
+         "a beam search cannot also sample; give only --beams or only --temperature");
+  }
   return settings;
 }
 

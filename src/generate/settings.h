@@ -17,6 +17,20 @@ struct SamplingSettings {
   uint64_t seed = 0;
 };
 
+struct BeamSettings {
+  /// When the search ends, once it has as many finished beams as running ones.
+  enum class Patience {
+    none,    ///< At once.
+    likely,  ///< When no running beam would beat them if it ended now.
+    full,    ///< When none could, at any length.
+  };
+
+  int count = 1;
+  double length_penalty = 1;  ///< A finished beam's score is divided by its length to this power.
+  Patience patience = Patience::likely;
+  bool renormalize = false;  ///< After the rules, make the chances sum to 1 again.
+};
+
 /// A checkpoint's generation_config.json with the caller's options laid over it.
 struct GenerationSettings {
   int max_tokens = 0;  ///< New ones, like `min_tokens`.
@@ -32,10 +46,12 @@ struct GenerationSettings {
   std::vector<int> forced_last;
 
   SamplingSettings sampling;
+  BeamSettings beams;
 };
 
 /// `prompt_tokens` matters because a config's max_length and min_length count the prompt.
+/// `fallback_tokens` is the limit if nothing else sets one.
 GenerationSettings resolve_settings(const Json& config, const GenerateOptions& options, int vocab,
-                                    int prompt_tokens);
+                                    int prompt_tokens, int fallback_tokens = 64);
 
 }  // namespace clearhead

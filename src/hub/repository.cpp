@@ -99,7 +99,8 @@ std::optional<RemoteFile> Repository::ask(const std::string& file) {
   if (!client_ || !offline_reason_.empty() || cache_->known_absent(commit_, file)) return {};
   RemoteFile remote = client_->describe(commit_, file);
   if (remote.exists) return remote;
-  cache_->mark_absent(commit_, file);
+  // A 404 that names no commit may be a proxy's passing fault, so it is not written down.
+  if (!remote.commit.empty()) cache_->mark_absent(commit_, file);
   return {};
 }
 
@@ -161,6 +162,10 @@ bool Repository::has(const std::string& file) {
 
 void Repository::remember() {
   if (cache_ && revision_ != commit_) cache_->write_ref(revision_, commit_);
+}
+
+void Repository::remember_if_new() {
+  if (cache_ && !cache_->read_ref(revision_)) remember();
 }
 
 }  // namespace clearhead

@@ -30,6 +30,8 @@ class Repository {
   /// Points the revision at this commit for offline use. Call it once the files are in, so that an
   /// interrupted update leaves the older commit usable.
   void remember();
+  /// The same after fetching only a part, which must not displace a commit that is whole.
+  void remember_if_new();
 
  private:
   void resolve_commit();

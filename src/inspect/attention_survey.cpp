@@ -8,20 +8,21 @@
 
 namespace clearhead {
 
-AttentionSurvey::AttentionSurvey(Attention& result, Extent extent)
+AttentionSurvey::AttentionSurvey(Attention& result, Side side, bool keep_weights)
     : result_(result),
-      extent_(extent),
+      extent_{static_cast<int>(result.ids.size()), static_cast<int>(result.key_ids.size()),
+              keep_weights},
       whole_text_(result.focus.empty()),
-      focus_of_(extent.queries, -1),
-      is_sink_(extent.keys) {
+      focus_of_(extent_.queries, -1),
+      is_sink_(extent_.keys) {
   const size_t layers = result.layers.size();
   const size_t heads = result.heads.size();
-  const auto queries = static_cast<size_t>(extent.queries);
-  const auto keys = static_cast<size_t>(extent.keys);
-  const size_t grids = (extent.keep_weights ? layers * heads : 0) + (whole_text_ ? 3 : 0);
+  const auto queries = static_cast<size_t>(extent_.queries);
+  const auto keys = static_cast<size_t>(extent_.keys);
+  const size_t grids = (keep_weights ? layers * heads : 0) + (whole_text_ ? 3 : 0);
   require_memory(sizeof(float) * static_cast<double>(grids * queries * keys),
                  "this text's attention", "choose a --layer, --head or --token, or a shorter text");
-  if (extent.keep_weights) result.weights = Array({layers, heads, queries, keys});
+  if (keep_weights) result.weights = Array({layers, heads, queries, keys});
   if (whole_text_) {
     result.mean = Array({queries, keys});
     std::vector<int>& all = result.focus.emplace_back().positions;
@@ -35,7 +36,9 @@ AttentionSurvey::AttentionSurvey(Attention& result, Extent extent)
   }
   tallies_.assign(result.focus.size(), std::vector<Tally>(layers * heads));
   for (size_t i = 0; i < layers; ++i) {
-    const HookPoint point{result.layers[i], Module::attn, Site::pattern};
+    const HookPoint point{result.layers[i],
+                          result.kind == AttentionKind::cross ? Module::cross_attn : Module::attn,
+                          Site::pattern, side};
     probes_.push_back(&layers_.emplace_back(point, *this, i));
   }
 }
@@ -81,9 +84,10 @@ void AttentionSurvey::add_row(size_t layer, size_t head, int query, const float*
 
 void AttentionSurvey::add_link(Tally& tally, int query, const float* weights) const {
   const auto is_own = [&](int key) {
+    if (result_.kind == AttentionKind::cross) return false;
     return whole_text_ ? key == query : focus_of_[key] == focus_of_[query];
   };
-  const int visible = extent_.causal ? query + 1 : extent_.keys;
+  const int visible = result_.kind == AttentionKind::decoder ? query + 1 : extent_.keys;
   int favourite = -1;
   float total = 0;
   const auto consider = [&](int key) {
@@ -96,7 +100,7 @@ void AttentionSurvey::add_link(Tally& tally, int query, const float* weights) co
     }
   } else {
     for (const int key : result_.targets) {
-      if (key < visible && !(whole_text_ && key == query)) consider(key);
+      if (key < visible && !(whole_text_ && is_own(key))) consider(key);
     }
   }
   if (favourite < 0) return;

@@ -12,16 +12,9 @@ namespace clearhead {
 /// a long text never needs them all at once.
 class AttentionSurvey {
  public:
-  struct Extent {
-    int queries;
-    int keys;
-    bool causal;
-    bool keep_weights;
-  };
-
-  /// `result` must hold the layers, heads, sinks and targets, and a Focus for each chosen word.
-  /// With no Focus, the whole text becomes one.
-  AttentionSurvey(Attention& result, Extent extent);
+  /// `result` must hold the kind, ids, layers, heads, sinks and targets, and a Focus for each
+  /// chosen word. With no Focus, the whole text becomes one.
+  AttentionSurvey(Attention& result, Side side, bool keep_weights);
   AttentionSurvey(const AttentionSurvey&) = delete;
   AttentionSurvey& operator=(const AttentionSurvey&) = delete;
   ~AttentionSurvey() = default;
@@ -42,6 +35,12 @@ class AttentionSurvey {
    private:
     AttentionSurvey& survey_;
     size_t layer_;
+  };
+
+  struct Extent {
+    int queries;
+    int keys;
+    bool keep_weights;
   };
 
   struct Tally {

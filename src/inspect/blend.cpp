@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/cosine.h"
 #include "base/error.h"
 #include "base/utf8.h"
 #include "inspect/words.h"
@@ -22,15 +23,6 @@ SimilarityTable example_similarities() {
           {{"river", "bank"}, 0.11},
           {{"bank", "money"}, 0.25},
           {{"money", "bank"}, 0.25}};
-}
-
-double cosine(const std::vector<float>& a, const std::vector<float>& b) {
-  const auto dot = [](const std::vector<float>& x, const std::vector<float>& y) {
-    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0, std::plus(),
-                              std::multiplies<double>());
-  };
-  const double lengths = std::sqrt(dot(a, a) * dot(b, b));
-  return lengths == 0 ? 0 : dot(a, b) / lengths;
 }
 
 struct Lexicon {

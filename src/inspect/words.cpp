@@ -48,8 +48,7 @@ std::vector<std::vector<int>> find_word(std::string_view text, const Encoding& t
   const AlignedText lower = lowercase(AlignedText(text, ByteRange::of(0, text.size())));
   const std::string lower_word = lowercase(word);
 
-  std::vector<std::vector<int>> exact;
-  std::vector<std::vector<int>> any_case;
+  std::vector<std::vector<int>> whole;
   std::vector<std::vector<int>> parts;
   for (size_t at = lower.str().find(lower_word); at != std::string::npos;
        at = lower.str().find(lower_word, at + lower_word.size())) {
@@ -58,13 +57,12 @@ std::vector<std::vector<int>> find_word(std::string_view text, const Encoding& t
     if (positions.empty()) continue;
     // Chinese and Japanese put no space between words, so any run of their characters may be one.
     if (is_cjk(word) || (!inside_a_word(text, range.begin) && !inside_a_word(text, range.end))) {
-      (range.in(text) == word ? exact : any_case).push_back(std::move(positions));
+      whole.push_back(std::move(positions));
     } else if (cover_exactly(text, tokens, positions, range)) {
       parts.push_back(std::move(positions));
     }
   }
-  if (!exact.empty()) return exact;
-  if (!any_case.empty()) return any_case;
+  if (!whole.empty()) return whole;
   if (!parts.empty()) return parts;
   fail(ErrorKind::invalid_argument, "the text has no word {}; the nearest is {}", quote(word),
        quote(nearest(word, split_words(text))));

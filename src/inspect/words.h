@@ -8,8 +8,8 @@
 
 namespace clearhead {
 
-/// The token positions of each occurrence of a word in a text. Whole words are tried first, then
-/// the same in any letter case, then whole tokens, such as "n" and "'t" of "didn't". Throws, naming
+/// The token positions of each occurrence of a word in a text. Letter case doesn't matter.
+/// Whole words are tried first, then whole tokens, such as "n" and "'t" of "didn't". Throws, naming
 /// the nearest word, if there is none.
 std::vector<std::vector<int>> find_word(std::string_view text, const Encoding& tokens,
                                         std::string_view word);

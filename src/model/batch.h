@@ -15,6 +15,8 @@ struct Sequence {
   int outputs = 0;           ///< How many of the last tokens' final vectors are wanted.
   KvCache* cache = nullptr;  ///< Holds the tokens before these, and takes these in.
   std::span<Probe* const> probes;
+  std::span<const int> types;       ///< For each token, which text of a pair. Empty is all 0.
+  const KvCache* source = nullptr;  ///< What a decoder's cross-attention reads.
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
 };
@@ -29,7 +31,11 @@ struct Context {
   Arena arena;
   std::vector<int> ids;
   std::vector<int> positions;
+  std::vector<int> types;
+  std::vector<int> buckets;
+  std::vector<float> turns;
   std::vector<AttentionSpan> spans;
+  std::vector<AttentionSpan> source_spans;
   std::vector<Sequence> step;
 };
 

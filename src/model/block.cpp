@@ -8,55 +8,109 @@ namespace {
 /// Each token asks (query), is asked (key) and offers (value): softmax(QKᵀ/√d)·V for every head.
 Tensor attend(Pass& pass, Tensor x, const AttentionWeights& weights) {
   const HeadShape shape = pass.stack().shape;
-  const int kv_width = shape.kv_heads * shape.dim;
   const Tensor qkv = pass.linear(x, weights.qkv);
-  const Tensor q = qkv.slice_cols(0, shape.heads * shape.dim);
-  const Tensor k = qkv.slice_cols(q.cols, kv_width);
-  const Tensor v = qkv.slice_cols(q.cols + kv_width, kv_width);
+  Tensor q = qkv.slice_cols(0, shape.q_width());
+  Tensor k = qkv.slice_cols(q.cols, shape.kv_width());
+  const Tensor v = qkv.slice_cols(q.cols + k.cols, shape.kv_width());
   pass.tap(Module::attn, Site::q, q);
   pass.tap(Module::attn, Site::k, k);
   pass.tap(Module::attn, Site::v, v);
-  return pass.tap(Module::attn, Site::z, pass.attention(q, k, v));
+
+  if (pass.spec().qk_norm) {
+    q = pass.norm_heads(q, weights.q_norm);
+    k = pass.norm_heads(k, weights.k_norm);
+  }
+  if (pass.spec().positions.kind == PositionKind::rotary) {
+    pass.tap(Module::attn, Site::rot_q, pass.rotate(q));
+    pass.tap(Module::attn, Site::rot_k, pass.rotate(k));
+  }
+  pass.store(k, v);
+  return pass.tap(Module::attn, Site::z, pass.attention(Module::attn, q));
+}
+
+/// The same, but the keys and values are the encoder's: see offer_source.
+Tensor attend_to_source(Pass& pass, Tensor x, const CrossAttentionWeights& weights) {
+  const Tensor q = pass.tap(Module::cross_attn, Site::q, pass.linear(x, weights.q));
+  return pass.tap(Module::cross_attn, Site::z, pass.attention(Module::cross_attn, q));
 }
 
 /// The first half of the feed-forward network: each token on its own, widened and bent.
 Tensor expand(Pass& pass, Tensor x, const MlpWeights& weights) {
-  const Tensor hidden =
-      pass.linear(x, weights.up, {.activation = pass.spec().activation}, Module::mlp, Site::pre);
-  return pass.tap(Module::mlp, Site::post, hidden);
+  Epilogue bend{.activation = pass.spec().activation};
+  if (pass.spec().gated) {
+    bend.gate = pass.tap(Module::mlp, Site::pre_linear, pass.linear(x, weights.linear));
+  }
+  return pass.tap(Module::mlp, Site::post,
+                  pass.linear(x, weights.up, bend, Module::mlp, Site::pre));
 }
 
+/// How a part of the block reads the residual stream and adds to it. Its norm comes at one end.
+struct Branch {
+  Pass& pass;
+  const NormWeights& norm;
+  Module name;
+
+  [[nodiscard]] Tensor read(Tensor x) const {
+    return pass.spec().placement == NormPlacement::before ? pass.norm(x, norm, name) : x;
+  }
+  [[nodiscard]] Tensor add(Tensor x, Tensor found, const LinearWeights& output, Site site) const {
+    x = pass.linear(found, output, {.residual = x}, Module::none, site);
+    return pass.spec().placement == NormPlacement::after ? pass.norm(x, norm, name) : x;
+  }
+};
+
 /// Normalise, attend, add; normalise, feed forward, add.
-Tensor run_block(Pass& pass, Tensor x, const BlockWeights& block) {
-  pass.tap(Site::resid_pre, x);
+Tensor run_block(Pass& pass, Tensor input, const BlockWeights& block) {
+  pass.tap(Site::resid_pre, input);
 
-  Tensor z = attend(pass, pass.norm(x, block.attention.norm, Module::ln1), block.attention);
-  pass.drop_unwanted_rows(x, z);
-  x = pass.linear(z, block.attention.output, {.residual = x}, Module::none, Site::attn_out);
-  pass.tap(Site::resid_mid, x);
+  const Branch self{pass, block.attention.norm, Module::ln1};
+  Tensor z = attend(pass, self.read(input), block.attention);
+  pass.drop_unwanted_rows(input, z);
+  Tensor x = pass.tap(Site::resid_mid, self.add(input, z, block.attention.output, Site::attn_out));
 
-  const Tensor hidden = expand(pass, pass.norm(x, block.mlp.norm, Module::ln2), block.mlp);
-  x = pass.linear(hidden, block.mlp.down, {.residual = x}, Module::none, Site::mlp_out);
-  return pass.tap(Site::resid_post, x);
+  if (pass.stack().has_cross_attention()) {
+    const Branch cross{pass, block.cross.norm, Module::ln2};
+    z = attend_to_source(pass, cross.read(x), block.cross);
+    x = pass.tap(Site::resid_mid_cross, cross.add(x, z, block.cross.output, Site::cross_attn_out));
+  }
+
+  const Branch mlp{pass, block.mlp.norm, mlp_norm(pass.stack())};
+  const Tensor hidden = expand(pass, mlp.read(pass.spec().parallel ? input : x), block.mlp);
+  return pass.tap(Site::resid_post, mlp.add(x, hidden, block.mlp.down, Site::mlp_out));
 }
 
 /// What a token is, plus where it stands.
-Tensor embed(Pass& pass, const Weights& weights) {
-  const Tensor tokens = pass.tap(Site::embed, pass.lookup(weights.tokens, pass.ids()));
-  const Tensor places = pass.lookup(weights.stack.positions, pass.positions());
-  return pass.add(tokens, pass.tap(Site::pos_embed, places));
+Tensor embed(Pass& pass, const StackWeights& weights) {
+  const Spec& spec = pass.spec();
+  Tensor x = pass.tap(Site::embed, pass.lookup(weights.tokens, pass.ids(), spec.embedding_scale));
+  if (spec.positions.has_table()) {
+    x = pass.add(x, pass.tap(Site::pos_embed, pass.lookup(weights.positions, pass.positions())));
+  }
+  if (spec.token_types > 0) {
+    const Tensor types = pass.lookup(weights.token_types, pass.types());
+    x = pass.add(x, pass.tap(Site::token_type_embed, types));
+  }
+  return spec.embedding_norm ? pass.norm(x, weights.embedding_norm, Module::embed_ln) : x;
 }
 
 }  // namespace
 
-Tensor run_stack(Pass& pass, const Weights& weights) {
+Tensor run_stack(Pass& pass, const StackWeights& weights) {
   Tensor x = embed(pass, weights);
   for (int layer = 0; layer < pass.stack().depth(); ++layer) {
-    x = pass.enter_layer(layer, x);
-    x = run_block(pass, x, weights.stack.blocks[layer]);
+    x = run_block(pass, pass.enter_layer(layer, x), weights.blocks[layer]);
   }
   x = pass.enter_layer(HookPoint::kNoLayer, x);
-  return pass.wanted_rows(pass.norm(x, weights.stack.final_norm, Module::ln_final));
+  return pass.wanted_rows(Branch{pass, weights.final_norm, Module::ln_final}.read(x));
+}
+
+void offer_source(Pass& pass, Tensor source, const StackWeights& decoder) {
+  const int width = pass.stack().shape.kv_width();
+  for (int layer = 0; layer < pass.stack().depth(); ++layer) {
+    const Tensor kv = pass.linear(pass.enter_layer(layer, source), decoder.blocks[layer].cross.kv);
+    const Tensor k = pass.tap(Module::cross_attn, Site::k, kv.slice_cols(0, width));
+    pass.store(k, pass.tap(Module::cross_attn, Site::v, kv.slice_cols(width, width)));
+  }
 }
 
 }  // namespace clearhead

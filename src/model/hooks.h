@@ -10,22 +10,34 @@
 
 namespace clearhead {
 
-enum class Module : uint8_t { none, ln1, attn, ln2, mlp, ln_final };
+enum class Module : uint8_t { none, embed_ln, ln1, attn, ln2, cross_attn, ln3, mlp, ln_final };
+
+/// A block's norms are numbered in order, so cross-attention makes this one the third.
+inline Module mlp_norm(const StackSpec& stack) {
+  return stack.has_cross_attention() ? Module::ln3 : Module::ln2;
+}
+
 enum class Site : uint8_t {
   embed,
   pos_embed,
+  token_type_embed,
   resid_pre,
   scale,
   normalized,
   q,
   k,
   v,
+  rot_q,
+  rot_k,
   attn_scores,
   pattern,
   z,
   attn_out,
   resid_mid,
+  cross_attn_out,
+  resid_mid_cross,
   pre,
+  pre_linear,
   post,
   mlp_out,
   resid_post,
@@ -38,11 +50,26 @@ struct HookPoint {
   int layer = kNoLayer;
   Module module = Module::none;
   Site site = Site::embed;
+  Side side = Side::only;
 
   bool operator==(const HookPoint&) const = default;
   [[nodiscard]] std::string name() const;
   /// Scores and patterns are [head, query, key]. All else has the position first.
   [[nodiscard]] bool is_grid() const { return site == Site::attn_scores || site == Site::pattern; }
+};
+
+/// How many tokens a run has.
+struct Lengths {
+  int tokens = 0;  ///< In the only stack, or the decoder.
+  int source = 0;  ///< In the encoder.
+
+  [[nodiscard]] int positions(HookPoint point) const {
+    const bool offered = point.site == Site::k || point.site == Site::v;
+    return offered ? keys(point) : point.side == Side::encoder ? source : tokens;
+  }
+  [[nodiscard]] int keys(HookPoint point) const {
+    return point.side == Side::encoder || point.module == Module::cross_attn ? source : tokens;
+  }
 };
 
 /// Every hook point of a model, in the order that a run passes them.

@@ -13,17 +13,27 @@ void KvCache::reserve(int positions) {
   const size_t layer_bytes = std::max(needed, backend_->kv_bytes(shape_, length_ + length_ / 2));
   require_memory(static_cast<double>(layer_bytes) * layers_, "the key-value cache",
                  "use a shorter text");
-  Buffer memory = backend_->allocate(layer_bytes * layers_);
-  const auto as_rows = [&](std::byte* data, size_t stride) {
-    return Tensor{reinterpret_cast<float*>(data), layers_,
-                  static_cast<int>(backend_->kv_bytes(shape_, length_) / sizeof(float)),
-                  static_cast<std::ptrdiff_t>(stride / sizeof(float))};
-  };
-  if (length_ > 0) {
-    backend_->copy(as_rows(memory_.get(), layer_bytes_), as_rows(memory.get(), layer_bytes));
-  }
-  memory_ = std::move(memory);
-  layer_bytes_ = layer_bytes;
+
+  KvCache grown(*backend_, shape_, layers_);
+  grown.memory_ = backend_->allocate(layer_bytes * layers_);
+  grown.layer_bytes_ = layer_bytes;
+  grown.copy_from(*this, 0);
+  *this = std::move(grown);
+}
+
+void KvCache::copy_from(const KvCache& other, int shared) {
+  reserve(other.length_);
+  length_ = other.length_;
+  // A backend may store several positions together, so start where that group does.
+  const size_t begin = backend_->kv_bytes(shape_, shared + 1) - backend_->kv_bytes(shape_, 1);
+  const size_t end = backend_->kv_bytes(shape_, length_);
+  if (begin < end) backend_->copy(other.rows(begin, end), rows(begin, end));
+}
+
+Tensor KvCache::rows(size_t begin, size_t end) const {
+  return {reinterpret_cast<float*>(memory_.get() + begin), layers_,
+          static_cast<int>((end - begin) / sizeof(float)),
+          static_cast<std::ptrdiff_t>(layer_bytes_ / sizeof(float))};
 }
 
 }  // namespace clearhead

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/memory.h"
-#include "model/spec.h"
 #include "ops/backend.h"
 
 namespace clearhead {
@@ -10,17 +9,22 @@ namespace clearhead {
 /// token costs one row of work and not the whole sequence again.
 class KvCache {
  public:
-  KvCache(const Backend& backend, const StackSpec& stack)
-      : backend_(&backend), shape_(stack.shape), layers_(stack.depth()) {}
+  KvCache(const Backend& backend, HeadShape shape, int layers)
+      : backend_(&backend), shape_(shape), layers_(layers) {}
 
   [[nodiscard]] int length() const { return length_; }
   void set_length(int length) { length_ = length; }
 
   /// Makes room for that many positions in all, keeping what is there.
   void reserve(int positions);
+  /// Becomes a copy of `other`, whose first `shared` positions it holds already.
+  void copy_from(const KvCache& other, int shared);
   [[nodiscard]] std::byte* layer(int index) const { return memory_.get() + index * layer_bytes_; }
 
  private:
+  /// Bytes [begin, end) of every layer, a layer to a row.
+  [[nodiscard]] Tensor rows(size_t begin, size_t end) const;
+
   const Backend* backend_;
   HeadShape shape_;
   int layers_;

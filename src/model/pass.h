@@ -15,21 +15,28 @@ namespace clearhead {
 /// it; it then runs in parts, which gives the same bits.
 class Pass {
  public:
-  Pass(const Backend& backend, const Spec& spec, Context& context, Batch batch);
+  Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
+       const StackWeights& weights, Context& context, Batch batch);
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
-  [[nodiscard]] const StackSpec& stack() const { return spec_.stack; }
+  [[nodiscard]] const StackSpec& stack() const { return stack_; }
   [[nodiscard]] std::span<const int> ids() const { return context_.ids; }
   [[nodiscard]] std::span<const int> positions() const { return context_.positions; }
+  [[nodiscard]] std::span<const int> types() const { return context_.types; }
 
-  Tensor lookup(const Matrix& table, std::span<const int> ids);
+  Tensor lookup(const Matrix& table, std::span<const int> ids, float scale = 1);
   Tensor add(Tensor a, Tensor b);
   Tensor norm(Tensor x, const NormWeights& weights, Module module);
+  Tensor norm_heads(Tensor x, const NormWeights& weights);
+  /// Turns each head, in place, by its token's position.
+  Tensor rotate(Tensor x);
   Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then = {});
   /// The same, with a hook point between the bias and the rest of the epilogue.
   Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then, Module module, Site site);
-  /// Stores `k` and `v` beside the cached ones, then attends to them all.
-  Tensor attention(Tensor q, Tensor k, Tensor v);
+  /// Puts this layer's keys and values beside the cached ones.
+  void store(Tensor k, Tensor v);
+  /// Attends to all that is stored or, for Module::cross_attn, to each sequence's source.
+  Tensor attention(Module module, Tensor q);
 
   /// Shows `x` to the probes at that point of the current layer, and returns it.
   Tensor tap(Module module, Site site, Tensor x);
@@ -43,18 +50,26 @@ class Pass {
   Tensor wanted_rows(Tensor x);
 
  private:
+  void admit(const Sequence& sequence);
+  void prepare_positions(const StackWeights& weights);
+  [[nodiscard]] HookPoint here(Module module, Site site) const {
+    return {layer_, module, site, stack_.side};
+  }
   [[nodiscard]] bool watched(Module module, Site site) const;
   Tensor fresh(int rows, int cols) { return context_.arena.tensor(rows, cols); }
-  void open_head(const AttentionOp& op, size_t sequence, int head, Tensor z);
+  void open_head(Module module, const AttentionOp& op, size_t sequence, int head, Tensor z);
 
   const Backend& backend_;
   const Spec& spec_;
+  const StackSpec& stack_;
   Context& context_;
   Batch batch_;
   int layer_ = HookPoint::kNoLayer;
   bool has_probes_ = false;
   int wanted_ = 0;
   Tensor stream_;
+  Tensor turns_;
+  Tensor distance_bias_;
   Arena::Mark scratch_;
 };
 

@@ -13,8 +13,7 @@ namespace {
 constexpr int kStepRows = 512;
 
 /// A generous guess at what one token's activations take inside a block.
-double bytes_per_row(const Spec& spec) {
-  const StackSpec& stack = spec.stack;
+double bytes_per_row(const Spec& spec, const StackSpec& stack) {
   return sizeof(float) *
          (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + 2.0 * stack.mlp_width);
 }
@@ -39,9 +38,9 @@ void Transformer::check(std::span<const int> ids, int past) const {
   }
 }
 
-Tensor Transformer::step(Context& context, Batch batch) const {
-  Pass pass(*backend_, spec_, context, batch);
-  const Tensor vectors = run_stack(pass, weights_);
+Tensor Transformer::step(const StackSpec& stack, Context& context, Batch batch) const {
+  Pass pass(*backend_, spec_, stack, weights_.of(stack), context, batch);
+  const Tensor vectors = run_stack(pass, weights_.of(stack));
   // Only now, so that a probe that throws leaves every cache as it was.
   for (const Sequence& sequence : batch) {
     if (sequence.cache != nullptr) {
@@ -51,15 +50,16 @@ Tensor Transformer::step(Context& context, Batch batch) const {
   return vectors;
 }
 
-void Transformer::run(Context& context, Batch batch,
-                      FunctionRef<void(const Outputs&)> receive) const {
+void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
+                      Receiver receive) const {
   for (const Sequence& sequence : batch) {
     const int past = sequence.cache != nullptr ? sequence.cache->length() : 0;
     check(sequence.ids, past);
     if (sequence.cache != nullptr) {
       sequence.cache->reserve(past + sequence.size());
     } else if (sequence.size() > kStepRows) {
-      require_memory(bytes_per_row(spec_) * sequence.size(), "this text", "use a shorter one");
+      require_memory(bytes_per_row(spec_, stack) * sequence.size(), "this text",
+                     "use a shorter one");
     }
   }
 
@@ -84,7 +84,7 @@ void Transformer::run(Context& context, Batch batch,
     }
 
     const ArenaScope scope(context.arena);
-    const Tensor vectors = step(context, context.step);
+    const Tensor vectors = step(stack, context, context.step);
     int row = 0;
     for (size_t i = 0; i < context.step.size(); ++i) {
       const Sequence& whole = batch[first + i];
@@ -97,10 +97,37 @@ void Transformer::run(Context& context, Batch batch,
   }
 }
 
+KvCache Transformer::read_source(Context& context, std::span<const int> ids,
+                                 std::span<Probe* const> probes) const {
+  const int length = static_cast<int>(ids.size());
+  KvCache source = make_cache();
+  const Sequence text{.ids = ids, .outputs = length, .probes = probes};
+  run(spec_.reader(), context, {&text, 1}, [&](const Outputs& outputs) {
+    source.reserve(length);
+    const Sequence offer{.ids = ids, .cache = &source, .probes = probes};
+    Pass pass(*backend_, spec_, spec_.stack, weights_.stack, context, {&offer, 1});
+    offer_source(pass, outputs.vectors, weights_.stack);
+  });
+  source.set_length(length);
+  return source;
+}
+
 Tensor Transformer::logits(Context& context, Tensor vectors) const {
-  const Tensor out = context.arena.tensor(vectors.rows, weights_.head.matrix.outputs);
-  backend_->linear(vectors, weights_.head.matrix, {.bias = weights_.head.bias}, out);
-  return out;
+  const auto linear = [&](Tensor x, const LinearWeights& weights, Epilogue then) {
+    const Tensor out = context.arena.tensor(x.rows, weights.matrix.outputs);
+    then.bias = weights.bias;
+    backend_->linear(x, weights.matrix, then, out);
+    return out;
+  };
+  const HeadWeights& head = weights_.head;
+  if (head.hidden.matrix) {
+    vectors = linear(vectors, head.hidden, {.activation = spec_.head.activation});
+    if (head.norm.gain != nullptr) {
+      backend_->norm(vectors, {spec_.norm, spec_.norm_epsilon, head.norm.gain, head.norm.bias},
+                     vectors);
+    }
+  }
+  return linear(vectors, head.output, {.scale = spec_.head.scale});
 }
 
 }  // namespace clearhead

@@ -24,7 +24,9 @@ class Transformer {
   [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Weights& weights() const { return weights_; }
   [[nodiscard]] const Backend& backend() const { return *backend_; }
-  [[nodiscard]] KvCache make_cache() const { return {*backend_, spec_.stack}; }
+  [[nodiscard]] KvCache make_cache() const {
+    return {*backend_, spec_.stack.shape, spec_.stack.depth()};
+  }
 
   /// Some of one sequence's wanted final vectors. They are gone when the receiver returns.
   struct Outputs {
@@ -33,10 +35,19 @@ class Transformer {
     Tensor vectors;
   };
 
-  /// Runs any number of sequences, in steps small enough to stay in the processor's caches.
-  void run(Context& context, Batch batch, FunctionRef<void(const Outputs&)> receive) const;
+  using Receiver = FunctionRef<void(const Outputs&)>;
 
-  /// Each vector's score for every token in the vocabulary, in the context's arena.
+  /// Runs any number of sequences, in steps small enough to stay in the processor's caches.
+  void run(Context& context, Batch batch, Receiver receive) const {
+    run(spec_.stack, context, batch, receive);
+  }
+  /// The same through either stack.
+  void run(const StackSpec& stack, Context& context, Batch batch, Receiver receive) const;
+  /// Runs an encoder-decoder's encoder. The result is a decoder's Sequence::source.
+  [[nodiscard]] KvCache read_source(Context& context, std::span<const int> ids,
+                                    std::span<Probe* const> probes = {}) const;
+
+  /// Each vector's score for every token of the vocabulary, or every label, in the context's arena.
   [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const;
 
   /// Throws unless there are ids, and all are in the vocabulary.
@@ -45,7 +56,7 @@ class Transformer {
   void check(std::span<const int> ids, int past = 0) const;
 
  private:
-  Tensor step(Context& context, Batch batch) const;
+  Tensor step(const StackSpec& stack, Context& context, Batch batch) const;
 
   Spec spec_;
   std::shared_ptr<const Backend> backend_;

@@ -32,9 +32,11 @@ class Backend {
   /// out = epilogue(x · weightsᵀ).
   virtual void linear(Tensor x, const Matrix& weights, const Epilogue& epilogue,
                       Tensor out) const = 0;
-  /// out = epilogue(x). Here and in the next two, `out` may be `x`.
+  /// out = epilogue(x). Here and in `norm` and `softmax`, `out` may be `x`.
   virtual void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const = 0;
   virtual void norm(Tensor x, const NormOp& op, Tensor out) const = 0;
+  /// In place, for every head of `x`.
+  virtual void rotate(Tensor x, const RotaryOp& op) const = 0;
   /// A row of nothing but −∞ becomes zeros.
   virtual void softmax(Tensor x, Tensor out) const = 0;
   /// out[i, 0] = log Σ exp(x[i, ·]), which turns logits into log-probabilities.

@@ -33,13 +33,14 @@ struct MatrixSource {
 
 enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
 
-/// What happens to a sum on its way out: activation(sum + bias) · gate + residual.
+/// What happens to a sum on its way out: activation(sum · scale + bias) · gate + residual.
 /// Every part is optional.
 struct Epilogue {
   const float* bias = nullptr;
   Activation activation = Activation::none;
   Tensor gate;
   Tensor residual;
+  float scale = 1;
 };
 
 enum class NormKind {
@@ -56,9 +57,24 @@ struct NormOp {
   const float* bias = nullptr;
   Tensor scale_out;  ///< [rows, 1]: receives each row's scale, if set.
   Tensor scale_in;   ///< [rows, 1]: replaces each row's scale, if set.
+  int group = 0;     ///< If set, each run of this many columns is normalised as a row of its own.
+};
+
+/// Which two elements of a vector make up its i-th pair.
+enum class Pairing {
+  halves,       ///< i and i + pairs.
+  interleaved,  ///< 2i and 2i + 1.
+};
+
+/// Turns each pair of a head's elements as a point on a plane. Elements past the pairs stay.
+struct RotaryOp {
+  Tensor turns;  ///< [rows, 2 · pairs]: the cosine of each pair's angle, then the sines.
+  int head_dim = 0;
+  Pairing pairing = Pairing::halves;
 };
 
 inline constexpr int kMaxHeadDim = 512;
+inline constexpr int kMaxBiasReach = 1024;
 
 /// The score of a key that a query may not see.
 inline constexpr float kMasked = -std::numeric_limits<float>::infinity();
@@ -68,6 +84,8 @@ struct HeadShape {
   int kv_heads = 0;  ///< Query head h reads key/value head h / (heads / kv_heads).
   int dim = 0;
 
+  [[nodiscard]] int q_width() const { return heads * dim; }
+  [[nodiscard]] int kv_width() const { return kv_heads * dim; }
   [[nodiscard]] int kv_head_of(int head) const { return head / (heads / kv_heads); }
 };
 
@@ -80,13 +98,19 @@ struct AttentionSpan {
   std::byte* kv = nullptr;  ///< Written by Backend::store_kv, in the backend's layout.
 };
 
-/// softmax(scale · QKᵀ + mask) · V, for every head of every sequence.
+/// softmax(scale · QKᵀ + bias + mask) · V, for every head of every sequence.
 struct AttentionOp {
   HeadShape shape;
   float scale = 1;
   bool causal = false;  ///< A query sees no key after its own position.
   Tensor queries;       ///< [rows, heads · dim]
   std::span<const AttentionSpan> spans;
+  int window = 0;  ///< If set, a query sees only this many keys, up to its own.
+  /// [2 · reach + 1, heads], if set: row reach + d is added to the score of a key that lies d after
+  /// its query. Keys that are further away take the first or last row.
+  Tensor distance_bias;
+
+  [[nodiscard]] int bias_reach() const { return distance_bias.rows / 2; }
 
   struct KeyRange {
     int begin;
@@ -94,7 +118,8 @@ struct AttentionOp {
   };
   /// The mask: the keys that the query at `position` may see.
   [[nodiscard]] KeyRange visible(const AttentionSpan& span, int position) const {
-    return {0, causal && position < span.keys ? position + 1 : span.keys};
+    return {window > 0 && position >= window ? position - window + 1 : 0,
+            causal && position < span.keys ? position + 1 : span.keys};
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <complex>
 #include <numbers>
 #include <vector>
 
@@ -87,7 +87,7 @@ class ReferenceBackend final : public Backend {
   void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const override {
     for (int i = 0; i < x.rows; ++i) {
       for (int j = 0; j < x.cols; ++j) {
-        float value = x.row(i)[j];
+        float value = x.row(i)[j] * epilogue.scale;
         if (epilogue.bias != nullptr) value += epilogue.bias[j];
         value = static_cast<float>(activate(epilogue.activation, value));
         if (epilogue.gate) value *= epilogue.gate.row(i)[j];
@@ -98,6 +98,13 @@ class ReferenceBackend final : public Backend {
   }
 
   void norm(Tensor x, const NormOp& op, Tensor out) const override {
+    const int width = op.group > 0 ? op.group : x.cols;
+    for (int col = 0; col < x.cols; col += width) {
+      norm_rows(x.slice_cols(col, width), op, out.slice_cols(col, width));
+    }
+  }
+
+  static void norm_rows(Tensor x, const NormOp& op, Tensor out) {
     for (int i = 0; i < x.rows; ++i) {
       const float* row = x.row(i);
       double mean = 0;
@@ -114,6 +121,23 @@ class ReferenceBackend final : public Backend {
         if (op.gain != nullptr) value *= op.gain[j];
         if (op.bias != nullptr) value += op.bias[j];
         out.row(i)[j] = value;
+      }
+    }
+  }
+
+  void rotate(Tensor x, const RotaryOp& op) const override {
+    const int pairs = op.turns.cols / 2;
+    const bool halves = op.pairing == Pairing::halves;
+    for (int row = 0; row < x.rows; ++row) {
+      for (int head = 0; head < x.cols; head += op.head_dim) {
+        for (int i = 0; i < pairs; ++i) {
+          float& a = x.row(row)[head + (halves ? i : 2 * i)];
+          float& b = x.row(row)[head + (halves ? i + pairs : 2 * i + 1)];
+          const std::complex<double> turn(op.turns.row(row)[i], op.turns.row(row)[pairs + i]);
+          const std::complex<double> turned = std::complex<double>(a, b) * turn;
+          a = static_cast<float>(turned.real());
+          b = static_cast<float>(turned.imag());
+        }
       }
     }
   }
@@ -172,6 +196,10 @@ class ReferenceBackend final : public Backend {
       for (int j = visible.begin; j < visible.end; ++j) {
         const float* key = key_of(op.shape, span, j, op.shape.kv_head_of(head));
         scores.row(i)[j] = static_cast<float>(dot(query, key, dim) * op.scale);
+        if (!op.distance_bias) continue;
+        const int reach = op.bias_reach();
+        const int distance = std::clamp(j - span.first_position - i, -reach, reach);
+        scores.row(i)[j] += op.distance_bias.row(reach + distance)[head];
       }
     }
   }

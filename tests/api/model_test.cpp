@@ -94,6 +94,39 @@ TEST_F(Api, AMegabyteWordTokenizesAndComesBack) {
   EXPECT_TRUE(model_.detokenize(model_.tokenize(word)) == word);
 }
 
+TEST(Chat, KeepsItsCacheAndGivesTheSameBitsAsWithout) {
+  const Model model = load(fixture("llama"));
+  Chat chat = model.chat({.messages = {{"system", "be brief"}}});
+  const Generation first = chat.send("the dog", {.max_tokens = 6});
+  const std::vector<Message> so_far = chat.messages();
+  EXPECT_THROW(chat.send(std::string(900, 'x')), Error);
+  const Generation second = chat.send("the man", {.max_tokens = 6});
+  EXPECT_GE(second.cached_tokens, first.prompt_tokens);
+  EXPECT_EQ(chat.messages().size(), 5);
+
+  const Generation fresh = model.chat({.messages = so_far}).send("the man", {.max_tokens = 6});
+  EXPECT_EQ(fresh.cached_tokens, 0);
+  EXPECT_TRUE(same_bits(second.logprobs, fresh.logprobs));
+}
+
+TEST(Chat, TruncatingForgetsOldTurnsButNotTheSystemMessage) {
+  Chat chat = load(fixture("llama")).chat({.messages = {{"system", "be brief"}}});
+  for (const char letter : {'x', 'y', 'z'})
+    chat.send(std::string(300, letter), {.max_tokens = 2, .truncate = true});
+  ASSERT_EQ(chat.messages().size(), 5);
+  EXPECT_EQ(chat.messages()[0].role, "system");
+  EXPECT_EQ(chat.messages()[1].content[0], 'y');
+}
+
+TEST(Beams, ReportTheModelsOwnLogprobs) {
+  const Model model = load(fixture("marian"));
+  const std::vector<int> source = random_ids(12, 1);
+  const Generation made = model.generate(source, {.max_tokens = 80, .beams = 4, .min_tokens = 70});
+  EXPECT_TRUE(same_bits(
+      made.logprobs,
+      std::span<const float>(model.score(source, {.target = made.ids}).logprobs).subspan(1)));
+}
+
 TEST(RealGpt2, PublishedFigures) {
   const Model model = load("openai-community/gpt2", {.bos = true});
   const std::vector<Candidate> next =

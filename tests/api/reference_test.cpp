@@ -34,6 +34,13 @@ float tolerance_for(const std::string& name, const std::vector<float>& expected)
   return 1e-4F * std::max({1.0F, std::ranges::max(expected), -std::ranges::min(expected)});
 }
 
+/// `embed` would cut a sentence embedder's long cases, so its last hook point stands in.
+Array final_vectors(const Model& model, const std::vector<int>& ids) {
+  const Embeddings embeddings = model.embed({ids}, {.tokens = true});
+  const std::string last = model.hook_names().back();
+  return embeddings.cut == 0 ? embeddings.vectors : model.run(ids, {.keep = {last}})[last];
+}
+
 void check_case(const Model& model, const TensorIndex& file, const std::string& label) {
   std::vector<std::string> names;
   RunOptions options;
@@ -44,10 +51,14 @@ void check_case(const Model& model, const TensorIndex& file, const std::string& 
     if (names.back().find("hook_") != std::string::npos) options.keep.emplace_back(names.back());
   }
   ASSERT_FALSE(names.empty());
+  if (file.contains(label + "/target")) options.target = ints(file.at(label + "/target"));
   const clearhead::Run run = model.run(ints(file.at(label + "/ids")), options);
   for (const std::string& name : names) {
     const std::string key = join({label, name, ""}, "/");
-    const Array array = name == "logprobs" ? log_softmax(run.logits) : run[name];
+    const Array array = name == "logprobs"  ? log_softmax(run.logits)
+                        : name == "logits"  ? run.logits
+                        : name == "vectors" ? final_vectors(model, run.ids)
+                                            : run[name];
     std::vector<float> actual;
     for (const size_t at : ints(file.at(key + "at"))) {
       ASSERT_LT(at, array.size());
@@ -68,15 +79,25 @@ void check_against(const std::string& name, const std::string& expected_path) {
     ++cases;
   }
   EXPECT_GE(cases, 3);
-  if (!file.contains("generate/new")) return;
-  const GenerateOptions options{.max_tokens = ints(file.at("generate/limit"))[0], .temperature = 0};
-  EXPECT_EQ(model.generate(ints(file.at("generate/prompt")), options).ids,
-            ints(file.at("generate/new")));
+
+  int generations = 0;
+  for (const auto& entry : file) {
+    if (!entry.first.ends_with("/new")) continue;
+    const std::string label = entry.first.substr(0, entry.first.find('/'));
+    const std::vector<int> settings = ints(file.at(label + "/settings"));
+    const GenerateOptions options{
+        .max_tokens = settings[0], .temperature = 0, .beams = settings[1]};
+    EXPECT_EQ(model.generate(ints(file.at(label + "/prompt")), options).ids, ints(entry.second))
+        << label;
+    ++generations;
+  }
+  EXPECT_EQ(generations > 0, model.config().output == "next-token");
 }
 
 std::vector<std::string> real_names() {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(TESTS_FOLDER "/expected")) {
+    if (entry.path().extension() != ".safetensors") continue;
     names.push_back(replace_all(entry.path().stem().string(), "--", "/"));
   }
   std::ranges::sort(names);

@@ -26,7 +26,6 @@ def copy(fixtures, tmp_path):
         (["attend", "a", "--layer", "2"], "layers are 0 to 1"),
         (["attend", "a", "--head", "3"], "heads are 0 to 2"),
         (["attend", "a", "--position", "1"], "no position 1"),
-        (["generate", "a", "--top-p", "nan"], "top_p is nan"),
         (["generate", "a", "--stop", ""], "stop string is empty"),
         (["score", "ab", "--window", "4", "--stride", "4"], "stride is 4"),
         (["predict", "a", "--device", "cuda"], "not available"),
@@ -39,6 +38,8 @@ def test_failures(clearhead, fixtures, args, words):
 @pytest.mark.parametrize(
     ("args", "words"),
     [
+        (["generate", "a", "--top-p", "nan"], "--top-p must be 0 or more"),
+        (["attend", "a", "--tpo", "3"], 'no flag "--tpo"'),
         (["atend"], "did you mean attend"),
         (["attend"], "give a text"),
         (["attend", "two", "words"], "needs quotes"),
@@ -56,7 +57,7 @@ def test_missing_and_damaged_files(clearhead, copy):
     predict = ("predict", "a", "-m", copy)
     weights = copy / "model.safetensors"
     (copy / "tokenizer.json").unlink()
-    assert "no tokenizer.json" in clearhead.error(*predict)
+    assert "has no tokenizer" in clearhead.error(*predict)
     assert clearhead.json("predict", "--ids", "1", "-m", copy)["predictions"]
     weights.write_bytes(weights.read_bytes()[:-100])
     assert "truncated" in clearhead.error(*predict)

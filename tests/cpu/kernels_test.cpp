@@ -63,7 +63,7 @@ TEST_P(Kernels, Linear) {
         const Rows gate(shape.rows, shape.outputs, 3);
         const Rows residual(shape.rows, shape.outputs, 4);
         const Rows out(shape.rows, shape.outputs, 5);
-        const Epilogue all{bias.view.data, Activation::silu, gate.view, residual.view};
+        const Epilogue all{bias.view.data, Activation::silu, gate.view, residual.view, 0.7F};
         backend.linear(x.view,
                        random_matrix(backend, arena, {shape.outputs, shape.inputs, transposed}),
                        transposed ? all : Epilogue{}, out.view);
@@ -114,6 +114,28 @@ TEST_P(Kernels, Norms) {
   }
 }
 
+TEST_P(Kernels, NormsByHead) {
+  expect_agreement(1e-5F, [&](const Backend& backend) {
+    const Rows x(5, 3 * 19, 1);
+    const Rows gain(1, 19, 2);
+    backend.norm(x.view, {.kind = NormKind::rms, .gain = gain.view.data, .group = 19}, x.view);
+    return x.floats;
+  });
+}
+
+TEST_P(Kernels, Rotations) {
+  for (const Pairing pairing : {Pairing::halves, Pairing::interleaved}) {
+    for (const int pairs : {1, 7, 21}) {
+      expect_agreement(1e-6F, [&](const Backend& backend) {
+        const Rows x(5, 3 * 43, 1);
+        const Rows turns(5, 2 * pairs, 2);
+        backend.rotate(x.view, {turns.view, 43, pairing});
+        return x.floats;
+      });
+    }
+  }
+}
+
 TEST_P(Kernels, SoftmaxAndLogSumExp) {
   for (const int width : {1, 5, 64, 50257}) {
     const auto scores = [&] {
@@ -142,16 +164,25 @@ TEST_P(Kernels, AFullyMaskedRowGivesZeros) {
   EXPECT_TRUE(same_bits(row, std::vector<float>(19, 0)));
 }
 
+struct Mask {
+  bool causal;
+  int window = 0;
+  int reach = 0;
+};
+
 /// Three sequences, the last of which has 70 tokens stored before the step.
 struct AttentionCase {
-  AttentionCase(const Backend& backend, HeadShape shape, bool causal)
-      : qkv(kRows, (shape.heads + 2 * shape.kv_heads) * shape.dim, 1, 2),
+  AttentionCase(const Backend& backend, HeadShape shape, Mask mask)
+      : bias(2 * mask.reach + 1, shape.heads, 7, 3),
+        qkv(kRows, (shape.heads + 2 * shape.kv_heads) * shape.dim, 1, 2),
         spans{{0, 131, 0, 131}, {131, 1, 0, 1}, {132, 9, 70, 79}},
         op{.shape = shape,
            .scale = 1 / std::sqrt(static_cast<float>(shape.dim)),
-           .causal = causal,
+           .causal = mask.causal,
            .queries = qkv.view.slice_cols(0, shape.heads * shape.dim),
-           .spans = spans} {
+           .spans = spans,
+           .window = mask.window,
+           .distance_bias = mask.reach > 0 ? bias.view : Tensor{}} {
     for (AttentionSpan& span : spans) {
       const size_t bytes = backend.kv_bytes(shape, span.keys);
       span.kv = arena.bytes(bytes);
@@ -167,6 +198,7 @@ struct AttentionCase {
 
   static constexpr int kRows = 141;
   Arena arena;
+  Rows bias;
   Rows qkv;
   std::vector<AttentionSpan> spans;
   AttentionOp op;
@@ -174,16 +206,18 @@ struct AttentionCase {
 
 TEST_P(Kernels, Attention) {
   for (const HeadShape shape : {HeadShape{1, 1, 1}, {3, 3, 7}, {4, 2, 64}, {2, 1, 83}}) {
-    for (const bool causal : {false, true}) {
-      SCOPED_TRACE(fmt::format("dim {}, causal {}", shape.dim, causal));
+    for (const Mask mask :
+         {Mask{false}, {true}, {true, 1}, {true, 67}, {false, 0, 5}, {true, 0, 100}}) {
+      SCOPED_TRACE(
+          fmt::format("dim {}, mask {} {} {}", shape.dim, mask.causal, mask.window, mask.reach));
       expect_agreement(1e-5F, [&](const Backend& backend) {
-        const AttentionCase given(backend, shape, causal);
+        const AttentionCase given(backend, shape, mask);
         const Rows out(AttentionCase::kRows, shape.heads * shape.dim, 2);
         backend.attention(given.op, out.view);
         return out.floats;
       });
       expect_agreement(1e-5F, [&](const Backend& backend) {
-        const AttentionCase given(backend, shape, causal);
+        const AttentionCase given(backend, shape, mask);
         std::vector<float> results;
         for (const AttentionSpan& span : given.spans) {
           const Rows grid(span.rows, span.keys, 2);

@@ -19,6 +19,21 @@ TEST(Config, WhatIsNotUnderstoodIsRefusedByName) {
   EXPECT_TRUE(refused(R"("architectures": ["GPT2ForTokenClassification"])", "TokenClassification"));
 }
 
+TEST(Config, EachFamilyRefusesWhatItCannotComputeExactly) {
+  EXPECT_TRUE(refused(R"("is_causal": false)", "is_causal"));
+  EXPECT_TRUE(refused(R"("model_type": "llama", "rope_scaling": {"type": "yarn"})", "yarn"));
+  EXPECT_TRUE(
+      refused(R"("model_type": "qwen3", "rope_parameters": {"rope_type": "dynamic"})", "dynamic"));
+  EXPECT_TRUE(refused(R"("model_type": "llama", "num_key_value_heads": 5)", "must divide"));
+  EXPECT_TRUE(refused(R"("model_type": "llama", "head_dim": 7)", "turn pairs"));
+  EXPECT_TRUE(refused(R"("model_type": "bert", "position_embedding_type": "relative_key")",
+                      "relative_key"));
+  EXPECT_TRUE(refused(R"("model_type": "bert", "is_decoder": true)", "is_decoder"));
+  EXPECT_TRUE(refused(R"("model_type": "t5", "feed_forward_proj": "gated-mish")", "gated-mish"));
+  EXPECT_TRUE(
+      refused(R"("model_type": "marian", "share_encoder_decoder_embeddings": false)", "share_"));
+}
+
 TEST(Config, AbsurdSizesAreRefused) {
   EXPECT_TRUE(refused(R"("n_layer": 1000000000)", "n_layer is 1000000000"));
   EXPECT_TRUE(refused(R"("n_embd": -768)", "n_embd is -768"));

@@ -93,6 +93,23 @@ def test_a_broken_update_leaves_the_old_commit_usable(clearhead, hub):
     assert clearhead.json(*PREDICT)["revision"] == "b" * 40
 
 
+@pytest.mark.parametrize("command", [["info"], ["tokenize", "a"]])
+def test_a_glance_at_a_newer_commit_leaves_the_old_one_usable(clearhead, hub, command):
+    clearhead(*PREDICT)
+    hub.commits["b" * 40] = hub.files
+    hub.refs["main"] = "b" * 40
+    assert clearhead.json(*command, "-m", "org/tiny")["revision"] == "b" * 40
+    assert clearhead.json(*PREDICT, "--offline")["revision"] == "a" * 40
+
+
+def test_a_bare_404_is_not_remembered(clearhead, hub):
+    clearhead("info", "org/tiny")
+    hub.refusals = [(200, {"X-Repo-Commit": "a" * 40, "ETag": '"' + "c" * 40 + '"'})]
+    hub.refusals += [(404, {})] * 5
+    assert "has no model.safetensors" in clearhead.error(*PREDICT)
+    clearhead(*PREDICT)
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_killed_download_resumes(clearhead, hub, ranges):
     process = start_stalled(clearhead, hub)

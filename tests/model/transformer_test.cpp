@@ -112,6 +112,75 @@ TEST_P(SameBits, AndCloseToTheReference) {
 
 INSTANTIATE_TEST_SUITE_P(Levels, SameBits, ::testing::ValuesIn(levels()), test_name);
 
+/// What must hold for every family.
+class Families : public ::testing::TestWithParam<std::string> {
+ protected:
+  Transformer model_ = load_fixture(GetParam(), backend_for(levels().front(), 2));
+  std::vector<int> ids_ = random_ids(70, 1);
+
+  /// Final vectors, with the last stack's tokens fed `step` at a time beside another sequence.
+  std::vector<float> vectors(const Transformer& model, size_t step,
+                             std::span<Probe* const> probes = {}) {
+    Context context(model.backend());
+    const KvCache source = model.spec().encoder
+                               ? model.read_source(context, random_ids(23, 2), probes)
+                               : model.make_cache();
+    KvCache cache = model.make_cache();
+    std::vector<float> result;
+    for (size_t at = 0; at < ids_.size(); at += step) {
+      const std::span<const int> ids =
+          std::span(ids_).subspan(at, std::min(step, ids_.size() - at));
+      std::vector<Sequence> batch = {{.ids = ids,
+                                      .outputs = static_cast<int>(ids.size()),
+                                      .probes = probes,
+                                      .source = &source}};
+      if (step < ids_.size()) batch[0].cache = &cache;
+      if (step != ids_.size())
+        batch.insert(batch.begin(), {.ids = ids.first(1), .source = &source});
+      model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+        result.insert(result.end(), outputs.vectors.data,
+                      outputs.vectors.row(outputs.vectors.rows));
+      });
+    }
+    return result;
+  }
+
+  std::vector<float> with(Lambda probe) {
+    Probe* const pointer = &probe;
+    return vectors(model_, 70, {&pointer, 1});
+  }
+};
+
+TEST_P(Families, SameBitsForAnyThreadsBatchAndSteps) {
+  for (const std::string& level : levels()) {
+    const std::vector<float> alone = vectors(load_fixture(GetParam(), backend_for(level, 1)), 70);
+    const Transformer model = load_fixture(GetParam(), backend_for(level, 3));
+    EXPECT_TRUE(same_bits(vectors(model, 100), alone)) << level;
+    EXPECT_TRUE(
+        all_near(alone, vectors(load_fixture(GetParam(), make_reference_backend()), 70), 2e-4F))
+        << level;
+    if (!model.spec().stack.causal) continue;
+    for (const size_t step : {1, 9}) EXPECT_TRUE(same_bits(vectors(model, step), alone)) << level;
+  }
+}
+
+TEST_P(Families, EveryHookPointIsReadForFreeAndCanBeEdited) {
+  const std::vector<float> plain = vectors(model_, 70);
+  for (const HookPoint point : hook_points(model_.spec())) {
+    const HookShape shape = hook_shape(model_.spec(), point);
+    const auto nudge = [&](const Slice& slice) {
+      EXPECT_TRUE(point.is_grid() || slice.values.cols == std::max(shape.heads, 1) * shape.width);
+      slice.values.row(5)[std::min(5, slice.values.cols - 1)] += 3;
+    };
+    const auto look = [](const Slice&) {};
+    EXPECT_FALSE(all_near(with({point, true, nudge}), plain, 1e-4F)) << point.name();
+    EXPECT_TRUE(all_near(with({point, true, look}), plain, 1e-4F)) << point.name();
+    EXPECT_TRUE(same_bits(with({point, false, look}), plain)) << point.name();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Tiny, Families, ::testing::ValuesIn(fixture_names()), test_name);
+
 class Hooks : public ::testing::Test {
  protected:
   Transformer model_ = load_fixture("gpt2", backend_for(levels().front(), 2));
@@ -122,15 +191,6 @@ class Hooks : public ::testing::Test {
     return all_logits(model_, ids_, cache, {&pointer, 1});
   }
 };
-
-TEST_F(Hooks, AnEditAtAnyPointReachesTheLogits) {
-  const std::vector<float> plain = all_logits(model_, ids_);
-  for (const HookPoint point : hook_points(model_.spec())) {
-    const auto nudge = [](const Slice& slice) { slice.values.row(5)[0] += 1; };
-    EXPECT_FALSE(all_near(with({point, true, nudge}), plain, 1e-3F)) << point.name();
-    EXPECT_TRUE(all_near(with({point, true, [](const Slice&) {}}), plain, 1e-4F)) << point.name();
-  }
-}
 
 TEST_F(Hooks, ZeroingAPatternIsZeroingItsHead) {
   const int dim = model_.spec().stack.shape.dim;

@@ -1,7 +1,8 @@
 """Records what transformers computes, in the files that tests/api/reference_test.cpp reads.
 
-A file holds cases. Each has `CASE/ids`, and for each recorded array `CASE/NAME/at` (flat
-indices) and `CASE/NAME/values`. NAME is `logprobs` or a hook point. Samples keep the files small.
+A file holds cases. Each has `CASE/ids`, for an encoder-decoder `CASE/target`, and for each recorded
+array `CASE/NAME/at` (flat indices) and `CASE/NAME/values`. NAME is `logprobs`, `logits` (a
+classifier's), `vectors` (a bare encoder's) or a hook point. Samples keep the files small.
 """
 
 import torch
@@ -27,23 +28,51 @@ class Recorder:
         self.tensors[f"{name}/at"] = at.to(torch.int32)
         self.tensors[f"{name}/values"] = array.flatten()[at].float()
 
-    def case(self, model, ids):
-        name = str(len(ids))
-        with torch.no_grad():
-            out = model(torch.tensor([ids]), output_attentions=True, output_hidden_states=True)
-        self.ids(f"{name}/ids", ids)
-        self.sample(f"{name}/logprobs", out.logits[0].log_softmax(-1), max(len(ids), 200))
-        for layer, pattern in enumerate(out.attentions):
-            block = f"{name}/blocks.{layer}"
-            self.sample(f"{block}.attn.hook_pattern", pattern[0], self.samples)
-            self.sample(f"{block}.hook_resid_pre", out.hidden_states[layer][0], self.samples // 4)
+    def stack(self, name, patterns, states, module="attn"):
+        for layer, pattern in enumerate(patterns):
+            self.sample(f"{name}.{layer}.{module}.hook_pattern", pattern[0], self.samples)
+            if states:
+                self.sample(f"{name}.{layer}.hook_resid_pre", states[layer][0], self.samples // 4)
 
-    def generation(self, model, prompt, count):
+    def case(self, model, ids, target=None):
+        name = str(len(ids))
+        self.ids(f"{name}/ids", ids)
+        inputs = {"input_ids": torch.tensor([ids]), "attention_mask": torch.ones(1, len(ids))}
+        if target is not None:
+            target = [model.config.decoder_start_token_id, *target]
+            inputs["decoder_input_ids"] = torch.tensor([target])
+            self.ids(f"{name}/target", target)
+        with torch.no_grad():
+            out = model(**inputs, output_attentions=True, output_hidden_states=True)
+
+        if "logits" not in out:
+            self.sample(f"{name}/vectors", out.last_hidden_state[0], self.samples)
+        elif out.logits.dim() == 2:
+            self.sample(f"{name}/logits", out.logits, 20)
+        else:
+            self.sample(f"{name}/logprobs", out.logits[0].log_softmax(-1), max(len(ids), 200))
+        if target is None:
+            self.stack(f"{name}/blocks", out.attentions, out.hidden_states)
+        else:
+            self.stack(f"{name}/encoder", out.encoder_attentions, out.encoder_hidden_states)
+            self.stack(f"{name}/decoder", out.decoder_attentions, out.decoder_hidden_states)
+            self.stack(f"{name}/decoder", out.cross_attentions, None, "cross_attn")
+
+    def generation(self, model, prompt, count, beams=1):
         """Decodes as the checkpoint's generation_config.json says, but never samples."""
-        out = model.generate(torch.tensor([prompt]), max_new_tokens=count, do_sample=False)
-        self.ids("generate/prompt", prompt)
-        self.ids("generate/limit", [count])
-        self.ids("generate/new", out[0, len(prompt) :].tolist())
+        ids = torch.tensor([prompt])
+        out = model.generate(
+            ids,
+            attention_mask=torch.ones_like(ids),
+            max_new_tokens=count,
+            do_sample=False,
+            num_beams=beams,
+        )
+        name = f"generate-{len(prompt)}-{beams}"
+        self.ids(f"{name}/prompt", prompt)
+        self.ids(f"{name}/settings", [count, beams])
+        start = 1 if model.config.is_encoder_decoder else len(prompt)
+        self.ids(f"{name}/new", out[0, start:].tolist())
 
     def save(self, path):
         save_file(self.tensors, path)

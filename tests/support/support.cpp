@@ -42,7 +42,7 @@ std::string fixture(const std::string& name) { return TESTS_FOLDER "/fixtures/" 
 std::vector<std::string> fixture_names() {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(fixture(""))) {
-    names.push_back(entry.path().filename());
+    if (exists(entry.path() / "expected.safetensors")) names.push_back(entry.path().filename());
   }
   std::ranges::sort(names);
   return names;

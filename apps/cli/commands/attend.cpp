@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/attention_report.h"
 #include "cli/commands.h"
 #include "cli/common.h"
@@ -5,8 +7,12 @@
 namespace clearhead::cli {
 namespace {
 
+const std::vector<std::string> kKindNames = {"encoder", "decoder", "cross"};
+
 struct Attend {
   InputFlags input;
+  TargetFlags target;
+  std::string kind;
   ModelFlags model;
   AttendOptions options;
   int top = 8;
@@ -20,6 +26,9 @@ struct Attend {
     flags.add("--head", "H", options.heads, "Only these heads");
     flags.add("--top", "K", top, "How many heads to list (default 8)");
     flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
+    flags.choice("--kind", kKindNames, kind,
+                 "Of an encoder-decoder (default: cross with --target, else encoder)");
+    target.declare(flags, "Its output; by default the model writes one");
     model.declare(flags, kGpt2);
   }
 
@@ -27,7 +36,11 @@ struct Attend {
     if (options.position && !options.token.empty()) {
       throw UsageError("give --token or --position, not both");
     }
-    if (top < 0) throw UsageError("--top must be 0 or more");
+    require_at_least("--top", top, 0);
+    if (!kind.empty())
+      options.kind =
+          static_cast<AttentionKind>(std::ranges::find(kKindNames, kind) - kKindNames.begin());
+    options.target = target.read();
     const Input text = input.read(model.options.bos);
     const Model loaded = model.load();
     options.weights = model.json;
@@ -36,7 +49,10 @@ struct Attend {
     if (model.json) {
       write_json(loaded, attention);
     } else {
-      print_attention(attention, {.model = loaded.origin().model, .to = options.to, .top = top});
+      std::string name = loaded.origin().model;
+      if (loaded.config().encoder_layers > 0)
+        name += ", " + kKindNames[static_cast<size_t>(attention.kind)] + " attention";
+      print_attention(attention, {.model = name, .to = options.to, .top = top});
     }
   }
 
@@ -44,6 +60,9 @@ struct Attend {
     JsonWriter json = model.begin_json(loaded.origin());
     json.field("ids", attention.ids);
     json.field("tokens", attention.tokens);
+    json.field("kind", kKindNames[static_cast<size_t>(attention.kind)]);
+    json.field("key_ids", attention.key_ids);
+    json.field("key_tokens", attention.key_tokens);
     json.field("layers", attention.layers);
     json.field("heads", attention.heads);
     json.field("targets", attention.targets);

@@ -10,6 +10,8 @@
 namespace clearhead::cli {
 namespace {
 
+constexpr int kEmbedTexts = 32;
+
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) {
@@ -39,6 +41,14 @@ double time_decode(const Model& model, int tokens) {
   return seconds_since(start);
 }
 
+/// A batch of texts of equal length, to their sentence vectors.
+double time_embed(const Model& model, int tokens) {
+  const std::vector<Input> texts(kEmbedTexts, random_ids(tokens, model.config().vocab));
+  const Clock::time_point start = Clock::now();
+  (void)model.embed(texts);
+  return seconds_since(start);
+}
+
 struct Measurement {
   std::string work;
   int tokens;
@@ -54,11 +64,14 @@ struct Bench {
   ModelFlags model;
   std::optional<int> prompt;
   std::optional<int> decode;
+  std::optional<int> embed;
   int runs = 5;
 
   void declare(Flags& flags) {
     flags.add("--prompt", "N", prompt, "Tokens in the timed prompt (default 512; 0 skips it)");
     flags.add("-n,--decode", "N", decode, "Tokens to generate (default 128; 0 skips it)");
+    flags.add("--embed", "N", embed,
+              "Tokens in each of 32 texts to embed (default for encoders: 128)");
     flags.add("--runs", "N", runs, "Timed runs of each, after a warm-up (default 5)");
     model.declare(flags, kGpt2);
   }
@@ -66,10 +79,11 @@ struct Bench {
   [[nodiscard]] Measurement measure(const Model& loaded, const std::string& work, int tokens,
                                     double (*time)(const Model&, int)) const {
     ProgressBar progress("runs");
-    Measurement result{work, tokens, {}};
-    time(loaded, std::min(tokens, 8));
+    const int total = time == time_embed ? kEmbedTexts * tokens : tokens;
+    Measurement result{work, total, {}};
+    time(loaded, time == time_decode ? std::min(tokens, 8) : tokens);
     for (int i = 1; i <= runs; ++i) {
-      result.rates.push_back(tokens / time(loaded, tokens));
+      result.rates.push_back(total / time(loaded, tokens));
       progress.callback()({work, static_cast<uint64_t>(i), static_cast<uint64_t>(runs)});
     }
     std::ranges::sort(result.rates);
@@ -77,11 +91,15 @@ struct Bench {
   }
 
   void run() const {
-    if (runs < 1) throw UsageError("--runs must be 1 or more");
+    require_at_least("--runs", runs, 1);
     const Model loaded = model.load();
     const int context = loaded.config().context;
+    const bool writes = loaded.config().output == "next-token";
     const int prompt_tokens = prompt.value_or(std::min(512, context - 1));
-    const int decode_tokens = decode.value_or(std::min(128, context - 2));
+    const int decode_tokens = decode.value_or(writes ? std::min(128, context - 2) : 0);
+    const int embed_tokens = embed.value_or(writes ? 0 : std::min(128, loaded.embed({}).limit));
+    if (embed_tokens > 0 && embed_tokens > loaded.embed({}).limit)
+      throw UsageError("--embed is over the model's limit");
     if (prompt_tokens < 0 || prompt_tokens > context || decode_tokens < 0 ||
         decode_tokens >= context) {
       throw UsageError(fmt::format("--prompt and --decode must fit the context of {}", context));
@@ -89,6 +107,7 @@ struct Bench {
     std::vector<Measurement> results;
     if (prompt_tokens > 0) results.push_back(measure(loaded, "prompt", prompt_tokens, time_prompt));
     if (decode_tokens > 0) results.push_back(measure(loaded, "decode", decode_tokens, time_decode));
+    if (embed_tokens > 0) results.push_back(measure(loaded, "embed", embed_tokens, time_embed));
     if (model.json) return write_json(loaded, results);
 
     const Runtime& runtime = loaded.runtime();
@@ -120,7 +139,7 @@ struct Bench {
 }  // namespace
 
 Command bench_command() {
-  return make_command<Bench>("bench", "Measure prompt and decoding speed", "bench --threads 2");
+  return make_command<Bench>("bench", "Measure a model's speed", "bench --threads 2");
 }
 
 }  // namespace clearhead::cli

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "cli/common.h"
+#include "cli/generation.h"
 #include "cli/terminal.h"
 
 namespace clearhead::cli {
@@ -14,28 +14,21 @@ struct Generate {
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("-n,--max-tokens", "N", options.max_tokens, "New tokens at most (default 64)");
-    flags.add("--temperature", "T", options.temperature, "0 is greedy; higher is more varied");
-    flags.add("--top-k", "K", options.top_k, "Sample from the K likeliest (default 50; 0 is all)");
-    flags.add("--top-p", "P", options.top_p, "Sample from the fewest whose chances sum to P");
-    flags.add("--min-p", "P", options.min_p, "Skip tokens under P times the likeliest's chance");
-    flags.add("--repetition-penalty", "R", options.repetition_penalty,
-              "Above 1 discourages repeats");
-    flags.add("--seed", "N", options.seed, "The same seed gives the same sample");
-    flags.add("--stop", "TEXT", options.stop, "End before this text; may be repeated");
-    flags.add("--ignore-eos", options.ignore_eos, "Go on past the end-of-text token");
-    flags.add("--truncate", options.truncate, "Keep the end of a prompt that is too long");
+    declare_generation(flags, options, 64);
+    flags.add("--truncate", options.truncate, "Cut a prompt that is too long");
     model.declare(flags, kGpt2);
   }
 
   void run() {
+    check_generation(options);
     const Input prompt = input.read(model.options.bos);
     const Model loaded = model.load();
     const Generation result =
         model.json ? loaded.generate(prompt, options) : stream(loaded, prompt);
     warn_if_cut(result.dropped);
-    if (model.json) return write_json(loaded, result);
-    if (result.prompt_tokens + static_cast<int>(result.ids.size()) == loaded.config().context) {
+    if (model.json) return write_generation(model.begin_json(loaded.origin()), result);
+    if (loaded.config().kind == "decoder" &&
+        result.prompt_tokens + static_cast<int>(result.ids.size()) == loaded.config().context) {
       note(fmt::format("stopped at the end of the model's context, {} tokens",
                        loaded.config().context));
     }
@@ -43,14 +36,25 @@ struct Generate {
 
   Generation stream(const Model& loaded, const Input& prompt) {
     // On a terminal the prompt leads in, dimmed. A pipe gets only the continuation.
-    std::string lead = stdout_is_terminal() && input.text ? dim(printable(*input.text, true)) : "";
+    std::string lead = stdout_is_terminal() && input.text && loaded.config().kind == "decoder"
+                           ? dim(printable(*input.text, true))
+                           : "";
+    ProgressBar progress("tokens");
+    uint64_t steps = 0;
+    bool silent = true;
     options.on_text = [&](std::string_view text) {
+      if (silent && text.empty()) {  // A beam search has nothing to show until it ends.
+        progress.callback()({"searching", ++steps});
+        return true;
+      }
+      silent = false;
+      progress.erase();
       print(std::exchange(lead, "") + printable(text, true));
       flush();
       return true;
     };
     Generation result = loaded.generate(prompt, options);
-    if (result.text.empty() && input.ids) {  // There may be no tokenizer to spell them.
+    if (!loaded.has_tokenizer()) {
       for (size_t i = 0; i < result.ids.size(); ++i) {
         print((i > 0 ? "," : "") + std::to_string(result.ids[i]));
       }
@@ -58,23 +62,12 @@ struct Generate {
     print("\n");
     return result;
   }
-
-  void write_json(const Model& loaded, const Generation& result) const {
-    JsonWriter json = model.begin_json(loaded.origin());
-    json.field("text", result.text);
-    json.field("ids", result.ids);
-    json.field("logprobs", result.logprobs);
-    json.field("finish_reason", result.finish_reason == FinishReason::stop ? "stop" : "length");
-    json.field("seed", result.seed);
-    json.field("prompt_tokens", result.prompt_tokens);
-    json.finish();
-  }
 };
 
 }  // namespace
 
 Command generate_command() {
-  return make_command<Generate>("generate", "Continue a text",
+  return make_command<Generate>("generate", "Continue a text, or translate or summarise it",
                                 R"(generate "Once upon a time" -n 40 --temperature 0.8 --seed 1)");
 }
 

@@ -1,5 +1,6 @@
 // `info` and `pull`: the same report, without and with the download.
 #include "base/error.h"
+#include "base/string_util.h"
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/table.h"
@@ -22,16 +23,23 @@ struct Describe {
     if (name) model.name = *name;
     const Info info = model.open(kOpen);
     const Config& config = info.config;
-    const std::vector<std::pair<std::string, uint64_t>> sizes = {
+    std::vector<std::pair<std::string, uint64_t>> sizes = {
         {"parameters", config.parameters}, {"layers", config.layers},
         {"heads", config.heads},           {"kv_heads", config.kv_heads},
         {"head_dim", config.head_dim},     {"width", config.width},
         {"mlp_width", config.mlp_width},   {"vocab", config.vocab},
         {"context", config.context}};
+    if (config.encoder_layers > 0) {
+      sizes.insert(sizes.end(), {{"encoder_layers", config.encoder_layers},
+                                 {"encoder_heads", config.encoder_heads}});
+    }
     if (model.json) {
       JsonWriter json = model.begin_json(info.origin);
       json.field("folder", info.origin.folder);
       json.field("family", config.family);
+      json.field("kind", config.kind);
+      json.field("output", config.output);
+      json.field("labels", config.labels);
       for (const auto& size : sizes) json.field(size.first, size.second);
       return json.finish();
     }
@@ -40,6 +48,9 @@ struct Describe {
     if (!info.origin.revision.empty()) table.row({"revision", info.origin.revision});
     table.row({"folder", printable(info.origin.folder)});
     table.row({"family", config.family});
+    table.row({"kind", config.kind});
+    table.row({"output", config.labels.empty() ? config.output
+                                               : clip(printable(join(config.labels, ", ")), 80)});
     for (const auto& size : sizes) table.row({size.first, std::to_string(size.second)});
     table.row({"memory", format_bytes(4 * static_cast<double>(config.parameters)) + " in f32"});
     table.print();

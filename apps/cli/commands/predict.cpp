@@ -9,24 +9,34 @@ namespace {
 
 struct Predict {
   InputFlags input;
+  TargetFlags target;
   ModelFlags model;
   PredictOptions options;
 
   void declare(Flags& flags) {
     input.declare(flags);
     flags.add("--top", "K", options.top, "How many candidates (default 10)");
-    flags.add("--truncate", options.truncate, "Keep the end of a text that is too long");
-    model.declare(flags, kGpt2);
+    flags.add("--truncate", options.truncate, "Cut a text that is too long");
+    flags.add("--position", "P", options.positions, "Fill in these positions, and not the masks");
+    target.declare(flags, "What an encoder-decoder has written so far");
+    model.declare(flags, kGpt2, fmt::format("; for [MASK], {}; for <mask>, {}", kBert, kRoberta));
   }
 
-  void run() const {
-    if (options.top < 1) throw UsageError("--top must be 1 or more");
+  void run() {
+    require_at_least("--top", options.top, 1);
+    options.target = target.read();
     const Input text = input.read(model.options.bos);
+    if (const std::string* words = text.text()) {
+      if (words->find("<mask>") != std::string::npos) model.fallback = kRoberta;
+      if (words->find("[MASK]") != std::string::npos) model.fallback = kBert;
+    }
     const Model loaded = model.load();
     const Predictions result = loaded.predict(text, options);
     warn_if_cut(result.dropped);
     if (model.json) return write_json(loaded, result);
     for (const Prediction& prediction : result.predictions) {
+      if (result.predictions.size() > 1)
+        print_line("{}", bold(fmt::format("Position {}", prediction.position)));
       Table table("rlrl");
       table.header({"id", "token", "chance"});
       for (const Candidate& candidate : prediction.candidates) {
@@ -54,7 +64,7 @@ struct Predict {
 }  // namespace
 
 Command predict_command() {
-  return make_command<Predict>("predict", "List the likeliest next tokens",
+  return make_command<Predict>("predict", "List the likeliest next tokens, or fill in masks",
                                R"(predict "The Eiffel Tower is in the city of" --top 5)");
 }
 

@@ -34,6 +34,7 @@ void print_score(const Score& score) {
 
 struct ScoreText {
   InputFlags input;
+  TargetFlags target;
   ModelFlags model;
   ScoreOptions options;
 
@@ -41,6 +42,9 @@ struct ScoreText {
     input.declare(flags);
     flags.add("--window", "N", options.window, "Tokens seen at once (default: the context)");
     flags.add("--stride", "N", options.stride, "How far the window slides (default: half of it)");
+    target.declare(flags, "For an encoder-decoder, the output to score");
+    flags.add("--truncate", options.truncate,
+              "Keep the start of an encoder's text that is too long");
     model.declare(flags, kGpt2);
   }
 
@@ -52,8 +56,10 @@ struct ScoreText {
 
   void run() {
     const Input text = input.read();
+    options.target = target.read();
     const Model loaded = model.load();
     const Score score = compute(loaded, text);
+    warn_if_cut(score.dropped);
     if (!model.json) return print_score(score);
     JsonWriter json = model.begin_json(loaded.origin());
     json.field("ids", score.ids);

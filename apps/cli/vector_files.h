@@ -1,0 +1,38 @@
+// Stored vectors: FILE.npy, with FILE.meta.json to say what made them and FILE.rows.jsonl for ids.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "clearhead/clearhead.hpp"
+#include "cli/texts.h"
+#include "formats/npy.h"
+
+namespace clearhead::cli {
+
+/// Nothing on disk changes until `commit`.
+class VectorFiles {
+ public:
+  VectorFiles(const std::string& path, size_t width, bool with_rows);
+
+  void append(const Chunk& chunk, const Embeddings& embeddings);
+  void commit(const Model& model);
+  [[nodiscard]] uint64_t rows() const { return vectors_.rows(); }
+
+ private:
+  std::string path_;
+  NpyWriter vectors_;
+  AtomicFile meta_;
+  std::optional<AtomicFile> rows_;
+};
+
+/// The model that made the vectors, if that was noted.
+std::optional<std::string> stored_model(const std::string& path);
+/// The ids of these rows, of those that have one.
+std::map<uint64_t, std::string> stored_ids(const std::string& path,
+                                           const std::vector<Match>& matches);
+
+}  // namespace clearhead::cli

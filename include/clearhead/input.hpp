@@ -1,0 +1,29 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace clearhead {
+
+/// UTF-8 text, or token ids, which need no tokenizer and get no special tokens.
+/// LoadOptions::bos applies to both, unless the input starts with that token already.
+class Input {
+ public:
+  Input(std::string text) : value_(std::move(text)) {}
+  Input(std::string_view text) : value_(std::string(text)) {}
+  Input(const char* text) : value_(std::string(text)) {}
+  Input(std::vector<int> ids) : value_(std::move(ids)) {}
+  Input(std::initializer_list<int> ids) : value_(std::vector<int>(ids)) {}
+
+  /// One of the two is null.
+  [[nodiscard]] const std::string* text() const { return std::get_if<0>(&value_); }
+  [[nodiscard]] const std::vector<int>* ids() const { return std::get_if<1>(&value_); }
+
+ private:
+  std::variant<std::string, std::vector<int>> value_;
+};
+
+}  // namespace clearhead

@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <cmath>
+
+#include "api/impl.h"
+#include "base/error.h"
+#include "generate/logprobs.h"
+
+namespace clearhead {
+namespace {
+
+struct Case {
+  std::vector<int> ids;
+  std::vector<int> types;
+  bool cut = false;
+};
+
+/// As `tokenizers` does it: the shorter text stays whole if it can, and else each gets half.
+void share_room(Encoding& first, Encoding& second, size_t room) {
+  Encoding& shorter = first.size() > second.size() ? second : first;
+  Encoding& longer = first.size() > second.size() ? first : second;
+  shorter.resize(std::min(shorter.size(), room / 2));
+  longer.resize(room - shorter.size());
+}
+
+Case prepare_pair(const Model::Impl& impl, const std::string& a, const std::string& b,
+                  bool truncate) {
+  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
+  Encoding first = pipeline.encode(a);
+  Encoding second = pipeline.encode(b);
+  const auto room =
+      static_cast<size_t>(std::max(impl.spec().context - pipeline.frame_size(true), 0));
+  Case result{.cut = truncate && first.size() + second.size() > room};
+  if (result.cut) share_room(first, second, room);
+  for (const EncodedToken& token : pipeline.frame(first, &second)) {
+    result.ids.push_back(token.id);
+    result.types.push_back(token.type < impl.spec().token_types ? token.type : 0);
+  }
+  return result;
+}
+
+Case prepare_case(const Model::Impl& impl, const Input& input, size_t index,
+                  const ClassifyOptions& options) {
+  if (!options.query && options.pairs.empty()) {
+    Prompt prompt = impl.prepare(input, impl.fit(options.truncate, Fit::Keep::start));
+    return {.ids = std::move(prompt.ids), .cut = prompt.dropped > 0};
+  }
+  if (input.text() == nullptr)
+    fail(ErrorKind::invalid_argument, "a pair is made of texts, not ids");
+  if (options.query) return prepare_pair(impl, *options.query, *input.text(), options.truncate);
+  return prepare_pair(impl, *input.text(), options.pairs[options.pairs.size() == 1 ? 0 : index],
+                      options.truncate);
+}
+
+std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distribution) {
+  std::vector<Label> labels;
+  for (size_t i = 0; i < head.labels.size(); ++i) {
+    const float logit = distribution.logits[i];
+    float score = logit;
+    if (head.label_scores == LabelScores::softmax) score = std::exp(logit - distribution.log_total);
+    if (head.label_scores == LabelScores::sigmoid) score = 1 / (1 + std::exp(-logit));
+    labels.push_back({head.labels[i], score, logit});
+  }
+  std::ranges::stable_sort(labels, std::greater(), &Label::logit);
+  return labels;
+}
+
+}  // namespace
+
+Classifications Model::classify(const std::vector<Input>& inputs,
+                                const ClassifyOptions& options) const {
+  impl_->require_head({HeadKind::labels}, "classify",
+                      "distilbert/distilbert-base-uncased-finetuned-sst-2-english, or "
+                      "cross-encoder/ms-marco-MiniLM-L6-v2 to rerank");
+  if (options.query && !options.pairs.empty())
+    fail(ErrorKind::invalid_argument, "give a query or pairs, not both");
+  if (options.pairs.size() > 1 && options.pairs.size() != inputs.size()) {
+    fail(ErrorKind::invalid_argument, "there are {} texts, but {} to pair them with", inputs.size(),
+         options.pairs.size());
+  }
+  const Transformer& model = impl_->transformer;
+  Classifications result{.results = std::vector<std::vector<Label>>(inputs.size())};
+  std::vector<Case> cases(inputs.size());
+  std::vector<Sequence> batch;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    blame_input(i, inputs.size(), [&] {
+      cases[i] = prepare_case(*impl_, inputs[i], i, options);
+      model.check(cases[i].ids);
+    });
+    result.cut += cases[i].cut ? 1 : 0;
+    batch.push_back({.ids = cases[i].ids,
+                     .outputs = static_cast<int>(cases[i].ids.size()),
+                     .types = cases[i].types});
+  }
+
+  Context context(model.backend());
+  Distribution distribution;
+  model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+    distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
+    result.results[outputs.sequence] = rank_labels(model.spec().head, distribution);
+    if (options.on_progress)
+      options.on_progress({"classifying", outputs.sequence + 1, inputs.size()});
+  });
+  return result;
+}
+
+}  // namespace clearhead

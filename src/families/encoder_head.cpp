@@ -1,0 +1,53 @@
+#include "base/error.h"
+#include "families/family.h"
+
+namespace clearhead {
+namespace {
+
+std::vector<std::string> read_labels(const Json& config) {
+  constexpr int kMaxLabels = 1 << 16;
+  const Json names = config["id2label"];
+  if (names.size() > kMaxLabels) names.reject("that is too many labels");
+  const int named = static_cast<int>(names.size());
+  std::vector<std::string> labels(named > 0 ? named
+                                            : config["num_labels"].int_or(2, 1, kMaxLabels));
+  for (size_t i = 0; i < labels.size(); ++i) {
+    labels[i] = named > 0 ? names[std::to_string(i)].as_string() : fmt::format("LABEL_{}", i);
+  }
+  return labels;
+}
+
+/// As transformers' pipeline chooses, unless sentence-transformers has noted its own choice.
+LabelScores read_label_scores(const Json& config, size_t labels) {
+  const Json chosen = config["sentence_transformers"]["activation_fn"].otherwise(
+      config["sbert_ce_default_activation_function"]);
+  if (chosen.present()) {
+    if (chosen.as_string().ends_with(".Identity")) return LabelScores::raw;
+    if (chosen.as_string().ends_with(".Sigmoid")) return LabelScores::sigmoid;
+    chosen.unsupported("Identity and Sigmoid");
+  }
+  const std::string problem = config["problem_type"].string_or("");
+  if (problem == "regression") return LabelScores::raw;
+  const bool independent = problem == "multi_label_classification" || labels == 1;
+  return independent ? LabelScores::sigmoid : LabelScores::softmax;
+}
+
+}  // namespace
+
+HeadSpec read_encoder_head(const Json& config) {
+  refuse(config, {"is_decoder"});
+  const std::vector<Json> classes = config["architectures"].items();
+  const std::string name = classes.empty() ? "ForMaskedLM" : classes[0].as_string();
+  if (name.ends_with("ForMaskedLM") || name.ends_with("ForPreTraining")) {
+    return {.kind = HeadKind::masked_token};
+  }
+  if (name.ends_with("ForSequenceClassification")) {
+    HeadSpec head{.kind = HeadKind::labels, .labels = read_labels(config)};
+    head.label_scores = read_label_scores(config, head.labels.size());
+    return head;
+  }
+  if (name.ends_with("LMHeadModel") || name.ends_with("ForCausalLM")) classes[0].unsupported();
+  return {};
+}
+
+}  // namespace clearhead

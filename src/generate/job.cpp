@@ -1,0 +1,43 @@
+#include "generate/job.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace clearhead {
+
+Continuation::Continuation(const GenerationJob& job, int limit)
+    : job_(&job),
+      limit_(limit),
+      history_(job.prompt.begin(), job.prompt.end()),
+      stream_(job.settings.stop_strings),
+      at_start_(job.opens_text),
+      result_{.prompt_tokens = static_cast<int>(job.prompt.size())} {
+  if (job.settings.sampling.temperature > 0) result_.seed = job.settings.sampling.seed;
+}
+
+Sequence Continuation::unread(KvCache& cache) const {
+  return {.ids = std::span(history_).subspan(cache.length()),
+          .outputs = 1,
+          .cache = &cache,
+          .probes = job_->probes,
+          .source = job_->source};
+}
+
+std::string Continuation::append(int id, float logprob) {
+  history_.push_back(id);
+  result_.ids.push_back(id);
+  result_.logprobs.push_back(logprob);
+
+  const GenerationSettings& settings = job_->settings;
+  const TextPipeline* tokenizer = job_->tokenizer;
+  const bool ended = settings.stop_at_end_token && std::ranges::count(settings.end_tokens, id) > 0;
+  const bool shown = tokenizer != nullptr && !ended && !tokenizer->is_special(id);
+  std::string text =
+      stream_.push(shown ? tokenizer->bytes(id, std::exchange(at_start_, false)) : "");
+  if (ended || stream_.stopped()) result_.finish_reason = FinishReason::stop;
+  if (finished()) text += stream_.flush();
+  result_.text += text;
+  return text;
+}
+
+}  // namespace clearhead

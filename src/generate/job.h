@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clearhead/generation.hpp"
+#include "generate/settings.h"
+#include "generate/text_stream.h"
+#include "model/transformer.h"
+#include "text/pipeline.h"
+
+namespace clearhead {
+
+struct GenerationJob {
+  std::span<const int> prompt;  ///< For an encoder-decoder, the decoder's start.
+  GenerationSettings settings;
+  const TextPipeline* tokenizer = nullptr;  ///< Without one there are ids, but no text.
+  std::function<bool(std::string_view)> on_text;
+  bool opens_text = false;  ///< The new text stands alone, and does not go on from the prompt's.
+  const KvCache* source = nullptr;
+  std::span<Probe* const> probes;
+};
+
+/// A prompt and the tokens chosen after it so far. A beam search copies it at each fork.
+class Continuation {
+ public:
+  /// `limit` is the most new tokens.
+  Continuation(const GenerationJob& job, int limit);
+
+  [[nodiscard]] const std::vector<int>& history() const { return history_; }
+  [[nodiscard]] int generated() const { return static_cast<int>(result_.ids.size()); }
+  [[nodiscard]] bool finished() const {
+    return generated() >= limit_ || result_.finish_reason == FinishReason::stop;
+  }
+  [[nodiscard]] const Generation& result() const { return result_; }
+
+  /// What the model must read, beyond what `cache` holds, to predict the next token.
+  [[nodiscard]] Sequence unread(KvCache& cache) const;
+  /// Returns the text that has become certain.
+  std::string append(int id, float logprob);
+  void cancel() { result_.finish_reason = FinishReason::stop; }
+
+ private:
+  const GenerationJob* job_;
+  int limit_;
+  std::vector<int> history_;
+  TextStream stream_;
+  bool at_start_;
+  Generation result_;
+};
+
+}  // namespace clearhead

@@ -1,0 +1,266 @@
+"""A tiny checkpoint of each family. Sizes fit no tile, and each turns on some unusual settings."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+VOCAB = 301
+CORPUS = (
+    "The animal didn't cross the street because it was too tired. "
+    "The bank of the river and the money in the bank. The dog bites the man; the man bites it."
+)
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{{ m.role[0] }}:{{ m.content }}{{ eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ opening | default('a') }}:{% endif %}"
+)
+
+
+def byte_level_tokenizer(folder):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=VOCAB,
+        special_tokens=["<|endoftext|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+    )
+    tokenizer.train_from_iterator([CORPUS], trainer)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+
+def chat_tokenizer(folder):
+    byte_level_tokenizer(folder)
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<|endoftext|>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
+
+
+def word_piece_vocabulary(folder):
+    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
+    words = sorted({word.strip(".;") for word in CORPUS.lower().split()} - {"didn't"})
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    pieces = [*special, *letters, *(f"##{c}" for c in letters), *".,;:'?!", *words]
+    (folder / "vocab.txt").write_text("\n".join(pieces) + "\n")
+
+
+def bart_tokenizer(folder):
+    words = sorted(set(CORPUS.replace(".", "").replace(";", "").split()))
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *(f"▁{word}" for word in words)]
+    pieces += [f"▁w{i}" for i in range(len(pieces), VOCAB)]
+    tokenizer = Tokenizer(models.WordLevel({p: i for i, p in enumerate(pieces)}, "<unk>"))
+    tokenizer.add_special_tokens(pieces[:4])
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer.decoder = decoders.Metaspace()
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+
+def gpt2(**settings):
+    sizes = {"n_embd": 21, "n_head": 3, "n_layer": 2, "n_inner": 37, "n_positions": 700}
+    config = hf.GPT2Config(vocab_size=VOCAB, bos_token_id=0, eos_token_id=0, **sizes | settings)
+    return hf.GPT2LMHeadModel(config)
+
+
+def gpt2_odd():
+    model = gpt2(
+        n_positions=90,
+        activation_function="relu",
+        scale_attn_by_inverse_layer_idx=True,
+        tie_word_embeddings=False,
+        layer_norm_epsilon=1e-2,
+    )
+    model.generation_config.update(repetition_penalty=1.3, no_repeat_ngram_size=2, min_length=40)
+    return model
+
+
+def builder(name, sizes, generation=None, **settings):
+    def build():
+        kind = getattr(hf, name)
+        model = kind(kind.config_class(vocab_size=VOCAB, **sizes | settings))
+        if generation:
+            model.generation_config.update(num_beams=2, **generation)
+        return model
+
+    return build
+
+
+ENCODER = {
+    "hidden_size": 21,
+    "num_attention_heads": 3,
+    "num_hidden_layers": 2,
+    "intermediate_size": 37,
+    "max_position_embeddings": 90,
+}
+DISTIL = {"dim": 21, "n_heads": 3, "n_layers": 2, "hidden_dim": 37, "max_position_embeddings": 90}
+ROTARY = ENCODER | {
+    "hidden_size": 36,
+    "num_attention_heads": 6,
+    "max_position_embeddings": 700,
+    "bos_token_id": 0,
+    "eos_token_id": 0,
+}
+GROUPED = ROTARY | {"num_key_value_heads": 2}
+T5 = {
+    "d_model": 21,
+    "d_kv": 5,
+    "num_heads": 3,
+    "d_ff": 37,
+    "num_layers": 2,
+    "decoder_start_token_id": 0,
+}
+BART = {
+    "d_model": 30,
+    "encoder_layers": 2,
+    "decoder_layers": 3,
+    "encoder_attention_heads": 3,
+    "decoder_attention_heads": 5,
+    "encoder_ffn_dim": 37,
+    "decoder_ffn_dim": 41,
+    "max_position_embeddings": 90,
+}
+LLAMA3 = {
+    "rope_type": "llama3",
+    "rope_theta": 500.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+MOODS = {0: "sad", 1: "calm", 2: "glad"}
+
+
+def older_rope_keys(config):
+    rope = config.pop("rope_parameters")
+    return config | {"rope_theta": rope.pop("rope_theta"), "rope_scaling": rope}
+
+
+def older_neox_keys(config):
+    rope = config.pop("rope_parameters")
+    return config | {"rotary_emb_base": rope["rope_theta"], "rotary_pct": 0.5}
+
+
+def without_layer_types(config):
+    return {key: value for key, value in config.items() if key != "layer_types"}
+
+
+def marian():
+    generation = {"bad_words_ids": [[300]], "renormalize_logits": True, "early_stopping": "never"}
+    tokens = {"pad_token_id": 300, "decoder_start_token_id": 300, "eos_token_id": 0}
+    settings = {"scale_embedding": True, "activation_function": "swish"}
+    return builder("MarianMTModel", BART, generation, **tokens, **settings)()
+
+
+def flan_t5():
+    model = builder(
+        "T5ForConditionalGeneration", T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False
+    )()
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
+    return model
+
+
+@dataclass
+class Checkpoint:
+    build: Callable
+    tokenizer: Callable | None = None
+    dtype: torch.dtype = torch.bfloat16
+    shard: str = "1GB"
+    rewrite_config: Callable | None = None
+
+
+CHECKPOINTS = {
+    "gpt2": Checkpoint(gpt2, byte_level_tokenizer, torch.float32),
+    "gpt2-odd": Checkpoint(gpt2_odd, None, torch.float16, "20KB"),
+    "bert": Checkpoint(builder("BertForMaskedLM", ENCODER), word_piece_vocabulary),
+    "bert-classifier": Checkpoint(
+        builder("BertForSequenceClassification", ENCODER, id2label=MOODS), word_piece_vocabulary
+    ),
+    "distilbert": Checkpoint(builder("DistilBertForMaskedLM", DISTIL, activation="relu")),
+    "distilbert-classifier": Checkpoint(builder("DistilBertForSequenceClassification", DISTIL)),
+    "roberta": Checkpoint(builder("RobertaForMaskedLM", ENCODER, tie_word_embeddings=False)),
+    "xlm-roberta": Checkpoint(
+        builder(
+            "XLMRobertaForSequenceClassification", ENCODER, type_vocab_size=1, layer_norm_eps=0.01
+        )
+    ),
+    "mpnet": Checkpoint(builder("MPNetForMaskedLM", ENCODER)),
+    "llama": Checkpoint(
+        builder(
+            "LlamaForCausalLM",
+            GROUPED,
+            head_dim=10,
+            rope_parameters=LLAMA3,
+            tie_word_embeddings=True,
+        ),
+        chat_tokenizer,
+        rewrite_config=older_rope_keys,
+    ),
+    "llama-biased": Checkpoint(
+        builder(
+            "LlamaForCausalLM",
+            ROTARY,
+            attention_bias=True,
+            mlp_bias=True,
+            rope_parameters={"rope_type": "linear", "factor": 3.0, "rope_theta": 100.0},
+        ),
+        shard="40KB",
+    ),
+    "mistral": Checkpoint(builder("MistralForCausalLM", GROUPED, sliding_window=13)),
+    "qwen2": Checkpoint(
+        builder(
+            "Qwen2ForCausalLM",
+            GROUPED,
+            use_sliding_window=True,
+            sliding_window=70,
+            max_window_layers=1,
+        ),
+        rewrite_config=without_layer_types,
+    ),
+    "qwen3": Checkpoint(
+        builder(
+            "Qwen3ForCausalLM",
+            GROUPED,
+            head_dim=22,
+            use_sliding_window=True,
+            sliding_window=7,
+            layer_types=["sliding_attention", "full_attention"],
+        )
+    ),
+    "gpt-neox": Checkpoint(
+        builder("GPTNeoXForCausalLM", ROTARY, num_attention_heads=3), rewrite_config=older_neox_keys
+    ),
+    "gpt-neox-serial": Checkpoint(
+        builder("GPTNeoXForCausalLM", ROTARY, num_attention_heads=2, use_parallel_residual=False)
+    ),
+    "t5": Checkpoint(
+        builder(
+            "T5ForConditionalGeneration",
+            T5,
+            num_layers=3,
+            num_decoder_layers=2,
+            relative_attention_num_buckets=12,
+            relative_attention_max_distance=25,
+        )
+    ),
+    "t5-gated": Checkpoint(flan_t5),
+    "t5-encoder": Checkpoint(builder("T5EncoderModel", T5)),
+    "bart": Checkpoint(
+        builder(
+            "BartForConditionalGeneration",
+            BART,
+            {
+                "forced_bos_token_id": 0,
+                "no_repeat_ngram_size": 3,
+                "min_length": 8,
+                "length_penalty": 2.0,
+                "early_stopping": True,
+            },
+        ),
+        bart_tokenizer,
+    ),
+    "marian": Checkpoint(marian),
+}
