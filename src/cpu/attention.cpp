@@ -5,6 +5,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/multiply.h"
+#include "cpu/transpose.h"
 #include "cpu/vector_math.h"
 
 CLEARHEAD_SIMD_BEGIN
@@ -238,13 +239,17 @@ void Kernels::store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Te
     const AttentionSpan& span = spans[task / shape.kv_heads];
     const int head = task % shape.kv_heads;
     const KvTiles kv(shape, span.kv, head);
+    const Tensor own_keys = keys.slice_rows(span.first_row, span.rows).slice_cols(head * dim, dim);
+    for (int i = 0; i < span.rows;) {
+      const int position = span.first_position + i;
+      const int count = std::min(span.rows - i, kKeyTile - position % kKeyTile);
+      transpose(own_keys.slice_rows(i, count), kv.key(position), kKeyTile);
+      i += count;
+    }
     for (int i = 0; i < span.rows; ++i) {
-      const float* key = keys.row(span.first_row + i) + head * dim;
       const float* value = values.row(span.first_row + i) + head * dim;
-      float* key_to = kv.key(span.first_position + i);
-      float* value_to = kv.value(span.first_position + i);
-      for (int d = 0; d < dim; ++d) key_to[d * kKeyTile] = key[d];
-      for (int d = 0; d < dim; d += kLanes) store(load(value + d, dim - d), value_to + d);
+      float* to = kv.value(span.first_position + i);
+      for (int d = 0; d < dim; d += kLanes) store(load(value + d, dim - d), to + d);
     }
   });
 }

@@ -5,6 +5,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/multiply.h"
+#include "cpu/transpose.h"
 
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
@@ -30,10 +31,8 @@ void pack_outputs(Tensor rows, int first, float* panels) {
   for (int i = 0; i < rows.rows; i += kPanel) {
     float* panel = panels + std::ptrdiff_t{first + i} * rows.cols;
     const int count = std::min(kPanel, rows.rows - i);
-    for (int input = 0; input < rows.cols; ++input, panel += kPanel) {
-      for (int j = 0; j < count; ++j) panel[j] = rows.row(i + j)[input];
-      std::fill(panel + count, panel + kPanel, 0.0F);
-    }
+    if (count < kPanel) std::fill_n(panel, std::ptrdiff_t{kPanel} * rows.cols, 0.0F);
+    transpose(rows.slice_rows(i, count), panel, kPanel);
   }
 }
 
@@ -95,10 +94,10 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
   const int row_blocks = ceil_div(x.rows, block_rows);
 
   // A few rows use each weight once, so the time goes to reading them: take whole panels, in the
-  // narrowest blocks that keep the wide tile busy. Otherwise aim at four tasks for each thread.
+  // narrowest blocks that keep the wide tile busy. Otherwise aim at eight tasks for each thread.
   const bool streaming = x.rows <= kTileRows;
   const int block_depth = streaming ? x.cols : even_share(x.cols, kBlockDepth, 1);
-  const int wanted_cols = out.cols / ceil_div(4 * pool_.threads(), row_blocks);
+  const int wanted_cols = out.cols / ceil_div(8 * pool_.threads(), row_blocks);
   const int block_cols = streaming
                              ? std::max(kColStep, 2 * kPanel)
                              : std::clamp(wanted_cols / kColStep * kColStep, kColStep, kBlockCols);
