@@ -62,13 +62,16 @@ class Peer:
         for work, tokens in works:
             self.rate(work, 8 if work == "decode" else tokens)
 
-    def rate(self, work: str, tokens: int) -> float:
+    def seconds(self, work: str, tokens: int) -> float:
         assert self.process.stdin
         assert self.process.stdout
         print(work, tokens, file=self.process.stdin, flush=True)
         seconds = float(self.process.stdout.readline())
         time.sleep(0.3)  # OpenMP's threads spin for a while after their work.
-        return (EMBED_TEXTS if work == "embed" else 1) * tokens / seconds
+        return seconds
+
+    def rate(self, work: str, tokens: int) -> float:
+        return (EMBED_TEXTS if work == "embed" else 1) * tokens / self.seconds(work, tokens)
 
 
 def best_possible(info: Any, limits: dict[str, float], work: str, tokens: int) -> float:

@@ -81,10 +81,10 @@ build() {
 python_environment() {
   local folder="$root/build/$1"
   python="$folder/bin/python"
-  cmp -s "$2" "$folder/requirements.txt" && return 0
-  need "python3 python3-venv" "python"
+  cmp -s "$2" "$folder/${2##*/}" && return 0
+  need "python3 python3-venv python3-dev" "python"
   say "installing the Python packages in ${2#"$root/"}"
   python3 -m venv "$folder"
   "$python" -m pip install --quiet --disable-pip-version-check -r "$2" >&2
-  cp "$2" "$folder/requirements.txt"
+  cp "$2" "$folder"
 }

@@ -46,6 +46,67 @@ void ModelFlags::declare(Flags& flags, const std::string& usual, const std::stri
   flags.add("--offline", options.offline, "Use only models that are downloaded already");
 }
 
+void ModelFlags::declare_zero(Flags& flags) {
+  flags.add("--zero", "L.H", zeroed,
+            "Switch a head off; may be repeated. Put encoder., decoder. or cross. first if the "
+            "model has all three");
+}
+
+Edits ModelFlags::edits(const Model& model) const {
+  const Config& config = model.config();
+  Edits result;
+  for (const std::string& head_name : zeroed) {
+    std::vector<std::string_view> parts = split(head_name, '.');
+    if (parts.size() == 2) parts.insert(parts.begin(), config.kind);
+    const auto number = [&](size_t i) {
+      return parts.size() == 3 ? parse_integer(parts[i]).value_or(-1) : -1;
+    };
+    if (number(1) < 0 || number(2) < 0)
+      throw UsageError("--zero takes LAYER.HEAD, as in 9.6, not " + quote(head_name));
+    const bool both = config.encoder_layers > 0;
+    const std::string_view kind = parts[0];
+    if (both ? kind != "encoder" && kind != "decoder" && kind != "cross" : kind != config.kind) {
+      fail(ErrorKind::invalid_argument, "--zero {} does not fit {}; write {}{}.{}", head_name,
+           model.origin().model, both ? "encoder., decoder. or cross. before " : "", number(1),
+           number(2));
+    }
+    const bool in_encoder = both && kind == "encoder";
+    const int layers = in_encoder ? config.encoder_layers : config.layers;
+    const int heads = in_encoder ? config.encoder_heads : config.heads;
+    if (number(1) >= layers || number(2) >= heads) {
+      fail(ErrorKind::invalid_argument,
+           "there is no head {}; the layers are 0 to {}, and their heads 0 to {}", head_name,
+           layers - 1, heads - 1);
+    }
+    result.push_back(zero(fmt::format("{}.{}.{}.hook_z",
+                                      !both        ? "blocks"
+                                      : in_encoder ? "encoder"
+                                                   : "decoder",
+                                      number(1), kind == "cross" ? "cross_attn" : "attn"),
+                          {.heads = {static_cast<int>(number(2))}}));
+  }
+  return result;
+}
+
+void TokenFlag::declare(Flags& flags, const std::string& name, const std::string& help) {
+  flags.add(name, "TOKEN", texts, help);
+  flags.add(name + "-id", "ID", ids, "The same as a token id");
+}
+
+std::vector<Input> TokenFlag::read() const {
+  std::vector<Input> tokens(texts.begin(), texts.end());
+  for (const int id : ids) tokens.emplace_back(std::vector{id});
+  return tokens;
+}
+
+void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates) {
+  json.objects(candidates, [&](const Candidate& candidate) {
+    json.field("id", candidate.id);
+    json.field("token", candidate.token);
+    json.field("prob", candidate.prob);
+  });
+}
+
 void InputFlags::declare(Flags& flags, bool with_ids) {
   flags.group("Input");
   flags.add("text", "", text, "The text, in quotes");

@@ -26,9 +26,14 @@ struct ModelFlags {
   std::string fallback;
   LoadOptions options;
   bool json = false;
+  std::vector<std::string> zeroed;
 
   /// An empty `usual` means that the command can do without a model. `unless` is for the help.
   void declare(Flags& flags, const std::string& usual, const std::string& unless = "");
+
+  void declare_zero(Flags& flags);
+  /// What --zero asks for.
+  [[nodiscard]] Edits edits(const Model& model) const;
 
   /// Calls `load`, `pull` or the like, with a progress bar for downloads.
   template <typename Result>
@@ -65,6 +70,16 @@ struct TargetFlags {
   [[nodiscard]] std::optional<Input> read() const;
 };
 
+/// An answer or a foil, as text or as an id.
+struct TokenFlag {
+  std::vector<std::string> texts;
+  std::vector<int> ids;
+
+  void declare(Flags& flags, const std::string& name, const std::string& help);
+  [[nodiscard]] std::vector<Input> read() const;
+};
+
+void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates);
 /// Takes "1,2,3", "1 2 3" and "[1, 2, 3]".
 std::vector<int> parse_ids(std::string text);
 void declare_text_options(Flags& flags, TextOptions& options);

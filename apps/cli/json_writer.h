@@ -51,6 +51,11 @@ class JsonWriter {
   void value(float number);  ///< NaN and infinities become null.
   void value(double number);
   void value(const Array& array) { nested(array.data(), array.shape()); }
+  /// What lies at `index` of the first axis.
+  void slice(const Array& array, size_t index) {
+    nested(array.data() + index * (array.size() / array.shape()[0]),
+           std::span(array.shape()).subspan(1));
+  }
   void value(std::integral auto number) { literal(std::to_string(number)); }
   template <typename Item>
   void value(const std::vector<Item>& items) {

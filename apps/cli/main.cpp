@@ -11,7 +11,8 @@ int main(int argc, char** argv) {
   try {
     dispatch({attend_command(), generate_command(), chat_command(), predict_command(),
               score_command(), embed_command(), compare_command(), classify_command(),
-              blend_command(), tokenize_command(), info_command(), pull_command(), bench_command()},
+              run_command(), patch_command(), lens_command(), heads_command(), blend_command(),
+              tokenize_command(), info_command(), pull_command(), bench_command()},
              argc, argv);
     flush();
     return 0;

@@ -1,5 +1,7 @@
 #include "cli/texts.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/string_util.h"
@@ -88,7 +90,11 @@ void TextsFlags::for_each_chunk(const std::string& task,
                                 const std::function<void(const Chunk&)>& compute,
                                 const std::function<void(const Chunk&)>& report) const {
   ProgressBar progress("texts");
+  uint64_t blank = 0;
   stream([&](const Chunk& chunk) {
+    if (file)
+      blank += std::ranges::count_if(
+          chunk.inputs, [](const Input& input) { return trim(*input.text()).empty(); });
     try {
       compute(chunk);
     } catch (const Error&) {
@@ -100,6 +106,10 @@ void TextsFlags::for_each_chunk(const std::string& task,
     if (stdout_is_terminal()) flush();
     progress.callback()({task, chunk.first_row + chunk.inputs.size(), total_});
   });
+  progress.erase();
+  if (blank > 0)
+    note(fmt::format("blank records keep their place in the results, and there {}",
+                     blank == 1 ? "is 1" : fmt::format("are {}", blank)));
 }
 
 Chunk TextsFlags::read_all() const {

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <set>
 
 #include "base/error.h"
+#include "cli/terminal.h"
 #include "formats/json.h"
 #include "formats/text_file.h"
 
@@ -17,10 +19,39 @@ std::string beside(const std::string& path, const char* ending) {
   return path.substr(0, path.size() - (path.ends_with(".npy") ? 4 : 0)) + ending;
 }
 
+/// A folder is named in full, so that it is the same from anywhere.
+std::string lasting_name(const Origin& origin) {
+  return origin.revision.empty() ? std::filesystem::weakly_canonical(origin.folder).string()
+                                 : origin.model;
+}
+
+std::string layer_name(const EmbedOptions& options) {
+  if (!options.layer) return "top";
+  const std::optional<int> block = options.layer->block();
+  return block ? std::to_string(*block) : "embed";
+}
+
+Json read_meta(const std::string& path) {
+  const std::string meta = beside(path, ".meta.json");
+  return is_file(meta) ? Json::load(meta) : Json::empty(meta);
+}
+
 }  // namespace
 
+void VectorFiles::protect(const std::string& path, const std::string& input) {
+  for (const char* ending : {".npy", ".meta.json", ".rows.jsonl"}) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(beside(path, ending), input, absent)) continue;
+    throw UsageError(
+        fmt::format("-o {} would replace the input, {}; choose another name", path, input));
+  }
+}
+
 VectorFiles::VectorFiles(const std::string& path, size_t width, bool with_rows)
-    : path_(path), vectors_(path, width), meta_(beside(path, ".meta.json")) {
+    : path_(path),
+      vectors_(path, width),
+      meta_(beside(path, ".meta.json")),
+      stale_rows_(read_meta(path)["has_rows"].truthy()) {
   if (with_rows) rows_.emplace(beside(path, ".rows.jsonl"));
 }
 
@@ -39,22 +70,45 @@ void VectorFiles::append(const Chunk& chunk, const Embeddings& embeddings) {
   vectors_.append({embeddings.vectors.data(), embeddings.vectors.size()});
 }
 
-void VectorFiles::commit(const Model& model) {
-  meta_.write(fmt::format(R"({{"format":{},"model":{},"revision":{},"dtype":{}}})"
-                          "\n",
-                          kVectorFormat, json_string(model.origin().model),
-                          json_string(model.origin().revision),
-                          json_string(model.runtime().dtype)));
+void VectorFiles::commit(const Model& model, const EmbedOptions& options) {
+  meta_.write(fmt::format(
+      R"({{"format":{},"model":{},"revision":{},"dtype":{},"layer":"{}","tokens":{},"prompt_name":{},"prompt":{},"has_rows":{}}})"
+      "\n",
+      kVectorFormat, json_string(lasting_name(model.origin())),
+      json_string(model.origin().revision), json_string(model.runtime().dtype), layer_name(options),
+      options.tokens, json_string(options.prompt_name),
+      options.prompt ? json_string(*options.prompt) : "null", rows_.has_value()));
   vectors_.commit();
-  unlink(beside(path_, ".rows.jsonl").c_str());  // An earlier run's ids must not label these rows.
+  if (stale_rows_) unlink(beside(path_, ".rows.jsonl").c_str());
   if (rows_) rows_->commit();
   meta_.commit();
 }
 
+void check_stored(const std::string& path, const Model& model, const EmbedOptions& options) {
+  const Json meta = read_meta(path);
+  if (!meta["format"].present()) return;
+  if (meta["tokens"].truthy()) {
+    fail(ErrorKind::invalid_argument,
+         "{} holds a vector for each token, but a search needs one for each text; embed again "
+         "without --tokens",
+         path);
+  }
+  if (const std::string layer = meta["layer"].string_or("top"); layer != layer_name(options)) {
+    fail(ErrorKind::invalid_argument, "{} was made {} --layer{}, and the query must be too", path,
+         layer == "top" ? "without" : "with", layer == "top" ? "" : " " + layer);
+  }
+  const auto both = [](const std::string& name, const std::string& revision) {
+    return revision.empty() ? name : name + "@" + revision;
+  };
+  const std::string maker = both(meta["model"].string_or(""), meta["revision"].string_or(""));
+  const std::string reader = both(lasting_name(model.origin()), model.origin().revision);
+  if (maker != reader)
+    note(fmt::format("{} was made with {}, not {}; their vectors may not match", path, maker,
+                     reader));
+}
+
 std::optional<std::string> stored_model(const std::string& path) {
-  const std::string meta = beside(path, ".meta.json");
-  if (!is_file(meta)) return std::nullopt;
-  const Json model = Json::load(meta)["model"];
+  const Json model = read_meta(path)["model"];
   return model.is_string() ? std::optional(model.as_string()) : std::nullopt;
 }
 
@@ -62,7 +116,7 @@ std::map<uint64_t, std::string> stored_ids(const std::string& path,
                                            const std::vector<Match>& matches) {
   std::map<uint64_t, std::string> ids;
   const std::string rows = beside(path, ".rows.jsonl");
-  if (!is_file(rows)) return ids;
+  if (!is_file(rows) || !read_meta(path)["has_rows"].bool_or(true)) return ids;
   std::set<uint64_t> wanted;
   for (const Match& match : matches) wanted.insert(match.row);
   TextReader text(rows, {});

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace clearhead {
@@ -13,6 +14,10 @@ class Array {
   Array() = default;
   /// An array of zeros.
   explicit Array(std::vector<std::size_t> shape);
+  /// A copy of `values`, which must fill the shape.
+  Array(std::vector<std::size_t> shape, std::span<const float> values);
+  /// One number, with no axes.
+  static Array scalar(float value) { return {{}, {&value, 1}}; }
 
   [[nodiscard]] const std::vector<std::size_t>& shape() const { return shape_; }
   [[nodiscard]] std::size_t size() const { return size_; }

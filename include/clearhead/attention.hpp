@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "clearhead/array.hpp"
+#include "clearhead/hooks.hpp"
 #include "clearhead/input.hpp"
 
 namespace clearhead {
@@ -23,6 +24,7 @@ struct AttendOptions {
   /// For an encoder-decoder: cross if there is a `target`, and else encoder.
   std::optional<AttentionKind> kind = {};
   std::optional<Input> target = {};  ///< If it is needed and unset, the model writes it.
+  Edits edits = {};
 };
 
 /// One head's place in a ranking.
@@ -58,5 +60,22 @@ struct Attention {
   std::vector<Focus> focus;
   int dropped = 0;  ///< Tokens that `truncate` cut.
 };
+
+struct AttentionOptions {
+  bool causal = false;  ///< With fewer queries than keys, the queries are the last ones.
+  std::optional<float> scale = {};  ///< 1/√d by default.
+  Array bias = {};  ///< [query, key] or [head, query, key], added to the scores. −∞ masks a key.
+  bool weights = false;  ///< Also return the weights.
+};
+
+struct AttentionResult {
+  Array output;   ///< [head, query, d]
+  Array weights;  ///< [head, query, key]. A query that may see no key gets zeros.
+};
+
+/// softmax(QKᵀ/√d)·V on plain [head, position, d] arrays. `k` and `v` may have fewer heads, each
+/// shared by neighbouring heads of `q`.
+AttentionResult attention(const Array& q, const Array& k, const Array& v,
+                          const AttentionOptions& options = {});
 
 }  // namespace clearhead

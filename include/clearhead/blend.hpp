@@ -29,5 +29,8 @@ struct Blend {
 };
 
 Blend blend(std::string_view text, const BlendOptions& options = {});
+/// The same on [word, width] vectors, with [word, word] similarities or else their cosines. The
+/// result has no words.
+Blend blend(const Array& vectors, const Array& similarity = {});
 
 }  // namespace clearhead

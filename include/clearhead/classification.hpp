@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "clearhead/hooks.hpp"
 #include "clearhead/options.hpp"
 
 namespace clearhead {
@@ -13,6 +14,7 @@ struct ClassifyOptions {
   std::optional<std::string> query = {};  ///< A first text for all inputs, as rerankers take it.
   bool truncate = false;                  ///< Shorten the longer text until the pair fits.
   ProgressCallback on_progress = {};      ///< In texts.
+  Edits edits = {};
 };
 
 struct Label {
@@ -23,7 +25,8 @@ struct Label {
 
 struct Classifications {
   std::vector<std::vector<Label>> results;  ///< For each input, every label, best first.
-  int cut = 0;                              ///< How many inputs were shortened.
+  int cut = 0;                              ///< How many inputs were longer than `limit`.
+  int limit = 0;
 };
 
 }  // namespace clearhead

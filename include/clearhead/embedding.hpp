@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "clearhead/array.hpp"
+#include "clearhead/hooks.hpp"
 #include "clearhead/options.hpp"
 
 namespace clearhead {
@@ -31,6 +32,7 @@ struct EmbedOptions {
   std::optional<Layer> layer = {};         ///< Read there, and leave out any dense layers.
   bool truncate = false;  ///< Cut long texts. A sentence embedder does so anyway, at its own limit.
   ProgressCallback on_progress = {};  ///< In texts.
+  Edits edits = {};
 };
 
 struct Embeddings {

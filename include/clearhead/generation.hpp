@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "clearhead/hooks.hpp"
 
 namespace clearhead {
 
@@ -29,6 +32,8 @@ struct GenerateOptions {
   std::optional<int> min_tokens = {};         ///< Before these, no end-of-text token is allowed.
   std::optional<double> length_penalty = {};  ///< Higher favours longer beams.
   std::optional<int> no_repeat_ngram = {};    ///< No run of this many tokens may come twice.
+  Edits edits = {};
+  std::vector<Hook> keep = {};  ///< Not with beams, nor in a chat.
 };
 
 enum class FinishReason {
@@ -45,6 +50,8 @@ struct Generation {
   int prompt_tokens = 0;
   int dropped = 0;        ///< Tokens that `truncate` cut.
   int cached_tokens = 0;  ///< Of the prompt's, those that an earlier turn of a chat had read.
+  /// For the prompt and every new token but the last, which the model never reads.
+  std::map<std::string, Array> kept;
 };
 
 }  // namespace clearhead

@@ -15,7 +15,9 @@
 #include "clearhead/classification.hpp"
 #include "clearhead/embedding.hpp"
 #include "clearhead/generation.hpp"
+#include "clearhead/hooks.hpp"
 #include "clearhead/input.hpp"
+#include "clearhead/interpretation.hpp"
 #include "clearhead/options.hpp"
 #include "clearhead/tokenizer.hpp"
 
@@ -53,13 +55,6 @@ struct Runtime {
   int threads = 0;
 };
 
-/// Hook points to keep: a name, or a pattern such as "blocks.*.attn.hook_pattern".
-struct Hook {
-  Hook(std::string name) : name(std::move(name)) {}
-  Hook(const char* name) : name(name) {}
-  std::string name;
-};
-
 enum class Logits { all, last, none };
 
 struct RunOptions {
@@ -69,6 +64,11 @@ struct RunOptions {
   std::optional<Input> target =
       {};                           ///< What an encoder-decoder has written, after its start token.
   std::vector<Input> targets = {};  ///< The same for each input of a batch.
+  Edits edits = {};
+  std::vector<Edits> edits_each =
+      {};  ///< For a batch, a list for each input. They run after `edits`.
+  /// Streams the logits and all that is kept to this safetensors file, in place of memory.
+  std::string save = {};
 };
 
 struct Run {
@@ -80,6 +80,9 @@ struct Run {
 
   std::vector<int> source_ids;  ///< What an encoder-decoder's encoder read.
   std::vector<std::string> source_tokens;
+  std::map<std::string, Where> parts;  ///< For what was kept in part, what lies along its axes.
+  Origin origin;
+  std::string dtype;
 
   /// A kept hook point, by its full name.
   const Array& operator[](const std::string& hook) const;
@@ -90,12 +93,7 @@ struct PredictOptions {
   bool truncate = false;             ///< Cut a long text: keep a decoder's end, an encoder's start.
   std::optional<Input> target = {};  ///< What an encoder-decoder has written so far.
   std::vector<int> positions = {};   ///< For a masked-token model, in place of the mask tokens.
-};
-
-struct Candidate {
-  int id = 0;
-  std::string token;
-  float prob = 0;
+  Edits edits = {};
 };
 
 struct Prediction {
@@ -115,6 +113,7 @@ struct ScoreOptions {
   ProgressCallback on_progress = {};  ///< In tokens.
   std::optional<Input> target = {};   ///< For an encoder-decoder, the text that is scored.
   bool truncate = false;  ///< Keep the start of an encoder-decoder's source that is too long.
+  Edits edits = {};
 };
 
 struct Score {
@@ -163,6 +162,18 @@ class Model {
   [[nodiscard]] Classifications classify(const std::vector<Input>& inputs,
                                          const ClassifyOptions& options = {}) const;
 
+  /// For each case, layer, and head or position: the metric with that one activation patched.
+  [[nodiscard]] Patching patch(const std::vector<PatchCase>& cases,
+                               const PatchOptions& options = {}) const;
+  [[nodiscard]] Lens lens(const Input& input, const LensOptions& options = {}) const;
+  [[nodiscard]] HeadScores heads(const HeadsOptions& options = {}) const;
+
+  [[nodiscard]] std::vector<std::string> weight_names() const;
+  /// A copy, with TransformerLens's name and shape.
+  [[nodiscard]] Array weight(const std::string& name) const;
+  /// Logits for vectors of the residual stream, [..., width]. It applies the final norm too.
+  [[nodiscard]] Array unembed(const Array& residual) const;
+
   /// Similarity attention over this model's embedding table, unless `options` names other vectors.
   [[nodiscard]] Blend blend(std::string_view text, const BlendOptions& options = {}) const;
 
@@ -175,6 +186,8 @@ class Model {
 
 /// `name` is a folder, or NAME or NAME@REVISION on the Hugging Face Hub.
 Model load(const std::string& name, const LoadOptions& options = {});
+/// Reads a file that RunOptions::save wrote: a Run for each input.
+std::vector<Run> load_runs(const std::string& path);
 /// Reads config.json and nothing else.
 Info info(const std::string& name, const LoadOptions& options = {});
 /// Downloads all that `load` needs.

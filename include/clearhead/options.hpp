@@ -22,6 +22,8 @@ struct LoadOptions {
   bool offline = false;               ///< Use only the cache, as HF_HUB_OFFLINE=1 does.
   bool bos = false;                   ///< Put the model's first token before every text.
   ProgressCallback on_progress = {};  ///< Downloads, in bytes.
+  /// Called often on the caller's thread, while loading and in all later work. Throw to abandon it.
+  std::function<void()> heartbeat = {};
 };
 
 struct TextOptions {

@@ -72,9 +72,9 @@ std::vector<int> special_positions(const Model::Impl& impl, const Prompt& prompt
 }
 
 /// What the model writes for this source, as the ids that its decoder read along the way.
-Input own_target(const Model& model, const Input& input, bool truncate) {
-  GenerateOptions options{.seed = 0, .truncate = truncate};
-  Generation written = model.generate(input, options);
+Input own_target(const Model& model, const Input& input, const AttendOptions& options) {
+  Generation written =
+      model.generate(input, {.seed = 0, .truncate = options.truncate, .edits = options.edits});
   if (!written.ids.empty()) written.ids.pop_back();
   return written.ids;
 }
@@ -93,7 +93,7 @@ Attention Model::attend(const Input& input, const AttendOptions& options) const 
 
   const bool needs_target = stack.side == Side::decoder && !options.target;
   Reading reading(*impl_, input, impl_->fit(options.truncate, Fit::Keep::start),
-                  needs_target ? own_target(*this, input, options.truncate) : options.target);
+                  needs_target ? own_target(*this, input, options) : options.target);
   const Prompt& queries = stack.side == Side::encoder ? reading.source : reading.prompt;
   const Prompt& keys =
       has_encoder && kind != AttentionKind::decoder ? reading.source : reading.prompt;
@@ -113,7 +113,8 @@ Attention Model::attend(const Input& input, const AttendOptions& options) const 
   }
 
   AttentionSurvey survey(result, stack.side, options.weights);
-  reading.probes.insert(reading.probes.end(), survey.probes().begin(), survey.probes().end());
+  reading.edit(options.edits);
+  for (Probe* probe : survey.probes()) reading.probes.add(*probe);
   Context context(model.backend());
   const Sequence sequence = reading.begin(context, 0);
   if (stack.side != Side::encoder)

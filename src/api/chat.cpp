@@ -53,6 +53,7 @@ struct Chat::Impl {
   std::vector<Message> messages;
   KvCache cache;
   std::vector<int> cached_ids;  ///< The cache holds a start of these.
+  bool edited = false;
 
   /// The template writes the special tokens itself.
   [[nodiscard]] std::vector<int> prompt_for(const std::vector<Message>& conversation) const {
@@ -118,8 +119,19 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   if (options.truncate)
     prompt = chat.shorten(conversation, prompt, chat.settings_for(options, whole).max_tokens);
   chat.model->transformer.check(prompt);
-  const GenerationJob job{prompt, chat.settings_for(options, prompt.size()),
-                          &chat.model->require_tokenizer().pipeline(), options.on_text, true};
+  if (!options.keep.empty())
+    fail(ErrorKind::invalid_argument, "a chat cannot keep hook points; use generate or run");
+  Probes probes;
+  probes.add_edits(chat.model->spec(), options.edits,
+                   {{static_cast<int>(prompt.size())}, {chat.model->spec().context}});
+  GenerationJob job{prompt, chat.settings_for(options, prompt.size()),
+                    &chat.model->require_tokenizer().pipeline(), options.on_text, true};
+
+  job.probes = probes;
+
+  // Edits may differ from turn to turn, so nothing that they touched is reused.
+  if (!options.edits.empty() || chat.edited) chat.cached_ids.clear();
+  chat.edited = !options.edits.empty();
 
   // A template may rewrite earlier turns, so only what is still the same is reused. The last token
   // is always read again, for its logits.

@@ -12,6 +12,7 @@ struct Case {
   std::vector<int> ids;
   std::vector<int> types;
   bool cut = false;
+  Probes probes;
 };
 
 /// As `tokenizers` does it: the shorter text stays whole if it can, and else each gets half.
@@ -22,14 +23,12 @@ void share_room(Encoding& first, Encoding& second, size_t room) {
   longer.resize(room - shorter.size());
 }
 
-Case prepare_pair(const Model::Impl& impl, const std::string& a, const std::string& b,
-                  bool truncate) {
+Case prepare_pair(const Model::Impl& impl, const std::string& a, const std::string& b, Fit fit) {
   const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
   Encoding first = pipeline.encode(a);
   Encoding second = pipeline.encode(b);
-  const auto room =
-      static_cast<size_t>(std::max(impl.spec().context - pipeline.frame_size(true), 0));
-  Case result{.cut = truncate && first.size() + second.size() > room};
+  const auto room = static_cast<size_t>(std::max(fit.limit - pipeline.frame_size(true), 0));
+  Case result{.cut = fit.keep != Fit::Keep::all && first.size() + second.size() > room};
   if (result.cut) share_room(first, second, room);
   for (const EncodedToken& token : pipeline.frame(first, &second)) {
     result.ids.push_back(token.id);
@@ -39,16 +38,16 @@ Case prepare_pair(const Model::Impl& impl, const std::string& a, const std::stri
 }
 
 Case prepare_case(const Model::Impl& impl, const Input& input, size_t index,
-                  const ClassifyOptions& options) {
+                  const ClassifyOptions& options, Fit fit) {
   if (!options.query && options.pairs.empty()) {
-    Prompt prompt = impl.prepare(input, impl.fit(options.truncate, Fit::Keep::start));
+    Prompt prompt = impl.prepare(input, fit);
     return {.ids = std::move(prompt.ids), .cut = prompt.dropped > 0};
   }
   if (input.text() == nullptr)
     fail(ErrorKind::invalid_argument, "a pair is made of texts, not ids");
-  if (options.query) return prepare_pair(impl, *options.query, *input.text(), options.truncate);
+  if (options.query) return prepare_pair(impl, *options.query, *input.text(), fit);
   return prepare_pair(impl, *input.text(), options.pairs[options.pairs.size() == 1 ? 0 : index],
-                      options.truncate);
+                      fit);
 }
 
 std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distribution) {
@@ -78,17 +77,23 @@ Classifications Model::classify(const std::vector<Input>& inputs,
          options.pairs.size());
   }
   const Transformer& model = impl_->transformer;
-  Classifications result{.results = std::vector<std::vector<Label>>(inputs.size())};
+  const Fit fit = impl_->classifier_limit ? Fit{Fit::Keep::start, *impl_->classifier_limit}
+                                          : impl_->fit(options.truncate, Fit::Keep::start);
+  Classifications result{.results = std::vector<std::vector<Label>>(inputs.size()),
+                         .limit = fit.limit};
   std::vector<Case> cases(inputs.size());
   std::vector<Sequence> batch;
   for (size_t i = 0; i < inputs.size(); ++i) {
     blame_input(i, inputs.size(), [&] {
-      cases[i] = prepare_case(*impl_, inputs[i], i, options);
+      cases[i] = prepare_case(*impl_, inputs[i], i, options, fit);
       model.check(cases[i].ids);
+      cases[i].probes.add_edits(model.spec(), options.edits,
+                                Lengths{static_cast<int>(cases[i].ids.size())});
     });
     result.cut += cases[i].cut ? 1 : 0;
     batch.push_back({.ids = cases[i].ids,
                      .outputs = static_cast<int>(cases[i].ids.size()),
+                     .probes = cases[i].probes,
                      .types = cases[i].types});
   }
 

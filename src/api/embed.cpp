@@ -34,7 +34,7 @@ std::string choose_prompt(const Model::Impl& impl, const EmbedOptions& options) 
 /// Inputs with their prompt put first, cut as the checkpoint's recipe says.
 struct Texts {
   Texts(const Model::Impl& impl, const std::vector<Input>& inputs, const EmbedOptions& options)
-      : lead(choose_prompt(impl, options)), prompts(inputs.size()) {
+      : lead(choose_prompt(impl, options)), prompts(inputs.size()), probes(inputs.size()) {
     const Recipe& recipe = impl.embedder.require().recipe();
     limit = recipe.max_tokens.value_or(impl.spec().context);
     const Fit fit{recipe.max_tokens || options.truncate ? Fit::Keep::start : Fit::Keep::all, limit};
@@ -46,10 +46,13 @@ struct Texts {
       blame_input(i, inputs.size(), [&] {
         const std::string* text = inputs[i].text();
         prompts[i] = text != nullptr ? prepare(lead + *text) : impl.prepare(inputs[i], fit);
-        if (!prompts[i].ids.empty()) impl.transformer.check(prompts[i].ids);
+        if (prompts[i].ids.empty()) return;
+        impl.transformer.check(prompts[i].ids);
+        probes[i].add_edits(impl.spec(), options.edits,
+                            Lengths{prompts[i].size(), prompts[i].size()});
       });
       cut += prompts[i].dropped > 0 ? 1 : 0;
-      batch.push_back({.ids = prompts[i].ids});
+      batch.push_back({.ids = prompts[i].ids, .probes = probes[i]});
     }
     if (lead.empty() || std::ranges::none_of(inputs, &Input::text)) return;
     const Prompt alone = prepare(lead);
@@ -59,6 +62,7 @@ struct Texts {
   std::string lead;
   int lead_tokens = 0;
   std::vector<Prompt> prompts;
+  std::vector<Probes> probes;
   std::vector<Sequence> batch;
   int limit = 0;
   int cut = 0;

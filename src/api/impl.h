@@ -11,6 +11,8 @@
 #include "clearhead/clearhead.hpp"
 #include "embed/embedder.h"
 #include "formats/json.h"
+#include "generate/logprobs.h"
+#include "inspect/edits.h"
 #include "model/transformer.h"
 #include "text/tokenizer_files.h"
 
@@ -79,6 +81,7 @@ struct Model::Impl {
   Deferred<Tokenizer::Impl> tokenizer;
   Deferred<Embedder> embedder;
   std::optional<std::string> chat_template;  ///< From chat_template.jinja.
+  std::optional<int> classifier_limit;       ///< If set, longer inputs are cut and not refused.
 
   [[nodiscard]] const Spec& spec() const { return transformer.spec(); }
   [[nodiscard]] const Tokenizer::Impl& require_tokenizer() const { return tokenizer.require(); }
@@ -96,14 +99,17 @@ struct Model::Impl {
   }
   [[nodiscard]] int decoder_start() const;
 
+  /// The chosen positions, or else those of the mask tokens.
+  [[nodiscard]] std::vector<int> masked_positions(const Prompt& prompt,
+                                                  std::vector<int> chosen) const;
+  /// The one token, or the classifier's label, that `input` names. `role` is for messages.
+  [[nodiscard]] int output_id(const Input& input, std::string_view role) const;
+  [[nodiscard]] std::vector<Candidate> likeliest(const Distribution& distribution, int top) const;
+
   [[nodiscard]] std::string label(int id) const;
   [[nodiscard]] std::vector<std::string> labels(const std::vector<int>& ids) const;
 };
 
-/// Checks a position among `count`; a negative one counts from the end.
-int resolve_position(int position, int count);
-/// Checks a layer or a head, which `noun` says.
-void check_index(int index, int count, std::string_view noun);
 /// Runs `work`, and if there are several inputs, says in its error which one is at fault.
 void blame_input(size_t index, size_t count, FunctionRef<void()> work);
 

@@ -1,13 +1,16 @@
 // The methods that ask a model about tokens: predict, score and generate.
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <numeric>
 
 #include "api/reading.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "generate/generator.h"
 #include "generate/logprobs.h"
 #include "generate/sampler.h"
+#include "inspect/capture.h"
 
 namespace clearhead {
 namespace {
@@ -25,41 +28,38 @@ Window choose_window(const ScoreOptions& options, int context) {
   return {size, stride};
 }
 
-/// The chosen positions, or else those of the mask tokens.
-std::vector<int> masked_positions(const Model::Impl& impl, const Prompt& prompt,
-                                  std::vector<int> chosen) {
+}  // namespace
+
+std::vector<int> Model::Impl::masked_positions(const Prompt& prompt,
+                                               std::vector<int> chosen) const {
   for (int& position : chosen) position = resolve_position(position, prompt.size());
   if (!chosen.empty()) return chosen;
-  const std::optional<int> mask = impl.tokenizer.get() != nullptr
-                                      ? impl.require_tokenizer().special("mask_token")
-                                      : std::nullopt;
+  const std::optional<int> mask =
+      tokenizer.get() != nullptr ? require_tokenizer().special("mask_token") : std::nullopt;
   if (!mask)
     fail(ErrorKind::invalid_argument, "{} names no mask token; give a --position",
-         impl.info.origin.model);
+         info.origin.model);
   for (int i = 0; i < prompt.size(); ++i) {
     if (prompt.ids[i] == *mask) chosen.push_back(i);
   }
   if (chosen.empty()) {
     fail(ErrorKind::invalid_argument,
          "{0} fills in masks, but the text has no {1}; try \"Paris is the {1} of France.\"",
-         impl.info.origin.model, impl.label(*mask));
+         info.origin.model, label(*mask));
   }
   return chosen;
 }
 
-std::vector<Candidate> likeliest(const Model::Impl& impl, const Distribution& distribution,
-                                 int top) {
+std::vector<Candidate> Model::Impl::likeliest(const Distribution& distribution, int top) const {
   std::vector<int> best;
   find_best(distribution.logits, top, best);
   std::vector<Candidate> candidates(best.size());
   std::ranges::transform(best, candidates.begin(), [&](int id) {
-    return Candidate{id, impl.label(id),
+    return Candidate{id, spec().head.labels.empty() ? label(id) : spec().head.labels[id],
                      std::exp(distribution.logits[id] - distribution.log_total)};
   });
   return candidates;
 }
-
-}  // namespace
 
 Predictions Model::predict(const Input& input, const PredictOptions& options) const {
   impl_->require_head({HeadKind::next_token, HeadKind::masked_token}, "predict tokens",
@@ -77,8 +77,9 @@ Predictions Model::predict(const Input& input, const PredictOptions& options) co
                   options.target);
   const int size = reading.prompt.size();
   const std::vector<int> positions =
-      masked ? masked_positions(*impl_, reading.prompt, options.positions) : std::vector{size};
+      masked ? impl_->masked_positions(reading.prompt, options.positions) : std::vector{size};
 
+  reading.edit(options.edits);
   Predictions result{.dropped = reading.dropped()};
   Context context(model.backend());
   Distribution distribution;
@@ -86,7 +87,7 @@ Predictions Model::predict(const Input& input, const PredictOptions& options) co
   model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
     for (const int position : positions) {
       distribution.compute(model, context, outputs.vectors.slice_rows(masked ? position : 0, 1));
-      result.predictions.push_back({position, likeliest(*impl_, distribution, options.top)});
+      result.predictions.push_back({position, impl_->likeliest(distribution, options.top)});
     }
   });
   return result;
@@ -106,6 +107,15 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
   Score result{.ids = reading.prompt.ids, .dropped = reading.dropped()};
   model.check_ids(result.ids);
   result.tokens = impl_->labels(result.ids);
+  for (const Edit& edit : options.edits) {
+    if (reading.prompt.size() <= window.size ||
+        (edit.hook.where.positions.empty() && edit.value.shape().size() < 2))
+      continue;
+    fail(ErrorKind::invalid_argument,
+         "the edit of {} depends on position, so the text must fit one window of {} tokens",
+         edit.hook.name, window.size);
+  }
+  reading.edit(options.edits);
   Context context(model.backend());
   result.logprobs = score_tokens(model, reading.begin(context, 0), window, options.on_progress);
 
@@ -136,12 +146,30 @@ Generation Model::generate(const Input& input, const GenerateOptions& options) c
                     options.on_text, has_encoder};
   if (impl_->tokenizer.get() != nullptr || !options.stop.empty())
     job.tokenizer = &impl_->require_tokenizer().target();
+  if (!options.keep.empty() && job.settings.beams.count > 1) {
+    fail(ErrorKind::invalid_argument,
+         "a beam search runs many texts, so it cannot keep hook points; set beams to 1");
+  }
+  model.check(job.prompt);
+  Lengths most = reading.lengths();
+  most.tokens += std::max(std::min(job.settings.max_tokens, limit - most.tokens) - 1, 0);
+  const Extent extent(reading.lengths(), most);
+  reading.probes.add_edits(model.spec(), options.edits, extent);
+  const std::vector<Region> regions = resolve_regions(model.spec(), options.keep, extent);
+  require_memory(2 * sizeof(float) * count_floats(regions), "what is kept",
+                 "keep less, or lower max_tokens");
+  std::deque<Capture> captures;
+  for (const Region& region : regions) reading.probes.add(captures.emplace_back(region));
+
   Context context(model.backend());
   const Sequence start = reading.begin(context, 1);
   job.source = start.source;
   job.probes = start.probes;
   KvCache cache = model.make_cache();
   Generation result = generate_tokens(model, job, cache);
+  for (const Capture& capture : captures) {
+    result.kept[capture.point().name()] = capture.trimmed({cache.length(), most.source});
+  }
   if (has_encoder) result.prompt_tokens = reading.source.size();
   result.dropped = reading.dropped();
   return result;

@@ -74,11 +74,14 @@ Deferred<Tokenizer::Impl> try_tokenizer(Repository& repository, const Json& conf
   }
 }
 
+Json config_of(const Tokenizer::Impl* tokenizer) {
+  return tokenizer != nullptr ? tokenizer->files.config : Json::empty("");
+}
+
 Deferred<Recipe> try_recipe(Repository& repository, const Spec& spec,
                             const Tokenizer::Impl* tokenizer) {
   try {
-    return read_recipe(repository, spec,
-                       tokenizer != nullptr ? tokenizer->files.config : Json::empty(""));
+    return read_recipe(repository, spec, config_of(tokenizer));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::unsupported) throw;
     return error;
@@ -113,6 +116,7 @@ struct Checkpoint {
         tokenizer(try_tokenizer(repository, config, options)),
         recipe(try_recipe(repository, blueprint.spec, tokenizer.get())) {
     drop_absent_head(blueprint, tensors);
+    classifier_limit = read_cross_encoder(repository, blueprint.spec, config_of(tokenizer.get()));
     if (blueprint.spec.head.kind == HeadKind::next_token) {
       const Json settings = optional_json(repository, "generation_config.json");
       if (settings.size() > 0) generation_config = settings;
@@ -132,6 +136,7 @@ struct Checkpoint {
   Deferred<Tokenizer::Impl> tokenizer;
   Deferred<Recipe> recipe;
   std::optional<std::string> chat_template;
+  std::optional<int> classifier_limit;
 };
 
 Deferred<Embedder> make_embedder(const Deferred<Recipe>& recipe, const Backend& backend) {
@@ -144,17 +149,18 @@ Deferred<Embedder> make_embedder(const Deferred<Recipe>& recipe, const Backend& 
 Model load(const std::string& name, const LoadOptions& options) {
   const std::shared_ptr<const Backend> backend = cpu::make_backend(options.threads);
   Checkpoint checkpoint(name, options);
-  return Model(std::make_shared<Model::Impl>(
-      Model::Impl{.info = describe(checkpoint.repository, checkpoint.blueprint),
-                  .runtime = {options.dtype, backend->name(), backend->threads()},
-                  .transformer = load_transformer(checkpoint.blueprint, checkpoint.tensors,
-                                                  checkpoint.repository.name(), backend),
-                  .config = checkpoint.config,
-                  .generation_config = checkpoint.generation_config,
-                  .bos = checkpoint.bos,
-                  .tokenizer = std::move(checkpoint.tokenizer),
-                  .embedder = make_embedder(checkpoint.recipe, *backend),
-                  .chat_template = checkpoint.chat_template}));
+  return Model(std::make_shared<Model::Impl>(Model::Impl{
+      .info = describe(checkpoint.repository, checkpoint.blueprint),
+      .runtime = {options.dtype, backend->name(), backend->threads()},
+      .transformer = load_transformer(checkpoint.blueprint, checkpoint.tensors,
+                                      checkpoint.repository.name(), backend, options.heartbeat),
+      .config = checkpoint.config,
+      .generation_config = checkpoint.generation_config,
+      .bos = checkpoint.bos,
+      .tokenizer = std::move(checkpoint.tokenizer),
+      .embedder = make_embedder(checkpoint.recipe, *backend),
+      .chat_template = checkpoint.chat_template,
+      .classifier_limit = checkpoint.classifier_limit}));
 }
 
 Info pull(const std::string& name, const LoadOptions& options) {

@@ -4,6 +4,8 @@
 
 #include "api/impl.h"
 #include "base/error.h"
+#include "base/string_util.h"
+#include "inspect/named_weights.h"
 
 namespace clearhead {
 namespace {
@@ -19,18 +21,6 @@ int cut_to_fit(Tokens& tokens, Fit fit, int reserved) {
 }
 
 }  // namespace
-
-int resolve_position(int position, int count) {
-  if (position >= -count && position < count) return position < 0 ? position + count : position;
-  fail(ErrorKind::invalid_argument, "there is no position {}; this text's are 0 to {}", position,
-       count - 1);
-}
-
-void check_index(int index, int count, std::string_view noun) {
-  if (index >= 0 && index < count) return;
-  fail(ErrorKind::invalid_argument, "there is no {0} {1}; this model's {0}s are 0 to {2}", noun,
-       index, count - 1);
-}
 
 void blame_input(size_t index, size_t count, FunctionRef<void()> work) {
   try {
@@ -102,6 +92,35 @@ Prompt Model::Impl::prepare(const Input& input, Fit fit) const {
   return prompt;
 }
 
+int Model::Impl::output_id(const Input& input, std::string_view role) const {
+  const std::vector<std::string>& names = spec().head.labels;
+  if (const std::vector<int>* ids = input.ids()) {
+    if (ids->size() != 1)
+      fail(ErrorKind::invalid_argument, "the {} must be one token, but has {} ids", role,
+           ids->size());
+    names.empty() ? transformer.check_ids(*ids)
+                  : check_index(ids->front(), static_cast<int>(names.size()), "label");
+    return ids->front();
+  }
+  const std::string& text = *input.text();
+  if (!names.empty()) {
+    if (const auto found = std::ranges::find(names, text); found != names.end())
+      return static_cast<int>(found - names.begin());
+    fail(ErrorKind::invalid_argument, "the {} is {}, but the labels are {}", role, quote(text),
+         join(names, ", "));
+  }
+  const TextPipeline& pipeline = require_tokenizer().target();
+  const std::vector<int> ids = ids_of(pipeline.encode(text));
+  if (ids.size() == 1) return output_id(ids, role);
+  if (ids.empty()) fail(ErrorKind::invalid_argument, "the {} is empty", role);
+  std::vector<std::string> pieces =
+      labels({ids.begin(), ids.begin() + std::min<std::ptrdiff_t>(std::ssize(ids), 8)});
+  for (std::string& piece : pieces) piece = quote(piece);
+  const bool needs_space = pipeline.encode(" " + text).size() == 1;
+  fail(ErrorKind::invalid_argument, "the {} {} is {} tokens ({}), but must be one; try {}", role,
+       quote(text), ids.size(), join(pieces, ", "), needs_space ? quote(" " + text) : pieces[0]);
+}
+
 std::string Model::Impl::label(int id) const {
   const Tokenizer::Impl* reader = tokenizer.get();
   return reader != nullptr ? reader->pipeline().label(id) : fmt::format("<{}>", id);
@@ -122,6 +141,23 @@ std::vector<std::string> Model::hook_names() const {
   std::vector<std::string> names(points.size());
   std::ranges::transform(points, names.begin(), &HookPoint::name);
   return names;
+}
+
+std::vector<std::string> Model::weight_names() const {
+  std::vector<std::string> names;
+  for (const NamedWeight& weight : name_weights(impl_->transformer)) names.push_back(weight.name);
+  return names;
+}
+
+Array Model::weight(const std::string& name) const {
+  for (const NamedWeight& weight : name_weights(impl_->transformer)) {
+    // TransformerLens's shorthands, such as W_E, leave out the module.
+    const bool outside_blocks = std::ranges::count(weight.name, '.') == 1 && name.find('_') == 1;
+    if (weight.name == name || (outside_blocks && weight.name.ends_with("." + name)))
+      return weight.copy();
+  }
+  fail(ErrorKind::invalid_argument, "there is no weight {}; the nearest is {}", quote(name),
+       quote(nearest(name, weight_names())));
 }
 
 bool Model::has_tokenizer() const { return impl_->tokenizer.get() != nullptr; }

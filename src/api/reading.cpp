@@ -29,7 +29,8 @@ Reading::Reading(const Model::Impl& model, const Input& input, Fit fit,
 Sequence Reading::begin(Context& context, int outputs) {
   Sequence sequence{.ids = prompt.ids, .outputs = outputs, .probes = probes};
   if (model_->spec().encoder)
-    sequence.source = &offered_.emplace(model_->read_source(context, source.ids, probes));
+    sequence.source =
+        &offered_.emplace(model_->read_source(context, {.ids = source.ids, .probes = probes}));
   return sequence;
 }
 

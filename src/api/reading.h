@@ -16,10 +16,11 @@ class Reading {
 
   Prompt source;  ///< Empty unless there is an encoder.
   Prompt prompt;  ///< For the last stack.
-  std::vector<Probe*> probes;
+  Probes probes;
 
   [[nodiscard]] Lengths lengths() const { return {prompt.size(), source.size()}; }
   [[nodiscard]] int dropped() const { return source.dropped + prompt.dropped; }
+  void edit(const Edits& edits) { probes.add_edits(model_->spec(), edits, lengths()); }
   /// Runs the encoder, if there is one, and returns what the last stack should run.
   Sequence begin(Context& context, int outputs);
 

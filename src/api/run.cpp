@@ -1,64 +1,79 @@
+// A plain run of the model, with any hook points kept or edited.
 #include <algorithm>
 #include <deque>
-#include <functional>
-#include <numeric>
 
 #include "api/reading.h"
+#include "api/run_file.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
-#include "inspect/capture.h"
 
 namespace clearhead {
 namespace {
 
 constexpr int kLogitRows = 132;
 
-std::vector<HookPoint> resolve(const Spec& spec, const std::vector<Hook>& hooks) {
-  std::vector<HookPoint> points;
-  for (const Hook& hook : hooks) {
-    for (const HookPoint point : match_hook_points(spec, hook.name)) {
-      if (std::ranges::count(points, point) == 0) points.push_back(point);
-    }
-  }
-  return points;
-}
+/// One input's share of a batch.
+struct Entry {
+  Entry(const Model::Impl& impl, const Input& input, const RunOptions& options, size_t index)
+      : reading(impl, input, impl.fit(options.truncate, Fit::Keep::start),
+                options.targets.empty() ? options.target : options.targets[index]) {
+    const Spec& spec = impl.spec();
+    impl.transformer.check(reading.prompt.ids);
+    reading.edit(options.edits);
+    if (!options.edits_each.empty()) reading.edit(options.edits_each[index]);
+    regions = resolve_regions(spec, options.keep, reading.lengths());
+    for (const Region& region : regions) shapes[region.point().name()] = region.shape();
 
-/// How many of the last tokens' vectors the head needs, and how many rows of logits it makes.
-struct LogitPlan {
+    if (options.logits == Logits::none || spec.head.kind == HeadKind::none) return;
+    const bool classifies = spec.head.kind == HeadKind::labels;
+    outputs = options.logits == Logits::last && !classifies ? 1 : reading.prompt.size();
+    logit_rows = classifies ? 1 : outputs;  // A classifier reads the first token.
+    logit_cols = impl.transformer.weights().head.output.matrix.outputs;
+    shapes["logits"] = {static_cast<size_t>(logit_rows), static_cast<size_t>(logit_cols)};
+  }
+
+  /// All but the arrays.
+  [[nodiscard]] Run describe(const Model::Impl& impl) const {
+    Run run{.ids = reading.prompt.ids,
+            .tokens = impl.labels(reading.prompt.ids),
+            .dropped = reading.dropped(),
+            .source_ids = reading.source.ids,
+            .source_tokens = impl.labels(reading.source.ids),
+            .origin = impl.info.origin,
+            .dtype = impl.runtime.dtype};
+    for (const Region& region : regions) {
+      const Where& where = region.where();
+      if (!where.heads.empty() || !where.positions.empty())
+        run.parts[region.point().name()] = where;
+    }
+    return run;
+  }
+
+  Reading reading;
+  std::vector<Region> regions;
+  RunFile::Shapes shapes;
   int outputs = 0;
-  size_t rows = 0;
-  size_t cols = 0;
+  int logit_rows = 0;
+  int logit_cols = 0;
+  Sink logits;
 };
 
-LogitPlan plan_logits(const Spec& spec, Logits logits, int tokens) {
-  if (logits == Logits::none || spec.head.kind == HeadKind::none) return {};
-  if (spec.head.kind == HeadKind::labels) return {tokens, 1, spec.head.labels.size()};
-  const int rows = logits == Logits::last ? 1 : tokens;
-  return {rows, static_cast<size_t>(rows), static_cast<size_t>(spec.vocab)};
-}
-
-double floats_kept(const Spec& spec, const std::vector<HookPoint>& points, Lengths lengths) {
-  double floats = 0;
-  for (const HookPoint point : points) {
-    const std::vector<size_t> shape = Capture::shape(spec, point, lengths);
-    floats += std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
-  }
-  return floats;
-}
-
-void store_logits(const Transformer& model, Context& context, const Transformer::Outputs& outputs,
-                  Array& array) {
-  const Tensor all = Tensor::dense(array.data(), static_cast<int>(array.shape()[0]),
-                                   static_cast<int>(array.shape()[1]));
-  const int count =
-      std::min(outputs.vectors.rows, all.rows);  // A classifier reads the first token.
-  for (int row = 0; row < count; row += kLogitRows) {
+/// A whole text's logits can outweigh the model, so they are made a few rows at a time.
+void store_logits(const Transformer& model, Context& context, Tensor vectors, size_t first,
+                  const Sink& sink) {
+  for (int row = 0; row < vectors.rows; row += kLogitRows) {
     const ArenaScope scope(context.arena);
-    const int rows = std::min(kLogitRows, count - row);
-    model.backend().copy(model.logits(context, outputs.vectors.slice_rows(row, rows)),
-                         all.slice_rows(outputs.first + row, rows));
+    const Tensor logits =
+        model.logits(context, vectors.slice_rows(row, std::min(kLogitRows, vectors.rows - row)));
+    sink((first + row) * logits.cols, logits.rows, logits.cols,
+         [&](Tensor to) { model.backend().copy(logits, to); });
   }
+}
+
+void require_one_each(size_t given, size_t inputs, const char* noun) {
+  if (given > 0 && given != inputs)
+    fail(ErrorKind::invalid_argument, "there are {} inputs, but {} {}", inputs, given, noun);
 }
 
 }  // namespace
@@ -79,51 +94,88 @@ Run Model::run(const Input& input, const RunOptions& options) const {
 std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
                                   const RunOptions& options) const {
   const Transformer& model = impl_->transformer;
-  const Spec& spec = model.spec();
-  const std::vector<HookPoint> points = resolve(spec, options.keep);
+  require_one_each(options.targets.size(), inputs.size(), "targets");
+  require_one_each(options.edits_each.size(), inputs.size(), "lists of edits");
 
-  if (!options.targets.empty() && options.targets.size() != inputs.size()) {
-    fail(ErrorKind::invalid_argument, "there are {} inputs, but {} targets", inputs.size(),
-         options.targets.size());
-  }
-
-  std::deque<Reading> readings;
+  std::deque<Entry> entries;
+  std::vector<Run> runs;
+  std::vector<RunFile::Shapes> shapes;
   double floats = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    blame_input(i, inputs.size(), [&] {
-      readings.emplace_back(*impl_, inputs[i], impl_->fit(options.truncate, Fit::Keep::start),
-                            options.targets.empty() ? options.target : options.targets[i]);
-      model.check(readings[i].prompt.ids);
-    });
-    const LogitPlan plan = plan_logits(spec, options.logits, readings[i].prompt.size());
-    floats += floats_kept(spec, points, readings[i].lengths()) +
-              static_cast<double>(plan.rows * plan.cols);
+    blame_input(i, inputs.size(), [&] { entries.emplace_back(*impl_, inputs[i], options, i); });
+    const Entry& entry = entries.back();
+    runs.push_back(entry.describe(*impl_));
+    shapes.push_back(entry.shapes);
+    floats +=
+        count_floats(entry.regions) + static_cast<double>(entry.logit_rows) * entry.logit_cols;
   }
-  require_memory(sizeof(float) * floats, "the result",
-                 "keep fewer hook points or only the last logits, or use less text");
+  std::optional<RunFile> file;
+  if (options.save.empty()) {
+    require_memory(sizeof(float) * floats, "the result",
+                   "keep fewer hook points, heads or positions, or `save` them to a file");
+  } else {
+    file.emplace(options.save, runs, shapes);
+  }
+  const auto sink_for = [&](size_t i, const std::string& name) {
+    if (file) return file->sink(i, name);
+    return array_sink((name == "logits" ? runs[i].logits : runs[i].kept[name]) =
+                          Array(shapes[i][name]));
+  };
+
+  // Each source's keys and values are large, so an encoder-decoder's inputs go a few at a time.
+  const size_t group = model.spec().encoder ? 8 : inputs.size();
+  Context context(model.backend());
+  for (size_t first = 0; first < inputs.size(); first += group) {
+    std::deque<Capture> captures;
+    std::vector<Sequence> batch;
+    for (size_t i = first; i < std::min(inputs.size(), first + group); ++i) {
+      Entry& entry = entries[i - first];
+      for (const Region& region : entry.regions)
+        entry.reading.probes.add(captures.emplace_back(region, sink_for(i, region.point().name())));
+      if (entry.outputs > 0) entry.logits = sink_for(i, "logits");
+      batch.push_back(entry.reading.begin(context, entry.outputs));
+    }
+    model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+      const Entry& entry = entries[outputs.sequence];
+      store_logits(model, context, outputs.vectors.slice_rows(0, entry.logit_rows), 0,
+                   entry.logits);
+    });
+    for (size_t i = 0; i < batch.size(); ++i) entries.pop_front();
+  }
+  if (file) file->commit();
+  return runs;
+}
+
+Array Model::unembed(const Array& residual) const {
+  impl_->require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
+                      "give logits", "openai-community/gpt2");
+  const Transformer& model = impl_->transformer;
+  const Spec& spec = model.spec();
+  std::vector<size_t> shape = residual.shape();
+  if (shape.empty() || shape.back() != static_cast<size_t>(spec.width)) {
+    fail(ErrorKind::invalid_argument,
+         "the last axis has {} entries, but must have the model's width, {}",
+         shape.empty() ? 0 : shape.back(), spec.width);
+  }
+  const size_t rows = residual.size() / spec.width;
+  shape.back() = model.weights().head.output.matrix.outputs;
+  require_memory(sizeof(float) * static_cast<double>(rows) * static_cast<double>(shape.back()),
+                 "the logits", "give fewer vectors");
+  Array logits(shape);
+  Array source = residual;
 
   Context context(model.backend());
-  std::vector<Run> runs;
-  std::deque<Capture> captures;
-  std::vector<Sequence> batch;
-  for (Reading& reading : readings) {
-    Run& run = runs.emplace_back(Run{.ids = reading.prompt.ids,
-                                     .tokens = impl_->labels(reading.prompt.ids),
-                                     .dropped = reading.dropped(),
-                                     .source_ids = reading.source.ids,
-                                     .source_tokens = impl_->labels(reading.source.ids)});
-    for (const HookPoint point : points) {
-      reading.probes.push_back(&captures.emplace_back(spec, point, reading.lengths()));
-      run.kept[point.name()] = captures.back().array();
-    }
-    const LogitPlan plan = plan_logits(spec, options.logits, reading.prompt.size());
-    if (plan.rows > 0) run.logits = Array({plan.rows, plan.cols});
-    batch.push_back(reading.begin(context, plan.outputs));
+  const NormWeights& norm = model.weights().stack.final_norm;
+  for (size_t row = 0; row < rows; row += kLogitRows) {
+    const ArenaScope scope(context.arena);
+    const Tensor x = context.arena.tensor(
+        static_cast<int>(std::min<size_t>(kLogitRows, rows - row)), spec.width);
+    model.backend().copy(Tensor::dense(source.data() + row * spec.width, x.rows, x.cols), x);
+    if (spec.placement == NormPlacement::before)
+      model.backend().norm(x, {spec.norm, spec.norm_epsilon, norm.gain, norm.bias}, x);
+    store_logits(model, context, x, row, array_sink(logits));
   }
-  model.run(context, batch, [&](const Transformer::Outputs& outputs) {
-    store_logits(model, context, outputs, runs[outputs.sequence].logits);
-  });
-  return runs;
+  return logits;
 }
 
 }  // namespace clearhead

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.h"
@@ -18,6 +19,14 @@ Array::Array(std::vector<size_t> shape) : shape_(std::move(shape)), size_(1) {
   }
   const std::shared_ptr<std::byte> owner = allocate_host(size_ * sizeof(float));
   data_ = {owner, reinterpret_cast<float*>(owner.get())};
+}
+
+Array::Array(std::vector<size_t> shape, std::span<const float> values) : Array(std::move(shape)) {
+  if (values.size() != size_) {
+    fail(ErrorKind::invalid_argument, "{} values do not fill the shape [{}]", values.size(),
+         fmt::join(shape_, ", "));
+  }
+  std::ranges::copy(values, data());
 }
 
 float Array::at(std::initializer_list<size_t> index) const {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -93,6 +94,13 @@ void File::write(std::string_view bytes) {
   }
 }
 
+std::optional<double> File::free_bytes() const {
+  struct statvfs disk {};
+  if (fstatvfs(descriptor_, &disk) != 0 || disk.f_blocks == 0) return std::nullopt;
+  return static_cast<double>(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) *
+         static_cast<double>(disk.f_frsize);
+}
+
 void File::truncate() {
   if (ftruncate(descriptor_, 0) != 0) fail_errno("write", path_);
 }
@@ -109,6 +117,10 @@ bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
 
 AtomicFile::AtomicFile(std::string path)
     : draft_name_(temporary_name(path)), draft_(std::move(path), -1) {
+  struct stat status {};
+  if (stat(draft_.path().c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    fail(ErrorKind::io, "cannot write {}: it is not a plain file", draft_.path());
+  }
 #ifdef O_TMPFILE
   // A file with no name leaves nothing behind, even if the process is killed.
   if (is_folder("/proc/self/fd")) {
@@ -124,6 +136,14 @@ AtomicFile::AtomicFile(std::string path)
 
 AtomicFile::~AtomicFile() {
   if (named_) unlink(draft_name_.c_str());
+}
+
+void AtomicFile::require_room(uint64_t bytes) const {
+  const auto needed = static_cast<double>(bytes);
+  const double available = draft_.free_bytes().value_or(needed);
+  if (needed <= available) return;
+  fail(ErrorKind::io, "not enough disk space: {} needs {}, but {} is free", draft_.path(),
+       format_bytes(needed), format_bytes(available));
 }
 
 void AtomicFile::write_at(uint64_t offset, std::string_view bytes) {

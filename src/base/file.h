@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,8 @@ class File {
   void read_at(uint64_t offset, void* into, size_t size) const;
 
   void write(std::string_view bytes);
+  /// Of the disk that holds it, if that is known.
+  [[nodiscard]] std::optional<double> free_bytes() const;
   void truncate();
   void sync();
 
@@ -52,6 +55,8 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes) { draft_.write(bytes); }
+  /// Throws, before any work is spent, if the disk cannot take that much.
+  void require_room(uint64_t bytes) const;
   /// Later writes go on from there.
   void write_at(uint64_t offset, std::string_view bytes);
   void commit();

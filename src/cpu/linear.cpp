@@ -108,7 +108,9 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
     const int col = task / row_blocks * block_cols;
     const int rows = std::min(block_rows, x.rows - row);
     const int cols = std::min(block_cols, out.cols - col);
-    const float* panels = static_cast<const float*>(weights.data) + std::ptrdiff_t{col} * x.cols;
+    const float* panels = static_cast<const float*>(weights.data) +
+                          std::ptrdiff_t{col} * weights.inputs +
+                          std::ptrdiff_t{weights.first_input} * kPanel;
 
     alignas(64) float sums[kBlockRows][kBlockCols];
     for (int k = 0; k < x.cols; k += block_depth) {
@@ -116,7 +118,7 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
                 .a_stride = x.stride,
                 .b = panels + std::ptrdiff_t{k} * kPanel,
                 .b_stride = kPanel,
-                .b_panel_stride = std::ptrdiff_t{x.cols} * kPanel,
+                .b_panel_stride = std::ptrdiff_t{weights.inputs} * kPanel,
                 .c = sums[0],
                 .c_stride = kBlockCols,
                 .rows = rows,

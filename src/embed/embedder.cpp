@@ -62,7 +62,7 @@ int Embedder::final_width(int width) const {
   for (const Step& step : steps_) {
     if (step.weights.matrix) width = step.weights.matrix.outputs;
   }
-  return width;
+  return std::min(width, recipe_.kept_width.value_or(width));
 }
 
 void Embedder::pool(Tensor tokens, int prompt_tokens, float* out) const {
@@ -89,7 +89,7 @@ void Embedder::finish(Context& context, Tensor pooled, Tensor out) const {
     pooled = Tensor::dense(host.data(), y.rows, y.cols);
     backend_->copy(y, pooled);
   }
-  backend_->copy(pooled, out);
+  backend_->copy(pooled.slice_cols(0, out.cols), out);
 }
 
 void normalize_rows(Tensor rows) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "families/family.h"
 #include "families/loader.h"
 
 namespace clearhead {
@@ -102,7 +103,27 @@ void read_modules(Repository& repository, const Json& modules, uint64_t width, R
   }
 }
 
+int read_length(const Json& input, const Json& tokenizer_config, int context) {
+  if (input["processing_kwargs"].truthy()) input["processing_kwargs"].unsupported();
+  const Json side = tokenizer_config["truncation_side"];
+  if (side.string_or("right") != "right") side.unsupported("right");
+  const Json limit = input["max_seq_length"].otherwise(tokenizer_config["model_max_length"]);
+  return static_cast<int>(std::clamp<double>(limit.number_or(context), 1, context));
+}
+
 }  // namespace
+
+std::optional<int> read_cross_encoder(Repository& repository, Spec& spec,
+                                      const Json& tokenizer_config) {
+  if (spec.head.kind != HeadKind::labels) return std::nullopt;
+  const Json settings = optional_json(repository, "config_sentence_transformers.json");
+  if (settings.size() == 0) return std::nullopt;
+  if (settings["default_prompt_name"].truthy()) settings["default_prompt_name"].unsupported();
+  if (settings["activation_fn"].present())
+    spec.head.label_scores = read_score_function(settings["activation_fn"]);
+  return read_length(optional_json(repository, "sentence_bert_config.json"), tokenizer_config,
+                     spec.context);
+}
 
 Recipe read_recipe(Repository& repository, const Spec& spec, const Json& tokenizer_config) {
   Recipe recipe{.pooling = {spec.reader().causal ? Pooling::last : Pooling::mean}};
@@ -111,16 +132,14 @@ Recipe read_recipe(Repository& repository, const Spec& spec, const Json& tokeniz
   read_modules(repository, Json::load(*modules), spec.width, recipe);
 
   const Json input = optional_json(repository, "sentence_bert_config.json");
-  const double limit = input["max_seq_length"]
-                           .otherwise(tokenizer_config["model_max_length"])
-                           .number_or(spec.context);
-  recipe.max_tokens = static_cast<int>(std::clamp<double>(limit, 1, spec.context));
+  recipe.max_tokens = read_length(input, tokenizer_config, spec.context);
   recipe.lowercase = input["do_lower_case"].truthy();
 
   const Json settings = optional_json(repository, "config_sentence_transformers.json");
   settings["prompts"].for_each_member([&](const std::string& name, const Json& text) {
     recipe.prompts[name] = text.string_or("");
   });
+  if (settings["truncate_dim"].present()) recipe.kept_width = settings["truncate_dim"].as_int(1);
   recipe.default_prompt = settings["default_prompt_name"].string_or("");
   return recipe;
 }

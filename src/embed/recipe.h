@@ -27,6 +27,7 @@ struct Recipe {
   std::vector<Pooling> pooling;  ///< Their results are joined end to end.
   bool pools_prompt = true;
   std::vector<Step> steps;
+  std::optional<int> kept_width;  ///< If set, only the start of the finished vector is kept.
 
   std::optional<int> max_tokens;  ///< If set, longer texts are cut and not refused.
   bool lowercase = false;
@@ -36,5 +37,9 @@ struct Recipe {
 
 /// Without those files it is the mean or, under a causal mask, the last token.
 Recipe read_recipe(Repository& repository, const Spec& spec, const Json& tokenizer_config);
+/// What sentence-transformers notes of a cross-encoder: how its scores are made, which goes into
+/// `spec`, and the length at which it cuts, if it is one.
+std::optional<int> read_cross_encoder(Repository& repository, Spec& spec,
+                                      const Json& tokenizer_config);
 
 }  // namespace clearhead

@@ -21,11 +21,7 @@ std::vector<std::string> read_labels(const Json& config) {
 LabelScores read_label_scores(const Json& config, size_t labels) {
   const Json chosen = config["sentence_transformers"]["activation_fn"].otherwise(
       config["sbert_ce_default_activation_function"]);
-  if (chosen.present()) {
-    if (chosen.as_string().ends_with(".Identity")) return LabelScores::raw;
-    if (chosen.as_string().ends_with(".Sigmoid")) return LabelScores::sigmoid;
-    chosen.unsupported("Identity and Sigmoid");
-  }
+  if (chosen.present()) return read_score_function(chosen);
   const std::string problem = config["problem_type"].string_or("");
   if (problem == "regression") return LabelScores::raw;
   const bool independent = problem == "multi_label_classification" || labels == 1;
@@ -33,6 +29,12 @@ LabelScores read_label_scores(const Json& config, size_t labels) {
 }
 
 }  // namespace
+
+LabelScores read_score_function(const Json& name) {
+  if (name.as_string().ends_with(".Identity")) return LabelScores::raw;
+  if (name.as_string().ends_with(".Sigmoid")) return LabelScores::sigmoid;
+  name.unsupported("Identity and Sigmoid");
+}
 
 HeadSpec read_encoder_head(const Json& config) {
   refuse(config, {"is_decoder"});

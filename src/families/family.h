@@ -44,6 +44,8 @@ PositionSpec read_rotary(const Json& config, const Json& base, int dims);
 /// The rope_parameters, under that name or its older one.
 Json rotary_settings(const Json& config);
 
+/// From the name of a PyTorch class.
+LabelScores read_score_function(const Json& name);
 /// An encoder's head, by how its class name ends. Heads for other tasks are left out, so those
 /// checkpoints run as bare encoders.
 HeadSpec read_encoder_head(const Json& config);

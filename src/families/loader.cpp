@@ -130,7 +130,7 @@ class Loader {
     (void)locate(slots);
   }
 
-  Transformer load(std::shared_ptr<const Backend> backend) {
+  Transformer load(std::shared_ptr<const Backend> backend, std::function<void()> heartbeat) {
     Weights weights;
     std::vector<Slot> slots = plan_weights(blueprint_, weights);
     const std::vector<Matrix*> sharers = share_tokens(slots);
@@ -139,6 +139,7 @@ class Loader {
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {
+      if (heartbeat) heartbeat();
       const Slot& slot = slots[i];
       if (slot.matrix != nullptr) {
         *slot.matrix = backend->pack(
@@ -149,7 +150,8 @@ class Loader {
       }
     }
     for (Matrix* matrix : sharers) *matrix = weights.stack.tokens;
-    return {blueprint_.spec, std::move(weights), std::move(storage), std::move(backend)};
+    return {blueprint_.spec, std::move(weights), std::move(storage), std::move(backend),
+            std::move(heartbeat)};
   }
 
  private:
@@ -244,8 +246,9 @@ void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
 }
 
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,
-                             const std::string& source, std::shared_ptr<const Backend> backend) {
-  return Loader(blueprint, tensors, source).load(std::move(backend));
+                             const std::string& source, std::shared_ptr<const Backend> backend,
+                             std::function<void()> heartbeat) {
+  return Loader(blueprint, tensors, source).load(std::move(backend), std::move(heartbeat));
 }
 
 }  // namespace clearhead

@@ -24,6 +24,7 @@ void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
                    const std::string& source);
 /// The same, and only then reads them in.
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,
-                             const std::string& source, std::shared_ptr<const Backend> backend);
+                             const std::string& source, std::shared_ptr<const Backend> backend,
+                             std::function<void()> heartbeat = {});
 
 }  // namespace clearhead

@@ -38,6 +38,14 @@ std::optional<size_t> find_column(const Names& names, const std::string& wanted,
        shown.empty() ? "none" : join(shown, ", "));
 }
 
+bool holds_number(const std::string& line, const std::string& number) {
+  for (size_t at = line.find(number); at != std::string::npos; at = line.find(number, at + 1)) {
+    if (std::string_view(",} \t").find(line[at + number.size()]) != std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
 class LineRecords final : public RecordReader {
  public:
   explicit LineRecords(TextReader text) : text_(std::move(text)) {}
@@ -77,6 +85,10 @@ class JsonRecords final : public RecordReader {
       const Json value = object[keys[*key]];
       if (value.is_array() || value.is_object()) value.reject("a text is expected");
       if (value.present()) record.fields[i] = value.is_string() ? value.as_string() : value.dump();
+      if (value.is_number() && !holds_number(line, record.fields[i])) {
+        fail(ErrorKind::bad_file, "{}: the number in {} would become {}; put it in quotes", place,
+             quote(columns_[i]), record.fields[i]);
+      }
     }
     return true;
   }
@@ -103,27 +115,45 @@ class TableRecords final : public RecordReader {
     if (!table_.read_row(cells_)) return false;
     record = {Names(indices_.size()), table_.line_number()};
     if (is_blank(cells_)) return true;
-    while (cells_.size() > width_ && trim(cells_.back()).empty()) cells_.pop_back();
-    if (cells_.size() > width_ || cells_.size() <= std::ranges::max(indices_)) {
+    if (cells_.size() != width_) {
       fail(ErrorKind::bad_file,
            "{}, line {} has {} cells, but the header has {}; a text that holds {} or a line break "
            "needs quotes",
            table_.path(), record.line, cells_.size(), width_,
            table_.delimiter() == '\t' ? "a tab" : quote(std::string(1, table_.delimiter())));
     }
+    if (table_.delimiter() == '\t') refuse_swallowed_rows();
     for (size_t i = 0; i < indices_.size(); ++i) record.fields[i] = cells_[indices_[i]];
     return true;
   }
 
  private:
-  /// The first row that names the column, as a title may stand above it. Failing that, the row that
-  /// looks most like a header, for the message.
+  /// Many TSV files never quote, so two stray quotes can make one cell of all the rows between
+  /// them.
+  void refuse_swallowed_rows() const {
+    for (const std::string& cell : cells_) {
+      const size_t line_end = cell.find('\n');
+      if (line_end == std::string::npos || cell.find('\t', line_end) == std::string::npos) continue;
+      fail(ErrorKind::bad_file,
+           "{}: the quote on line {} opens a cell that seems to hold later rows; quote that text "
+           "properly, or save the file as CSV",
+           table_.path(), table_.line_number());
+    }
+  }
+
+  /// The first row that names the column, as shorter title rows may stand above it. Failing that,
+  /// the row that looks most like a header, for the message.
   Names read_header(const std::string& column) {
     constexpr int kTitleRows = 10;
+    const auto filled = [](const Names& cells) {
+      return std::ranges::count_if(cells,
+                                   [](const std::string& cell) { return !trim(cell).empty(); });
+    };
     Names widest;
     for (int row = 0; row < kTitleRows && table_.read_row(cells_); ++row) {
-      if (find_column(cells_, column, table_.path())) return cells_;
-      if (cells_.size() > widest.size() && !is_blank(cells_)) widest = cells_;
+      const bool wider = filled(cells_) > filled(widest);
+      if (wider && find_column(cells_, column, table_.path())) return cells_;
+      if (wider) widest = cells_;
     }
     return widest;
   }

@@ -168,6 +168,10 @@ TensorIndex open_safetensors(const std::string& path) {
   return tensors;
 }
 
+Json read_safetensors_metadata(const std::string& path) {
+  return Json::parse(read_header(File::open(path)), "the header of " + path)["__metadata__"];
+}
+
 std::string format_shape(const std::vector<uint64_t>& shape) {
   constexpr size_t kShown = 8;
   std::vector<std::string> extents;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/json.h"
 
 namespace clearhead {
 
@@ -31,6 +32,9 @@ using TensorIndex = std::map<std::string, StoredTensor>;
 
 /// Reads and checks the header: the tensors must tile the rest of the file exactly.
 TensorIndex open_safetensors(const std::string& path);
+
+/// The `__metadata__` of a file that `open_safetensors` accepts.
+Json read_safetensors_metadata(const std::string& path);
 
 /// "[768, 2304]".
 std::string format_shape(const std::vector<uint64_t>& shape);

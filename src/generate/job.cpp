@@ -34,7 +34,8 @@ std::string Continuation::append(int id, float logprob) {
   const bool shown = tokenizer != nullptr && !ended && !tokenizer->is_special(id);
   std::string text =
       stream_.push(shown ? tokenizer->bytes(id, std::exchange(at_start_, false)) : "");
-  if (ended || stream_.stopped()) result_.finish_reason = FinishReason::stop;
+  const bool forced = !settings.forced_last.empty() && generated() == settings.max_tokens;
+  if ((ended && !forced) || stream_.stopped()) result_.finish_reason = FinishReason::stop;
   if (finished()) text += stream_.flush();
   result_.text += text;
   return text;

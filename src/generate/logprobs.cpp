@@ -10,7 +10,7 @@ namespace clearhead {
 namespace {
 
 // A whole window's logits would outweigh a small model, so they are made a few rows at a time.
-constexpr int kLogitRows = 96;
+constexpr int kScoredRows = 96;
 
 Tensor host(float& value) { return Tensor::dense(&value, 1, 1); }
 
@@ -61,8 +61,8 @@ std::vector<float> score_tokens(const Transformer& model, const Sequence& text, 
     sequence.ids = ids.subspan(begin, end - 1 - begin);
     sequence.outputs = end - scored;
     model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
-      for (int row = 0; row < outputs.vectors.rows; row += kLogitRows) {
-        const int rows = std::min(kLogitRows, outputs.vectors.rows - row);
+      for (int row = 0; row < outputs.vectors.rows; row += kScoredRows) {
+        const int rows = std::min(kScoredRows, outputs.vectors.rows - row);
         const int target = scored + outputs.first + row;
         score_rows(model, context, outputs.vectors.slice_rows(row, rows), &ids[target],
                    &logprobs[target]);

@@ -1,6 +1,5 @@
 #include "hub/repository.h"
 
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,11 +30,9 @@ bool offline_by_environment() {
 }
 
 void require_disk_space(const RemoteFile& remote, const File& partial) {
-  struct statvfs disk {};
-  if (!remote.size || statvfs(partial.path().c_str(), &disk) != 0 || disk.f_blocks == 0) return;
+  if (!remote.size) return;
   const auto needed = static_cast<double>(*remote.size - partial.size());
-  const double available = static_cast<double>(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) *
-                           static_cast<double>(disk.f_frsize);
+  const double available = partial.free_bytes().value_or(needed);
   if (needed <= available) return;
   fail(ErrorKind::io,
        "not enough disk space: {} needs {}, but {} has {} free; make room, or point HF_HOME at "

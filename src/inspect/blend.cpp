@@ -1,5 +1,7 @@
 #include "inspect/blend.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,6 +9,7 @@
 
 #include "base/cosine.h"
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "base/utf8.h"
 #include "inspect/words.h"
 
@@ -14,6 +17,7 @@ namespace clearhead {
 namespace {
 
 constexpr size_t kMaxWords = 2048;
+constexpr const char* kCosine = "the cosine of the vectors, floored at 0";
 constexpr const char* kBuiltIn = "the built-in example";
 
 WordVectors example_vectors() { return {{"river", {0, 5}}, {"money", {8, 0}}, {"bank", {6, 6}}}; }
@@ -41,7 +45,7 @@ struct Lexicon {
 Lexicon gather(const std::set<std::string>& words, const BlendOptions& options,
                const VectorSource* fallback, Blend& result) {
   Lexicon lexicon;
-  result.similarity_source = "the cosine of the vectors, floored at 0";
+  result.similarity_source = kCosine;
   if (!options.vectors.empty()) {
     lexicon.vectors = read_word_vectors(options.vectors, options.text, words);
     result.vector_source = options.vectors;
@@ -57,6 +61,25 @@ Lexicon gather(const std::set<std::string>& words, const BlendOptions& options,
     result.similarity_source = options.similarity;
   }
   return lexicon;
+}
+
+/// Fills in the weights and the blended vectors, from the inputs.
+void blend_rows(Blend& result, FunctionRef<double(size_t, size_t)> similarity) {
+  const size_t count = result.inputs.shape()[0];
+  const size_t width = result.inputs.shape()[1];
+  std::vector<double> row(count);
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t j = 0; j < count; ++j) row[j] = similarity(i, j);
+    double total = std::accumulate(row.begin(), row.end(), 0.0);
+    if (total == 0) total = row[i] = 1;  // A word that is like nothing stays as it is.
+    for (size_t j = 0; j < count; ++j) {
+      const auto weight = static_cast<float>(row[j] / total);
+      result.weights.data()[i * count + j] = weight;
+      for (size_t d = 0; d < width; ++d) {
+        result.vectors.data()[i * width + d] += weight * result.inputs.data()[j * width + d];
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -88,19 +111,37 @@ Blend blend_words(std::string_view text, const BlendOptions& options,
     std::ranges::copy(lexicon.vectors.at(words[i]), result.inputs.data() + i * width);
   }
 
-  std::vector<double> row(count);
-  for (size_t i = 0; i < count; ++i) {
-    for (size_t j = 0; j < count; ++j) row[j] = lexicon.similarity(words[i], words[j]);
-    double total = std::accumulate(row.begin(), row.end(), 0.0);
-    if (total == 0) total = row[i] = 1;  // A word that is like nothing stays as it is.
-    for (size_t j = 0; j < count; ++j) {
-      const auto weight = static_cast<float>(row[j] / total);
-      result.weights.data()[i * count + j] = weight;
-      for (size_t d = 0; d < width; ++d) {
-        result.vectors.data()[i * width + d] += weight * result.inputs.data()[j * width + d];
-      }
-    }
+  blend_rows(result, [&](size_t i, size_t j) { return lexicon.similarity(words[i], words[j]); });
+  return result;
+}
+
+Blend blend(const Array& vectors, const Array& similarity) {
+  if (vectors.shape().size() != 2 || vectors.size() == 0 || vectors.shape()[0] > kMaxWords) {
+    fail(ErrorKind::invalid_argument,
+         "the vectors have shape [{}], but must be [word, width], with 1 to {} words",
+         fmt::join(vectors.shape(), ", "), kMaxWords);
   }
+  const size_t count = vectors.shape()[0];
+  const size_t width = vectors.shape()[1];
+  const bool given = similarity.data() != nullptr;
+  if (given && similarity.shape() != std::vector{count, count}) {
+    fail(ErrorKind::invalid_argument, "the similarities have shape [{}], but must be [{}, {}]",
+         fmt::join(similarity.shape(), ", "), count, count);
+  }
+  Blend result{.known = std::vector<bool>(count, true),
+               .weights = Array({count, count}),
+               .inputs = vectors,
+               .vectors = Array({count, width}),
+               .vector_source = "an array",
+               .similarity_source = given ? "an array" : kCosine};
+  const auto row = [&](size_t i) { return std::span(vectors.data() + i * width, width); };
+  blend_rows(result, [&](size_t i, size_t j) {
+    const double value =
+        given ? similarity.data()[i * count + j] : std::max(0.0, cosine(row(i), row(j)));
+    if (value >= 0 && std::isfinite(value)) return value;
+    fail(ErrorKind::invalid_argument, "similarity [{}, {}] is {}, but must be 0 or more", i, j,
+         value);
+  });
   return result;
 }
 

@@ -1,24 +1,37 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "clearhead/array.hpp"
-#include "model/hooks.h"
+#include "inspect/region.h"
 
 namespace clearhead {
 
-/// Copies one hook point's value out of a run, into an array with TransformerLens's axes.
-class Capture final : public Probe {
- public:
-  Capture(const Spec& spec, HookPoint point, Lengths lengths);
+/// Where an array's floats go. It lends `fill` that many zeroed rows on the host, which belong
+/// `offset` floats into the array.
+using Sink = std::function<void(size_t offset, int rows, int cols, FunctionRef<void(Tensor)> fill)>;
+Sink array_sink(Array array);
 
-  static std::vector<size_t> shape(const Spec& spec, HookPoint point, Lengths lengths);
+/// Copies a region out of a run, with TransformerLens's axes.
+class Capture final : public RegionProbe {
+ public:
+  Capture(Region region, Sink sink) : RegionProbe(std::move(region)), sink_(std::move(sink)) {}
+  /// Into an array of its own.
+  explicit Capture(Region chosen)
+      : RegionProbe(std::move(chosen)), array_(region().shape()), sink_(array_sink(array_)) {}
+
   [[nodiscard]] const Array& array() const { return array_; }
+  /// The array without the positions that a run of these lengths never reached.
+  [[nodiscard]] Array trimmed(Lengths reached) const;
   void visit(const Backend& backend, const Slice& slice) override;
 
  private:
-  Lengths lengths_;
   Array array_;
+  Sink sink_;
 };
+
+double count_floats(const std::vector<Region>& regions);
 
 }  // namespace clearhead

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,15 @@
 
 namespace clearhead {
 
+/// Where a variant parts from an earlier run. All that lies below that layer or, under a causal
+/// mask, before that position is the same in both, and is not computed again.
+struct Fork {
+  int layer = 0;
+  int position = 0;                ///< Of the variant's first token.
+  Tensor stream;                   ///< The earlier run's residual stream there, from that token on.
+  const KvCache* trunk = nullptr;  ///< Its keys and values; needed unless `position` is 0.
+};
+
 /// The tokens that one sequence brings to a step.
 struct Sequence {
   std::span<const int> ids;
@@ -17,6 +27,9 @@ struct Sequence {
   std::span<Probe* const> probes;
   std::span<const int> types;       ///< For each token, which text of a pair. Empty is all 0.
   const KvCache* source = nullptr;  ///< What a decoder's cross-attention reads.
+  /// In place of a cache. If one sequence of a batch has a fork, all must, in order of their
+  /// layers.
+  const Fork* fork = nullptr;
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
 };
@@ -37,6 +50,7 @@ struct Context {
   std::vector<AttentionSpan> spans;
   std::vector<AttentionSpan> source_spans;
   std::vector<Sequence> step;
+  const std::function<void()>* heartbeat = nullptr;
 };
 
 }  // namespace clearhead

@@ -24,14 +24,13 @@ Tensor attend(Pass& pass, Tensor x, const AttentionWeights& weights) {
     pass.tap(Module::attn, Site::rot_q, pass.rotate(q));
     pass.tap(Module::attn, Site::rot_k, pass.rotate(k));
   }
-  pass.store(k, v);
-  return pass.tap(Module::attn, Site::z, pass.attention(Module::attn, q));
+  return pass.tap(Module::attn, Site::z, pass.attention(q, k, v));
 }
 
 /// The same, but the keys and values are the encoder's: see offer_source.
 Tensor attend_to_source(Pass& pass, Tensor x, const CrossAttentionWeights& weights) {
   const Tensor q = pass.tap(Module::cross_attn, Site::q, pass.linear(x, weights.q));
-  return pass.tap(Module::cross_attn, Site::z, pass.attention(Module::cross_attn, q));
+  return pass.tap(Module::cross_attn, Site::z, pass.cross_attention(q));
 }
 
 /// The first half of the feed-forward network: each token on its own, widened and bent.
@@ -49,12 +48,13 @@ struct Branch {
   Pass& pass;
   const NormWeights& norm;
   Module name;
+  Module attention = Module::none;  ///< Set if what it adds is a sum over heads.
 
   [[nodiscard]] Tensor read(Tensor x) const {
     return pass.spec().placement == NormPlacement::before ? pass.norm(x, norm, name) : x;
   }
   [[nodiscard]] Tensor add(Tensor x, Tensor found, const LinearWeights& output, Site site) const {
-    x = pass.linear(found, output, {.residual = x}, Module::none, site);
+    x = pass.write_back(x, found, output, attention, site);
     return pass.spec().placement == NormPlacement::after ? pass.norm(x, norm, name) : x;
   }
 };
@@ -63,13 +63,13 @@ struct Branch {
 Tensor run_block(Pass& pass, Tensor input, const BlockWeights& block) {
   pass.tap(Site::resid_pre, input);
 
-  const Branch self{pass, block.attention.norm, Module::ln1};
+  const Branch self{pass, block.attention.norm, Module::ln1, Module::attn};
   Tensor z = attend(pass, self.read(input), block.attention);
   pass.drop_unwanted_rows(input, z);
   Tensor x = pass.tap(Site::resid_mid, self.add(input, z, block.attention.output, Site::attn_out));
 
   if (pass.stack().has_cross_attention()) {
-    const Branch cross{pass, block.cross.norm, Module::ln2};
+    const Branch cross{pass, block.cross.norm, Module::ln2, Module::cross_attn};
     z = attend_to_source(pass, cross.read(x), block.cross);
     x = pass.tap(Site::resid_mid_cross, cross.add(x, z, block.cross.output, Site::cross_attn_out));
   }
@@ -96,8 +96,8 @@ Tensor embed(Pass& pass, const StackWeights& weights) {
 }  // namespace
 
 Tensor run_stack(Pass& pass, const StackWeights& weights) {
-  Tensor x = embed(pass, weights);
-  for (int layer = 0; layer < pass.stack().depth(); ++layer) {
+  Tensor x = pass.forked() ? Tensor{} : embed(pass, weights);
+  for (int layer = pass.first_layer(); layer < pass.stack().depth(); ++layer) {
     x = run_block(pass, pass.enter_layer(layer, x), weights.blocks[layer]);
   }
   x = pass.enter_layer(HookPoint::kNoLayer, x);

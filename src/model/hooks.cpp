@@ -24,6 +24,7 @@ constexpr std::array kSiteNames = {"embed",
                                    "attn_scores",
                                    "pattern",
                                    "z",
+                                   "result",
                                    "attn_out",
                                    "resid_mid",
                                    "cross_attn_out",
@@ -75,7 +76,7 @@ class PointLister {
     if (module == Module::attn && spec_.positions.kind == PositionKind::rotary) {
       add(module, {Site::rot_q, Site::rot_k});
     }
-    add(module, {Site::attn_scores, Site::pattern, Site::z});
+    add(module, {Site::attn_scores, Site::pattern, Site::z, Site::result});
     add(Module::none, {out});
     norm(ln, NormPlacement::after);
   }
@@ -137,6 +138,7 @@ HookShape hook_shape(const Spec& spec, HookPoint point) {
     case Site::k:
     case Site::rot_k:
     case Site::v: return {shape.kv_heads, shape.dim};
+    case Site::result: return {shape.heads, spec.width};
     case Site::attn_scores:
     case Site::pattern: return {.heads = shape.heads};
     case Site::pre:

@@ -32,6 +32,7 @@ enum class Site : uint8_t {
   attn_scores,
   pattern,
   z,
+  result,
   attn_out,
   resid_mid,
   cross_attn_out,
@@ -85,9 +86,16 @@ HookShape hook_shape(const Spec& spec, HookPoint point);
 
 /// The part of a hook point's value that exists at one moment of a run.
 struct Slice {
-  Tensor values;  ///< Neighbouring positions by rows. For a grid, one head's queries by keys.
+  Tensor values;  ///< Neighbouring positions by rows. For a grid, queries by keys, head after head.
   int first_position = 0;
-  int head = 0;  ///< For a grid.
+  int head =
+      0;  ///< For a grid, the first head and how many there are. Keys past `values` are masked.
+  int heads = 1;
+
+  [[nodiscard]] int positions() const { return values.rows / heads; }
+  [[nodiscard]] Slice of_head(int index) const {
+    return {values.slice_rows((index - head) * positions(), positions()), first_position, index};
+  }
 };
 
 /// Reads or edits one hook point of one sequence, a slice at a time.
@@ -99,6 +107,8 @@ class Probe {
   [[nodiscard]] HookPoint point() const { return point_; }
   /// Only a head whose grid is edited leaves the fused attention kernel.
   [[nodiscard]] virtual bool edits() const { return false; }
+  /// A grid otherwise comes one head at a time.
+  [[nodiscard]] virtual bool wants_heads_together() const { return false; }
   /// A grid is rebuilt only for the heads and positions that some probe wants.
   [[nodiscard]] virtual bool wants_head(int /*head*/) const { return true; }
   [[nodiscard]] virtual bool wants_position(int /*position*/) const { return true; }

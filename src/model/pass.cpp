@@ -2,31 +2,44 @@
 
 #include <algorithm>
 
+#include "model/open_attention.h"
 #include "model/positions.h"
 
 namespace clearhead {
 
 Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
            const StackWeights& weights, Context& context, Batch batch)
-    : backend_(backend), spec_(spec), stack_(stack), context_(context), batch_(batch) {
+    : backend_(backend),
+      spec_(spec),
+      stack_(stack),
+      context_(context),
+      all_(batch),
+      batch_(forked() ? batch.first(0) : batch) {
   context.ids.clear();
   context.positions.clear();
   context.types.clear();
   context.spans.clear();
   for (const Sequence& sequence : batch) admit(sequence);
+  if (forked() && batch[0].fork->trunk != nullptr) {
+    const int keys = std::ranges::max(context.spans, {}, &AttentionSpan::keys).keys;
+    fork_store_ = context.arena.bytes(backend.kv_bytes(stack.shape, keys));
+  }
   prepare_positions(weights);
   stream_ = fresh(static_cast<int>(context.ids.size()), spec.width);
   scratch_ = context.arena.mark();
 }
 
 void Pass::admit(const Sequence& sequence) {
-  const int past = sequence.cache != nullptr ? sequence.cache->length() : 0;
+  const Fork* fork = sequence.fork;
+  const int past = sequence.cache != nullptr ? sequence.cache->length()
+                   : fork != nullptr         ? fork->position
+                                             : 0;
   AttentionSpan span{.first_row = static_cast<int>(context_.ids.size()),
                      .rows = sequence.size(),
                      .first_position = past,
                      .keys = past + sequence.size()};
   // Without a cache, keys and values last for one layer, and the layers share their room.
-  if (sequence.cache == nullptr) {
+  if (sequence.cache == nullptr && (fork == nullptr || fork->trunk == nullptr)) {
     span.kv = context_.arena.bytes(backend_.kv_bytes(stack_.shape, span.keys));
   }
   context_.spans.push_back(span);
@@ -120,81 +133,116 @@ Tensor Pass::linear(Tensor x, const LinearWeights& weights, Epilogue then, Modul
   return out;
 }
 
+Tensor Pass::write_back(Tensor stream, Tensor found, const LinearWeights& weights, Module attention,
+                        Site site) {
+  if (attention == Module::none || !watched(attention, Site::result)) {
+    return linear(found, weights, {.residual = stream}, Module::none, site);
+  }
+  const Tensor out = linear(found, weights);
+  for (size_t i = 0; i < batch_.size(); ++i) show_results(attention, i, found, weights, out);
+  backend_.elementwise(tap(site, out), {.residual = stream}, out);
+  return out;
+}
+
+// One product serves all heads, so their shares are worked out on the side. Only if one is edited
+// does their sum replace it.
+void Pass::show_results(Module module, size_t sequence, Tensor z, const LinearWeights& weights,
+                        Tensor out) {
+  const auto wants = [&](const Probe* probe) {
+    return probe->point() == here(module, Site::result);
+  };
+  const std::span<Probe* const> probes = batch_[sequence].probes;
+  if (std::ranges::none_of(probes, wants)) return;
+  const AttentionSpan& span = context_.spans[sequence];
+  const HeadShape shape = stack_.shape;
+  z = z.slice_rows(span.first_row, span.rows);
+  out = out.slice_rows(span.first_row, span.rows);
+
+  const ArenaScope scope(context_.arena);
+  const Tensor results = fresh(span.rows, shape.heads * out.cols);
+  const auto share = [&](int head) { return results.slice_cols(head * out.cols, out.cols); };
+  for (int head = 0; head < shape.heads; ++head) {
+    Matrix part = weights.matrix;
+    part.first_input = head * shape.dim;
+    backend_.linear(z.slice_cols(part.first_input, shape.dim), part, {}, share(head));
+  }
+  bool edited = false;
+  for (Probe* probe : probes) {
+    if (!wants(probe)) continue;
+    probe->visit(backend_, {results, span.first_position});
+    edited = edited || probe->edits();
+  }
+  if (!edited) return;
+  backend_.elementwise(share(0), {.bias = weights.bias}, out);
+  for (int head = 1; head < shape.heads; ++head)
+    backend_.elementwise(out, {.residual = share(head)}, out);
+}
+
 void Pass::store(Tensor k, Tensor v) {
   for (size_t i = 0; i < batch_.size(); ++i) {
     if (batch_[i].cache != nullptr) context_.spans[i].kv = batch_[i].cache->layer(layer_);
   }
-  backend_.store_kv(stack_.shape, context_.spans, k, v);
+  backend_.store_kv(stack_.shape, spans(), k, v);
 }
 
-Tensor Pass::attention(Module module, Tensor q) {
+Tensor Pass::attention(Tensor q, Tensor k, Tensor v) {
   const LayerSpec& layer = stack_.layers[layer_];
-  AttentionOp op{.shape = stack_.shape, .scale = layer.attention_scale, .queries = q};
-  if (module == Module::cross_attn) {
-    context_.source_spans = context_.spans;
-    for (size_t i = 0; i < batch_.size(); ++i) {
-      context_.source_spans[i].keys = batch_[i].source->length();
-      context_.source_spans[i].kv = batch_[i].source->layer(layer_);
-    }
-    op.spans = context_.source_spans;
-  } else {
-    op.spans = context_.spans;
-    op.causal = stack_.causal;
-    op.window = layer.window;
-    op.distance_bias = distance_bias_;
-  }
-
+  const AttentionOp op{stack_.shape, layer.attention_scale, stack_.causal, q,
+                       spans(),      layer.window,          distance_bias_};
   const Tensor z = fresh(q.rows, q.cols);
-  backend_.attention(op, z);
-  if (watched(module, Site::attn_scores) || watched(module, Site::pattern)) {
-    for (size_t i = 0; i < batch_.size(); ++i) {
-      for (int head = 0; head < op.shape.heads; ++head) open_head(module, op, i, head, z);
-    }
+  if (fork_store_ != nullptr) {
+    attend_in_turn(op, k, v, z);
+  } else {
+    store(k, v);
+    attend(Module::attn, op, 0, z);
   }
   return z;
 }
 
-// The fused kernel keeps no pattern, so a wanted one is worked out again from Q and K.
-void Pass::open_head(Module module, const AttentionOp& op, size_t sequence, int head, Tensor z) {
-  const auto wants = [&](const Probe* probe) {
-    const HookPoint point = probe->point();
-    return point.is_grid() && point == here(module, point.site) && probe->wants_head(head);
-  };
-  AttentionSpan span = op.spans[sequence];
-  int begin = span.rows;
-  int end = 0;
-  bool edited = false;
-  for (const Probe* probe : batch_[sequence].probes) {
-    if (!wants(probe)) continue;
-    edited = edited || probe->edits();
-    for (int row = 0; row < span.rows; ++row) {
-      if (!probe->wants_position(span.first_position + row)) continue;
-      begin = std::min(begin, row);
-      end = std::max(end, row + 1);
+// Forks take turns with one copy of their trunk's keys and values, each writing its own over the
+// later positions. A copy for each would cost more than their attention does.
+void Pass::attend_in_turn(AttentionOp op, Tensor k, Tensor v, Tensor z) {
+  const KvCache* held = nullptr;
+  int intact = 0;
+  for (size_t i = 0; i < batch_.size(); ++i) {
+    const Fork& fork = *batch_[i].fork;
+    if (fork.position > 0 && (fork.trunk != held || fork.position > intact)) {
+      const auto floats =
+          static_cast<int>(backend_.kv_bytes(op.shape, fork.position) / sizeof(float));
+      const auto row = [&](std::byte* bytes) {
+        return Tensor::dense(reinterpret_cast<float*>(bytes), 1, floats);
+      };
+      backend_.copy(row(fork.trunk->layer(layer_)), row(fork_store_));
     }
+    held = fork.trunk;
+    intact = fork.position;
+    context_.spans[i].kv = fork_store_;
+    op.spans = spans().subspan(i, 1);
+    backend_.store_kv(op.shape, op.spans, k, v);
+    attend(Module::attn, op, i, z);
   }
-  if (begin >= end) return;
-  span.first_row += begin;
-  span.first_position += begin;
-  span.rows = end - begin;
+}
 
-  const ArenaScope scope(context_.arena);
-  const Tensor grid = fresh(span.rows, span.keys);
-  const auto show = [&](Site site) {
-    for (Probe* probe : batch_[sequence].probes) {
-      if (wants(probe) && probe->point().site == site) {
-        probe->visit(backend_, {grid, span.first_position, head});
-      }
-    }
-  };
-  backend_.attention_scores(op, span, head, grid);
-  show(Site::attn_scores);
-  backend_.softmax(grid, grid);
-  show(Site::pattern);
-  if (!edited) return;
-  const int dim = op.shape.dim;
-  backend_.attention_mix(op, span, head, grid,
-                         z.slice_rows(span.first_row, span.rows).slice_cols(head * dim, dim));
+Tensor Pass::cross_attention(Tensor q) {
+  context_.source_spans.assign(spans().begin(), spans().end());
+  for (size_t i = 0; i < batch_.size(); ++i) {
+    context_.source_spans[i].keys = batch_[i].source->length();
+    context_.source_spans[i].kv = batch_[i].source->layer(layer_);
+  }
+  const Tensor z = fresh(q.rows, q.cols);
+  attend(Module::cross_attn,
+         {stack_.shape, stack_.layers[layer_].attention_scale, false, q, context_.source_spans}, 0,
+         z);
+  return z;
+}
+
+void Pass::attend(Module module, const AttentionOp& op, size_t first, Tensor z) {
+  backend_.attention(op, z);
+  for (size_t i = 0; has_probes_ && i < op.spans.size(); ++i) {
+    OpenAttention{
+        backend_, context_.arena, op, here(module, Site::pattern), batch_[first + i].probes, z}
+        .serve(op.spans[i]);
+  }
 }
 
 bool Pass::watched(Module module, Site site) const {
@@ -219,11 +267,18 @@ Tensor Pass::tap(Module module, Site site, Tensor x) {
 }
 
 Tensor Pass::enter_layer(int layer, Tensor x) {
+  if (context_.heartbeat != nullptr) (*context_.heartbeat)();
   layer_ = layer;
-  const Tensor carried = stream_.slice_rows(0, x.rows);
-  backend_.copy(x, carried);
+  int rows = x.rows;
+  backend_.copy(x, stream_.slice_rows(0, rows));
+  while (batch_.size() < all_.size() && all_[batch_.size()].fork->layer == layer) {
+    const Tensor joining = all_[batch_.size()].fork->stream;
+    backend_.copy(joining, stream_.slice_rows(rows, joining.rows));
+    rows += joining.rows;
+    batch_ = all_.first(batch_.size() + 1);
+  }
   context_.arena.rewind(scratch_);
-  return carried;
+  return stream_.slice_rows(0, rows);
 }
 
 void Pass::drop_unwanted_rows(Tensor& x, Tensor& z) {
@@ -231,7 +286,8 @@ void Pass::drop_unwanted_rows(Tensor& x, Tensor& z) {
   for (const Sequence& sequence : batch_) {
     for (const Probe* probe : sequence.probes) {
       const HookPoint point = probe->point();
-      const bool comes_later = point.layer == layer_ && point.module != Module::attn;
+      const bool comes_later = point.layer == layer_ && point.site != Site::resid_pre &&
+                               (point.module != Module::attn || point.site == Site::result);
       if (point.side == stack_.side && (comes_later || point.module == Module::ln_final)) return;
     }
   }

@@ -24,6 +24,9 @@ class Pass {
   [[nodiscard]] std::span<const int> positions() const { return context_.positions; }
   [[nodiscard]] std::span<const int> types() const { return context_.types; }
 
+  [[nodiscard]] bool forked() const { return all_[0].fork != nullptr; }
+  [[nodiscard]] int first_layer() const { return forked() ? all_[0].fork->layer : 0; }
+
   Tensor lookup(const Matrix& table, std::span<const int> ids, float scale = 1);
   Tensor add(Tensor a, Tensor b);
   Tensor norm(Tensor x, const NormWeights& weights, Module module);
@@ -33,16 +36,22 @@ class Pass {
   Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then = {});
   /// The same, with a hook point between the bias and the rest of the epilogue.
   Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then, Module module, Site site);
+  /// stream + found · weights, with the product shown at `site`. For an `attention` module each
+  /// head's share of it can be shown too.
+  Tensor write_back(Tensor stream, Tensor found, const LinearWeights& weights, Module attention,
+                    Site site);
   /// Puts this layer's keys and values beside the cached ones.
   void store(Tensor k, Tensor v);
-  /// Attends to all that is stored or, for Module::cross_attn, to each sequence's source.
-  Tensor attention(Module module, Tensor q);
+  /// Stores `k` and `v`, then attends to all that is stored.
+  Tensor attention(Tensor q, Tensor k, Tensor v);
+  /// Attends to each sequence's source.
+  Tensor cross_attention(Tensor q);
 
   /// Shows `x` to the probes at that point of the current layer, and returns it.
   Tensor tap(Module module, Site site, Tensor x);
   Tensor tap(Site site, Tensor x) { return tap(Module::none, site, x); }
 
-  /// Carries the residual stream into a layer, and frees everything else.
+  /// Carries the residual stream into a layer, where forks may join it, and frees everything else.
   Tensor enter_layer(int layer, Tensor x);
   /// After the last layer's attention, no token needs another. Unless a probe is watching, the
   /// rows whose outputs are not wanted stop there.
@@ -57,17 +66,26 @@ class Pass {
   }
   [[nodiscard]] bool watched(Module module, Site site) const;
   Tensor fresh(int rows, int cols) { return context_.arena.tensor(rows, cols); }
-  void open_head(Module module, const AttentionOp& op, size_t sequence, int head, Tensor z);
+  [[nodiscard]] std::span<AttentionSpan> spans() const {
+    return std::span(context_.spans).first(batch_.size());
+  }
+  void attend_in_turn(AttentionOp op, Tensor k, Tensor v, Tensor z);
+  /// Runs `op`, whose spans are those of the sequences from `first` on, and serves its probes.
+  void attend(Module module, const AttentionOp& op, size_t first, Tensor z);
+  void show_results(Module module, size_t sequence, Tensor z, const LinearWeights& weights,
+                    Tensor out);
 
   const Backend& backend_;
   const Spec& spec_;
   const StackSpec& stack_;
   Context& context_;
-  Batch batch_;
+  Batch all_;
+  Batch batch_;  // Those of `all_` that have joined.
   int layer_ = HookPoint::kNoLayer;
   bool has_probes_ = false;
   int wanted_ = 0;
   Tensor stream_;
+  std::byte* fork_store_ = nullptr;
   Tensor turns_;
   Tensor distance_bias_;
   Arena::Mark scratch_;

@@ -63,6 +63,7 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
     }
   }
 
+  context.heartbeat = heartbeat_ ? &heartbeat_ : nullptr;
   // A step takes sequences while they fit. One with a cache may be cut, and go on in the next.
   size_t next = 0;
   int taken = 0;
@@ -97,14 +98,13 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
   }
 }
 
-KvCache Transformer::read_source(Context& context, std::span<const int> ids,
-                                 std::span<Probe* const> probes) const {
-  const int length = static_cast<int>(ids.size());
+KvCache Transformer::read_source(Context& context, Sequence text) const {
+  const int length = text.size();
   KvCache source = make_cache();
-  const Sequence text{.ids = ids, .outputs = length, .probes = probes};
+  text.outputs = length;
   run(spec_.reader(), context, {&text, 1}, [&](const Outputs& outputs) {
     source.reserve(length);
-    const Sequence offer{.ids = ids, .cache = &source, .probes = probes};
+    const Sequence offer{.ids = text.ids, .cache = &source, .probes = text.probes};
     Pass pass(*backend_, spec_, spec_.stack, weights_.stack, context, {&offer, 1});
     offer_source(pass, outputs.vectors, weights_.stack);
   });
@@ -112,22 +112,25 @@ KvCache Transformer::read_source(Context& context, std::span<const int> ids,
   return source;
 }
 
-Tensor Transformer::logits(Context& context, Tensor vectors) const {
-  const auto linear = [&](Tensor x, const LinearWeights& weights, Epilogue then) {
-    const Tensor out = context.arena.tensor(x.rows, weights.matrix.outputs);
-    then.bias = weights.bias;
-    backend_->linear(x, weights.matrix, then, out);
-    return out;
-  };
+Tensor Transformer::head_input(Context& context, Tensor vectors) const {
   const HeadWeights& head = weights_.head;
-  if (head.hidden.matrix) {
-    vectors = linear(vectors, head.hidden, {.activation = spec_.head.activation});
-    if (head.norm.gain != nullptr) {
-      backend_->norm(vectors, {spec_.norm, spec_.norm_epsilon, head.norm.gain, head.norm.bias},
-                     vectors);
-    }
+  if (!head.hidden.matrix) return vectors;
+  const Tensor hidden = context.arena.tensor(vectors.rows, spec_.width);
+  backend_->linear(vectors, head.hidden.matrix, {head.hidden.bias, spec_.head.activation}, hidden);
+  if (head.norm.gain != nullptr) {
+    backend_->norm(hidden, {spec_.norm, spec_.norm_epsilon, head.norm.gain, head.norm.bias},
+                   hidden);
   }
-  return linear(vectors, head.output, {.scale = spec_.head.scale});
+  return hidden;
+}
+
+Tensor Transformer::logits(Context& context, Tensor vectors) const {
+  if (heartbeat_) heartbeat_();
+  const LinearWeights& output = weights_.head.output;
+  const Tensor out = context.arena.tensor(vectors.rows, output.matrix.outputs);
+  backend_->linear(head_input(context, vectors), output.matrix,
+                   {.bias = output.bias, .scale = spec_.head.scale}, out);
+  return out;
 }
 
 }  // namespace clearhead

@@ -14,12 +14,14 @@ namespace clearhead {
 /// A loaded model. It is immutable, so threads may share it, each with a Context of its own.
 class Transformer {
  public:
-  /// `storage` holds what `weights` points to.
-  Transformer(Spec spec, Weights weights, Arena storage, std::shared_ptr<const Backend> backend)
+  /// `storage` holds what `weights` points to. `heartbeat` is called between layers, and may throw.
+  Transformer(Spec spec, Weights weights, Arena storage, std::shared_ptr<const Backend> backend,
+              std::function<void()> heartbeat = {})
       : spec_(std::move(spec)),
         backend_(std::move(backend)),
         storage_(std::move(storage)),
-        weights_(std::move(weights)) {}
+        weights_(std::move(weights)),
+        heartbeat_(std::move(heartbeat)) {}
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Weights& weights() const { return weights_; }
@@ -44,9 +46,10 @@ class Transformer {
   /// The same through either stack.
   void run(const StackSpec& stack, Context& context, Batch batch, Receiver receive) const;
   /// Runs an encoder-decoder's encoder. The result is a decoder's Sequence::source.
-  [[nodiscard]] KvCache read_source(Context& context, std::span<const int> ids,
-                                    std::span<Probe* const> probes = {}) const;
+  [[nodiscard]] KvCache read_source(Context& context, Sequence text) const;
 
+  /// What the head's last matrix reads: the vectors themselves, unless it has a hidden layer.
+  [[nodiscard]] Tensor head_input(Context& context, Tensor vectors) const;
   /// Each vector's score for every token of the vocabulary, or every label, in the context's arena.
   [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const;
 
@@ -62,6 +65,7 @@ class Transformer {
   std::shared_ptr<const Backend> backend_;
   Arena storage_;
   Weights weights_;
+  std::function<void()> heartbeat_;
 };
 
 }  // namespace clearhead

@@ -17,6 +17,7 @@ struct Matrix {
   int outputs = 0;
   int inputs = 0;
   int layout = 0;
+  int first_input = 0;  ///< A product may use only the inputs from here on, as many as it is given.
 
   explicit operator bool() const { return data != nullptr; }
 };

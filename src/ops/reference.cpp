@@ -78,7 +78,8 @@ class ReferenceBackend final : public Backend {
               Tensor out) const override {
     for (int i = 0; i < x.rows; ++i) {
       for (int j = 0; j < weights.outputs; ++j) {
-        out.row(i)[j] = static_cast<float>(dot(x.row(i), row_of(weights, j), weights.inputs));
+        out.row(i)[j] =
+            static_cast<float>(dot(x.row(i), row_of(weights, j) + weights.first_input, x.cols));
       }
     }
     elementwise(out, epilogue, out);

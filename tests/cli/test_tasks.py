@@ -98,6 +98,11 @@ def test_each_kind_of_attention_in_an_encoder_decoder(clearhead, fixtures):
     assert "cross attention" in shown
 
 
+def test_a_forced_end_token_is_no_natural_end(clearhead, fixtures):
+    result = clearhead.json("generate", "The dog", "-n", "4", "-m", fixtures / "bart")
+    assert (result["ids"][3:], result["finish_reason"]) == ([2], "length")
+
+
 def test_chat_reads_turns_from_a_pipe_and_takes_variables(clearhead, fixtures):
     flags = ["-n", "5", "--json", "-m", fixtures / "llama"]
     given = clearhead("chat", "the dog", "it", *flags)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import signal
 import subprocess
 
@@ -77,6 +78,11 @@ def test_one_column_may_hold_bare_commas(clearhead, model):
         ("a.csv", "id,body\n1,a\n", 'no column "text"; it has "id", "body"'),
         ("a.csv", "text,text\n1,a\n", "two columns"),
         ("a.csv", "id,text\n", "holds no texts"),
+        ("a.csv", "id,text,stars\n1,good,5\nbad,1\n", "line 3 has 2 cells"),
+        ("a.csv", "id,text,note\n1,good, but long,\n", "line 2 has 4 cells"),
+        ("a.tsv", 'id\ttext\n1\t"Great\n2\tb\n3\tit is 27"\n', "seems to hold later rows"),
+        ("a.csv", "id,type\n1,image\n2,text\n3,video\n", 'no column "text"'),
+        ("a.jsonl", '{"text": 1.10}\n', "would become 1.1"),
         ("a.jsonl", '{"text": "a"}\n{"txet": "b"}\n', 'line 2 has no column "text"'),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2"),
         ("a.jsonl", '{"text": "a"}\n{"text": "' + "a " * 99 + '"}\n', "line 2: the prompt has 101"),
@@ -152,6 +158,43 @@ def test_vectors_that_do_not_fit(clearhead, model, tmp_path, array, words):
     assert words in clearhead.error(
         "compare", "--query", "a", "--vectors", tmp_path / "a.npy", *model
     )
+
+
+def test_stored_vectors_remember_how_they_were_made(clearhead, model, tmp_path):
+    search = ["compare", "--query", "a", "--vectors", tmp_path / "a.npy", *model]
+    clearhead("embed", "a", "--tokens", "-o", tmp_path / "a.npy", *model)
+    assert "without --tokens" in clearhead.error(*search)
+    clearhead("embed", "a", "--layer", "0", "-o", tmp_path / "a.npy", "-m", f"{model[1]}/")
+    assert "with --layer 0" in clearhead.error(*search)
+    assert clearhead.run(*search, "--layer", "0").stderr == b""
+
+
+def test_saving_never_replaces_the_input(clearhead, model, tmp_path):
+    (tmp_path / "a.rows.jsonl").write_text('{"text": "a"}')
+    flags = ["--file", tmp_path / "a.rows.jsonl", "--column", "text", "-o", tmp_path / "a.npy"]
+    assert "would replace the input" in clearhead.error("embed", *flags, *model, status=2)
+    clearhead("embed", "a", "-o", tmp_path / "a.npy", *model)
+    assert (tmp_path / "a.rows.jsonl").exists()
+
+
+def test_sentence_transformers_settings_are_honoured_or_refused(clearhead, fixtures, tmp_path):
+    def altered(name, file, **settings):
+        folder = shutil.copytree(fixtures / name, tmp_path / name, dirs_exist_ok=True)
+        (folder / file).write_text(json.dumps(settings))
+        return ["-m", folder]
+
+    file = "config_sentence_transformers.json"
+    (whole,) = clearhead.json("embed", "a", *altered("embedder", file))["embeddings"]
+    assert clearhead.json("embed", "a", *altered("embedder", file, truncate_dim=8))[
+        "embeddings"
+    ] == [whole[:8]]
+    left = altered("embedder", "tokenizer_config.json", truncation_side="left")
+    assert "truncation_side" in clearhead.error("embed", "a", *left)
+
+    altered("bert-classifier", "tokenizer_config.json", model_max_length=4)
+    raw = altered("bert-classifier", file, activation_fn="torch.nn.modules.linear.Identity")
+    long, short = clearhead.json("classify", "a b c", "a b", *raw)["results"]
+    assert (long, long[0]["score"]) == (short, long[0]["logit"])
 
 
 def test_token_vectors_average_to_the_sentence_vector(clearhead, model):

@@ -122,8 +122,9 @@ class Families : public ::testing::TestWithParam<std::string> {
   std::vector<float> vectors(const Transformer& model, size_t step,
                              std::span<Probe* const> probes = {}) {
     Context context(model.backend());
+    const std::vector<int> text = random_ids(23, 2);
     const KvCache source = model.spec().encoder
-                               ? model.read_source(context, random_ids(23, 2), probes)
+                               ? model.read_source(context, {.ids = text, .probes = probes})
                                : model.make_cache();
     KvCache cache = model.make_cache();
     std::vector<float> result;

@@ -30,6 +30,7 @@ struct Attend {
                  "Of an encoder-decoder (default: cross with --target, else encoder)");
     target.declare(flags, "Its output; by default the model writes one");
     model.declare(flags, kGpt2);
+    model.declare_zero(flags);
   }
 
   void run() {
@@ -43,6 +44,7 @@ struct Attend {
     options.target = target.read();
     const Input text = input.read(model.options.bos);
     const Model loaded = model.load();
+    options.edits = model.edits(loaded);
     options.weights = model.json;
     const Attention attention = loaded.attend(text, options);
     warn_if_cut(attention.dropped);

@@ -26,26 +26,26 @@ std::vector<int> random_ids(int count, int vocab) {
 }
 
 /// A whole prompt, with logits for its last token only.
-double time_prompt(const Model& model, int tokens) {
+double time_prompt(const Model& model, int tokens, const Edits& edits) {
   const Input ids = random_ids(tokens, model.config().vocab);
   const Clock::time_point start = Clock::now();
-  (void)model.run(ids, {.logits = Logits::last});
+  (void)model.run(ids, {.logits = Logits::last, .edits = edits});
   return seconds_since(start);
 }
 
 /// Greedy generation from a one-token prompt, so that every step is one row.
-double time_decode(const Model& model, int tokens) {
+double time_decode(const Model& model, int tokens, const Edits& edits) {
   const Input ids = random_ids(1, model.config().vocab);
   const Clock::time_point start = Clock::now();
-  model.generate(ids, {.max_tokens = tokens, .temperature = 0, .ignore_eos = true});
+  model.generate(ids, {.max_tokens = tokens, .temperature = 0, .ignore_eos = true, .edits = edits});
   return seconds_since(start);
 }
 
 /// A batch of texts of equal length, to their sentence vectors.
-double time_embed(const Model& model, int tokens) {
+double time_embed(const Model& model, int tokens, const Edits& edits) {
   const std::vector<Input> texts(kEmbedTexts, random_ids(tokens, model.config().vocab));
   const Clock::time_point start = Clock::now();
-  (void)model.embed(texts);
+  (void)model.embed(texts, {.edits = edits});
   return seconds_since(start);
 }
 
@@ -74,16 +74,18 @@ struct Bench {
               "Tokens in each of 32 texts to embed (default for encoders: 128)");
     flags.add("--runs", "N", runs, "Timed runs of each, after a warm-up (default 5)");
     model.declare(flags, kGpt2);
+    model.declare_zero(flags);
   }
 
   [[nodiscard]] Measurement measure(const Model& loaded, const std::string& work, int tokens,
-                                    double (*time)(const Model&, int)) const {
+                                    double (*time)(const Model&, int, const Edits&)) const {
+    const Edits edits = model.edits(loaded);
     ProgressBar progress("runs");
     const int total = time == time_embed ? kEmbedTexts * tokens : tokens;
     Measurement result{work, total, {}};
-    time(loaded, time == time_decode ? std::min(tokens, 8) : tokens);
+    time(loaded, time == time_decode ? std::min(tokens, 8) : tokens, edits);
     for (int i = 1; i <= runs; ++i) {
-      result.rates.push_back(total / time(loaded, tokens));
+      result.rates.push_back(total / time(loaded, tokens, edits));
       progress.callback()({work, static_cast<uint64_t>(i), static_cast<uint64_t>(runs)});
     }
     std::ranges::sort(result.rates);

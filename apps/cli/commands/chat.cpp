@@ -33,6 +33,7 @@ struct Converse {
     flags.add("--truncate", options.truncate, "Forget the oldest turns when the context is full");
     declare_generation(flags, options, 1024);
     model.declare(flags, kAssistant);
+    model.declare_zero(flags);
   }
 
   void run() {
@@ -44,6 +45,7 @@ struct Converse {
     }
     if (system) setup.messages.push_back({"system", *system});
     const Model loaded = model.load();
+    options.edits = model.edits(loaded);
     Chat chat = loaded.chat(setup);
     for (const std::string& turn : turns) reply(loaded, chat, turn);
     if (file || !turns.empty()) return;

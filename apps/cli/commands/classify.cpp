@@ -31,6 +31,7 @@ struct Classify {
     flags.add("--top", "K", top, "How many labels to show (default 3), or ranked texts (10)");
     flags.add("--truncate", options.truncate, "Shorten a text that is too long");
     model.declare(flags, kSentiment, std::string("; for pairs and queries, ") + kReranker);
+    model.declare_zero(flags);
   }
 
   void classify_all(const Model& loaded,
@@ -47,7 +48,7 @@ struct Classify {
           cut += result.cut;
           take(chunk, result.results);
         });
-    warn_if_texts_cut(cut, loaded.config().context);
+    warn_if_texts_cut(cut, result.limit);
   }
 
   void run() {
@@ -61,6 +62,7 @@ struct Classify {
     if (seconds > 0) model.fallback = kReranker;
     input.check();
     const Model loaded = model.load();
+    options.edits = model.edits(loaded);
     if (model.json) return write_json(loaded);
     if (options.query) return print_ranking(loaded);
     classify_all(loaded, [&](const Chunk& chunk, const std::vector<Labels>& results) {

@@ -83,6 +83,7 @@ struct Compare {
     flags.add("--top", "K", top, "How many matches (default 10)");
     how.declare(flags);
     model.declare(flags, kEmbedder);
+    model.declare_zero(flags);
   }
 
   void run() {
@@ -99,6 +100,7 @@ struct Compare {
     if (texts.inputs.size() < 2) throw UsageError("give at least two texts, or a --query");
     CompareOptions options{word.value_or(""), how.read()};
     const Model loaded = model.load();
+    options.embed.edits = model.edits(loaded);
     ProgressBar progress("texts");
     options.embed.on_progress = progress.callback();
     const Comparison result = loaded.compare(texts.inputs, options);
@@ -124,7 +126,9 @@ struct Compare {
 
   /// The prompt flags belong to the query, so texts get the checkpoint's default.
   Matches search_texts(const Model& loaded, const std::string& text, const SearchOptions& options) {
-    const EmbedOptions plain{.layer = options.embed.layer, .truncate = options.embed.truncate};
+    const EmbedOptions plain{.layer = options.embed.layer,
+                             .truncate = options.embed.truncate,
+                             .edits = options.embed.edits};
     Embeddings embeddings;
     Matches all;
     uint64_t cut = 0;
@@ -148,11 +152,8 @@ struct Compare {
                       const std::string& path) {
     ProgressBar progress("vectors");
     options.embed.on_progress = progress.callback();
+    check_stored(path, loaded, options.embed);
     Matches found = loaded.search(text, path, options);
-    if (const auto maker = stored_model(path); maker && *maker != loaded.origin().model) {
-      note(fmt::format("{} was made with {}, not {}; vectors of different models do not match",
-                       path, *maker, loaded.origin().model));
-    }
     ids_ = stored_ids(path, found.matches);
     if (!input.given()) return found;
     uint64_t rows = 0;
@@ -174,7 +175,7 @@ struct Compare {
   }
 
   void search(const std::string& text) {
-    const SearchOptions options{top, how.read()};
+    SearchOptions options{top, how.read()};
     if (vectors) {
       (void)open_npy(*vectors);
       const std::optional<std::string> maker = stored_model(*vectors);
@@ -183,6 +184,7 @@ struct Compare {
       }
     }
     const Model loaded = model.load();
+    options.embed.edits = model.edits(loaded);
     const Matches found = vectors ? search_file(loaded, text, options, *vectors)
                                   : search_texts(loaded, text, options);
     if (found.cut > 0)

@@ -50,6 +50,7 @@ struct Embed {
     flags.add("--normalize", how.options.normalize, "Scale each vector to length 1");
     how.declare(flags);
     model.declare(flags, kEmbedder);
+    model.declare_zero(flags);
   }
 
   void embed_all(const Model& loaded,
@@ -69,8 +70,10 @@ struct Embed {
   void run() {
     if (output && !output->ends_with(".npy")) throw UsageError("-o takes a name that ends in .npy");
     const EmbedOptions options = how.read();
+    if (output && input.file) VectorFiles::protect(*output, *input.file);
     input.check();
     const Model loaded = model.load();
+    how.options.edits = model.edits(loaded);
     const size_t width = loaded.embed({}, options).vectors.shape()[1];
     if (output) return save(loaded, *output, width);
     if (model.json) return write_json(loaded);
@@ -86,7 +89,7 @@ struct Embed {
     embed_all(loaded, [&](const Chunk& chunk, const Embeddings& embeddings) {
       files.append(chunk, embeddings);
     });
-    files.commit(loaded);
+    files.commit(loaded, how.read());
     if (!model.json) return print_line("Saved {} × {} in {}", files.rows(), width, printable(path));
     JsonWriter json = model.begin_json(loaded.origin());
     json.field("output", path);

@@ -17,18 +17,23 @@ struct Generate {
     declare_generation(flags, options, 64);
     flags.add("--truncate", options.truncate, "Cut a prompt that is too long");
     model.declare(flags, kGpt2);
+    model.declare_zero(flags);
   }
 
   void run() {
     check_generation(options);
     const Input prompt = input.read(model.options.bos);
     const Model loaded = model.load();
+    options.edits = model.edits(loaded);
     const Generation result =
         model.json ? loaded.generate(prompt, options) : stream(loaded, prompt);
     warn_if_cut(result.dropped);
     if (model.json) return write_generation(model.begin_json(loaded.origin()), result);
-    if (loaded.config().kind == "decoder" &&
-        result.prompt_tokens + static_cast<int>(result.ids.size()) == loaded.config().context) {
+    if (loaded.config().kind != "decoder" && result.finish_reason == FinishReason::length) {
+      note(fmt::format("the text was cut at {} tokens; -n allows more", result.ids.size()));
+    } else if (loaded.config().kind == "decoder" &&
+               result.prompt_tokens + static_cast<int>(result.ids.size()) ==
+                   loaded.config().context) {
       note(fmt::format("stopped at the end of the model's context, {} tokens",
                        loaded.config().context));
     }

@@ -20,6 +20,7 @@ struct Predict {
     flags.add("--position", "P", options.positions, "Fill in these positions, and not the masks");
     target.declare(flags, "What an encoder-decoder has written so far");
     model.declare(flags, kGpt2, fmt::format("; for [MASK], {}; for <mask>, {}", kBert, kRoberta));
+    model.declare_zero(flags);
   }
 
   void run() {
@@ -31,6 +32,7 @@ struct Predict {
       if (words->find("[MASK]") != std::string::npos) model.fallback = kBert;
     }
     const Model loaded = model.load();
+    options.edits = model.edits(loaded);
     const Predictions result = loaded.predict(text, options);
     warn_if_cut(result.dropped);
     if (model.json) return write_json(loaded, result);
@@ -51,11 +53,7 @@ struct Predict {
     JsonWriter json = model.begin_json(loaded.origin());
     json.key("predictions").objects(result.predictions, [&](const Prediction& prediction) {
       json.field("position", prediction.position);
-      json.key("candidates").objects(prediction.candidates, [&](const Candidate& candidate) {
-        json.field("id", candidate.id);
-        json.field("token", candidate.token);
-        json.field("prob", candidate.prob);
-      });
+      write_candidates(json.key("candidates"), prediction.candidates);
     });
     json.finish();
   }

@@ -46,6 +46,7 @@ struct ScoreText {
     flags.add("--truncate", options.truncate,
               "Keep the start of an encoder's text that is too long");
     model.declare(flags, kGpt2);
+    model.declare_zero(flags);
   }
 
   Score compute(const Model& loaded, const Input& text) {
@@ -58,6 +59,7 @@ struct ScoreText {
     const Input text = input.read();
     options.target = target.read();
     const Model loaded = model.load();
+    options.edits = model.edits(loaded);
     const Score score = compute(loaded, text);
     warn_if_cut(score.dropped);
     if (!model.json) return print_score(score);

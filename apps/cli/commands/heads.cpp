@@ -1,0 +1,67 @@
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "cli/signed_map.h"
+#include "cli/terminal.h"
+
+namespace clearhead::cli {
+namespace {
+
+void print_scores(const std::string& title, const std::string& meaning, const Array& scores) {
+  print_line("\n{}  {}\n", bold(title), dim(meaning));
+  const SignedMap map = SignedMap::of_heads(scores.data(), scores.shape()[0], scores.shape()[1]);
+  print_signed_map(map);
+  print_line("Highest: {}", strongest_heads(map, 1));
+}
+
+struct Heads {
+  InputFlags input;
+  ModelFlags model;
+  HeadsOptions options;
+  std::optional<uint64_t> seed;
+  std::string kind;
+
+  void declare(Flags& flags) {
+    input.declare(flags);
+    flags.add("--length", "N", options.length,
+              "With no text, repeat this many random tokens (default 50)");
+    flags.add("--seed", "N", seed, "Of those tokens (default 0)");
+    flags.choice("--kind", {"encoder", "decoder"}, kind, "Which stack of an encoder-decoder");
+    model.declare(flags, kGpt2);
+    model.declare_zero(flags);
+  }
+
+  void run() {
+    require_at_least("--length", options.length, 2);
+    if (input.text || input.file || input.ids) options.text = input.read();
+    if (!kind.empty())
+      options.kind = kind == "encoder" ? AttentionKind::encoder : AttentionKind::decoder;
+    options.seed = seed.value_or(0);
+    const Model loaded = model.load();
+    options.edits = model.edits(loaded);
+    const HeadScores scores = loaded.heads(options);
+    if (model.json) {
+      JsonWriter json = model.begin_json(loaded.origin());
+      json.field("ids", scores.ids);
+      json.field("previous_token", scores.previous_token);
+      json.field("duplicate_token", scores.duplicate_token);
+      json.field("induction", scores.induction);
+      return json.finish();
+    }
+    print_line("{}, on {} tokens{}", printable(loaded.origin().model), scores.ids.size(),
+               options.text ? "" : ": random ones, and the same again");
+    print_scores("Previous-token heads", "weight on the token before", scores.previous_token);
+    print_scores("Duplicate-token heads", "weight on a token's earlier copies",
+                 scores.duplicate_token);
+    print_scores("Induction heads", "weight on what followed those copies", scores.induction);
+  }
+};
+
+}  // namespace
+
+Command heads_command() {
+  return make_command<Heads>("heads",
+                             "Score every head as a previous-token, duplicate or induction head",
+                             "heads -m distilbert/distilgpt2");
+}
+
+}  // namespace clearhead::cli

@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "cli/signed_map.h"
+#include "cli/terminal.h"
+#include "formats/csv.h"
+#include "formats/records.h"
+
+namespace clearhead::cli {
+namespace {
+
+double mean_of(const std::vector<float>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+/// The cases' mean change, [layer, column]; for patching, as a share of their mean gap.
+std::vector<float> mean_change(const Patching& result) {
+  const size_t cases = result.clean.size();
+  const std::vector<float>& base = result.corrupt.empty() ? result.clean : result.corrupt;
+  std::vector<float> mean(result.effects.size() / cases);
+  for (size_t cell = 0; cell < mean.size(); ++cell) {
+    double change = 0;
+    double unit = 0;
+    for (size_t i = 0; i < cases; ++i) {
+      const float effect = result.effects.data()[i * mean.size() + cell];
+      if (std::isnan(effect)) continue;
+      change += effect - base[i];
+      unit += result.corrupt.empty() ? 1 : result.clean[i] - result.corrupt[i];
+    }
+    mean[cell] = static_cast<float>(change / unit);
+  }
+  return mean;
+}
+
+SignedMap by_position(const Patching& result, const std::vector<float>& values) {
+  const size_t layers = result.effects.shape()[1];
+  const size_t positions = result.effects.shape()[2];
+  const std::vector<std::string>& tokens = result.tokens[0];
+  SignedMap map{"layer"};
+  for (size_t position = 0; position < positions; ++position) {
+    map.rows.push_back(
+        fmt::format("{:>2} {}", position,
+                    position < tokens.size() ? clip(quoted_token(tokens[position]), 16) : ""));
+    for (size_t layer = 0; layer < layers; ++layer)
+      map.values.push_back(values[layer * positions + position]);
+  }
+  return map;
+}
+
+void print_patching(const Patching& result, const std::string& model) {
+  const bool ablation = result.corrupt.empty();
+  const std::string cases =
+      result.clean.size() > 1 ? fmt::format(", mean of {} cases", result.clean.size()) : "";
+  print_line("{}  {}", bold((ablation ? "Ablating " : "Patching ") + result.hook),
+             dim(printable(model) + cases));
+  print_line(
+      "The metric is {:.3f} on the clean prompt{}.\n", mean_of(result.clean),
+      ablation ? "" : fmt::format(", and {:.3f} on the corrupt one", mean_of(result.corrupt)));
+  if (!ablation && mean_of(result.clean) == mean_of(result.corrupt))
+    return print_line("The two are the same, so there is nothing to recover.");
+
+  const std::vector<float> values = mean_change(result);
+  const bool by_head = result.by == PatchAxis::head;
+  const SignedMap map = by_head ? SignedMap::of_heads(values.data(), result.effects.shape()[1],
+                                                      result.effects.shape()[2])
+                                : by_position(result, values);
+  print_signed_map(map);
+  print_line("{}", dim(wrap(ablation ? "The change in the metric without that one activation."
+                                     : "The share of the gap that one clean activation recovers in "
+                                       "the corrupt run: 0 is none of it, and 1 is all.")));
+  if (by_head)
+    print_line("\nRaise it most: {}\nLower it most: {}", strongest_heads(map, 1),
+               strongest_heads(map, -1));
+}
+
+struct Patch {
+  std::vector<std::string> clean;
+  std::vector<std::string> corrupt;
+  std::vector<std::string> clean_ids;
+  std::vector<std::string> corrupt_ids;
+  TokenFlag answer;
+  TokenFlag foil;
+  TargetFlags target;
+  std::optional<std::string> file;
+  TextOptions reading;
+  std::string by;
+  std::string ablate;
+  PatchOptions options;
+  ModelFlags model;
+
+  void declare(Flags& flags) {
+    flags.group("Input");
+    flags.add("--clean", "TEXT", clean,
+              "The prompt that gives the answer; repeat these for more cases");
+    flags.add("--corrupt", "TEXT", corrupt, "A prompt of as many tokens that does not");
+    flags.add("--clean-ids", "1,2,3", clean_ids, "Token ids in place of --clean");
+    flags.add("--corrupt-ids", "1,2,3", corrupt_ids, "Token ids in place of --corrupt");
+    answer.declare(flags, "--answer", "The metric is this token's logit, or this label's,");
+    foil.declare(flags, "--foil", "less this one's");
+    flags.add("--file", "PATH", file, "A table with the columns clean, corrupt, answer and foil");
+    declare_text_options(flags, reading);
+    target.declare(flags, "What an encoder-decoder has written so far");
+    flags.group("Options");
+    flags.add("--site", "SITE", options.site,
+              "head (default), resid, mlp, or a hook such as attn.hook_v; for an encoder-decoder "
+              "also encoder.SITE and cross.head");
+    flags.choice("--by", {"head", "position"}, by,
+                 "The axis to sweep (default: head, if it has one)");
+    flags.choice("--ablate", {"zero", "mean"}, ablate,
+                 "Put this into the clean run; needs no --corrupt");
+    flags.add("--position", "P", options.position,
+              "For a masked-token model, in place of the mask");
+    model.declare(flags, kGpt2);
+    model.declare_zero(flags);
+  }
+
+  /// Columns give what flags do not.
+  void read_table(const std::string& path) {
+    std::vector<std::pair<std::string, std::vector<std::string>*>> wanted = {{"clean", &clean}};
+    if (!clean.empty() || !clean_ids.empty()) throw UsageError("give --clean or --file, not both");
+    if (ablate.empty() && corrupt.empty()) wanted.emplace_back("corrupt", &corrupt);
+    if (answer.read().empty())
+      wanted.insert(wanted.end(), {{"answer", &answer.texts}, {"foil", &foil.texts}});
+    std::vector<std::string> columns(wanted.size());
+    std::ranges::transform(wanted, columns.begin(),
+                           [](const auto& column) { return column.first; });
+    const auto records = open_records(path, reading, columns);
+    for (Record record; records->read(record);) {
+      if (is_blank(record.fields)) continue;
+      for (size_t i = 0; i < wanted.size(); ++i) wanted[i].second->push_back(record.fields[i]);
+    }
+  }
+
+  [[nodiscard]] std::vector<PatchCase> read_cases() const {
+    const auto prompts = [](const std::vector<std::string>& texts,
+                            const std::vector<std::string>& ids) {
+      std::vector<Input> inputs(texts.begin(), texts.end());
+      for (const std::string& list : ids) inputs.emplace_back(parse_ids(list));
+      return inputs;
+    };
+    std::vector<PatchCase> cases;
+    for (const Input& input : prompts(clean, clean_ids))
+      cases.push_back({.clean = input, .target = target.read()});
+    const auto deal = [&](const char* flag, const std::vector<Input>& inputs,
+                          std::optional<Input> PatchCase::*field) {
+      if (inputs.size() > 1 && inputs.size() != cases.size())
+        throw UsageError(fmt::format("give one {}, or one for each --clean", flag));
+      for (size_t i = 0; !inputs.empty() && i < cases.size(); ++i)
+        cases[i].*field = inputs[i % inputs.size()];
+    };
+    deal("--corrupt", prompts(corrupt, corrupt_ids), &PatchCase::corrupt);
+    deal("--answer", answer.read(), &PatchCase::answer);
+    deal("--foil", foil.read(), &PatchCase::foil);
+    if (cases.empty() || !cases[0].answer)
+      throw UsageError("give a --clean prompt and an --answer");
+    if (cases[0].corrupt.has_value() != ablate.empty())
+      throw UsageError("give either --corrupt or --ablate");
+    return cases;
+  }
+
+  void run() {
+    if (file) read_table(*file);
+    const std::vector<PatchCase> cases = read_cases();
+    if (!by.empty()) options.by = by == "head" ? PatchAxis::head : PatchAxis::position;
+    if (!ablate.empty()) options.ablate = ablate == "zero" ? Ablation::zero : Ablation::mean;
+    const Model loaded = model.load();
+    options.edits = model.edits(loaded);
+    ProgressBar progress("patches");
+    options.on_progress = progress.callback();
+    const Patching result = loaded.patch(cases, options);
+    model.json ? write_json(loaded, result, file || cases.size() > 1)
+               : print_patching(result, loaded.origin().model);
+  }
+
+  void write_json(const Model& loaded, const Patching& result, bool many) const {
+    JsonWriter json = model.begin_json(loaded.origin());
+    const auto each = [&](const char* name, const auto& values) {
+      json.key(name);
+      if (values.empty()) return json.null();
+      many ? json.value(values) : json.value(values[0]);
+    };
+    const auto grid = [&](const char* name, const Array& values) {
+      json.key(name);
+      if (values.size() == 0) return json.null();
+      many ? json.value(values) : json.slice(values, 0);
+    };
+    json.field("hook", result.hook);
+    json.field("by", result.by == PatchAxis::head ? "head" : "position");
+    each("tokens", result.tokens);
+    each("clean", result.clean);
+    each("corrupt", result.corrupt);
+    grid("effects", result.effects);
+    grid("recovered", result.recovered);
+    json.finish();
+  }
+};
+
+}  // namespace
+
+Command patch_command() {
+  return make_command<Patch>("patch",
+                             "Find which activations carry an answer, by patching or ablating each",
+                             R"(patch --bos --answer " Mary" --foil " John" \
+    --clean "When John and Mary went to the shops, John gave the bag to" \
+    --corrupt "When John and Mary went to the shops, Mary gave the bag to")");
+}
+
+}  // namespace clearhead::cli

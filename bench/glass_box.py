@@ -1,0 +1,91 @@
+"""What looking inside costs, and the head sweep beside PyTorch and TransformerLens."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from compare import Peer
+
+import clearhead
+
+CLEAN = "When John and Mary went to the shops, John gave the bag to"
+CORRUPT = "When John and Mary went to the shops, Mary gave the bag to"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def reading(model: clearhead.Model, rounds: int) -> None:
+    keeps: dict[str, list[str | clearhead.Hook]] = {
+        "nothing": [],
+        "one head's pattern": [clearhead.at("blocks.5.attn.hook_pattern", head=5)],
+        "every pattern and residual": ["blocks.*.attn.hook_pattern", "blocks.*.hook_resid_*"],
+    }
+    ids = list(range(1000, 1511))
+    print(
+        "| 512 tokens, keeping | all logits: seconds, ratio | last logits: seconds, ratio |\n|---|---|---|"
+    )
+    times = {(name, last): list[float]() for last in (False, True) for name in keeps}
+    for _ in range(rounds):
+        for (name, last), taken in times.items():
+            taken.append(
+                seconds(partial(model.run, ids, keep=keeps[name], logits="last" if last else "all"))
+            )
+    for name in keeps:
+        cells = []
+        for last in (False, True):
+            own, plain = times[name, last], times["nothing", last]
+            paired = statistics.median(a / b for a, b in zip(own, plain, strict=True))
+            cells.append(f"{min(own):.3f}, {min(own) / min(plain):.3f} ({paired:.3f})")
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def sweep(model: clearhead.Model, pythons: dict[str, str], rounds: int) -> None:
+    script = [
+        str(Path(__file__).with_name("sweep_peer.py")),
+        str(model.runtime.threads),
+        CLEAN,
+        CORRUPT,
+    ]
+    peers = {name: Peer([python, *script], []) for name, python in pythons.items()}
+    ours = partial(model.patch, CLEAN, CORRUPT, answer=" Mary", foil=" John", progress=False)
+    times: dict[str, list[float]] = {"clearhead": []}
+    for _ in range(rounds):
+        for name, peer in peers.items():
+            for batch in (36, 144):
+                times["clearhead"].append(seconds(ours))
+                times.setdefault(f"PyTorch, {name}, batches of {batch}", []).append(
+                    peer.seconds("hooks", batch)
+                )
+    times["TransformerLens, once"] = [next(iter(peers.values())).seconds("lens", 1)]
+    for peer in peers.values():
+        peer.process.communicate()
+
+    print("\n| 144-head sweep | seconds, best (median) | ratio to clearhead |\n|---|---|---|")
+    best, median = min(times["clearhead"]), statistics.median(times["clearhead"])
+    for name, taken in times.items():
+        own = min(taken), statistics.median(taken)
+        print(
+            f"| {name} | {own[0]:.2f} ({own[1]:.2f}) | {own[0] / best:.1f} ({own[1] / median:.1f}) |"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", action="append", required=True, metavar="NAME=PYTHON")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    model = clearhead.load("openai-community/gpt2", bos=True, threads=args.threads)
+    reading(model, 3 * args.rounds)
+    sweep(model, dict(peer.split("=", 1) for peer in args.peer), args.rounds)
+
+
+if __name__ == "__main__":
+    main()

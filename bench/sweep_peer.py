@@ -1,0 +1,81 @@
+"""The peers' side of the 144-head sweep. Usage: sweep_peer.py THREADS CLEAN CORRUPT
+
+Each line of input is answered with its seconds: `hooks N` patches N heads in each batch through
+PyTorch's hooks, and `lens 1` uses TransformerLens.
+"""
+
+import functools
+import sys
+import time
+from typing import Any
+
+import torch
+import transformers
+
+LAYERS = HEADS = 12
+
+
+def main(threads: int, prompts: list[str]) -> None:
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
+    model = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2").eval()
+    clean, corrupt = (torch.tensor([[50256, *tokenizer.encode(text)]]) for text in prompts)
+    answer, foil = tokenizer.encode(" Mary John")
+    direction = model.lm_head.weight[answer] - model.lm_head.weight[foil]
+    projections = [block.attn.c_proj for block in model.transformer.h]
+
+    def run(ids: Any, hook: Any) -> Any:
+        handles = [
+            module.register_forward_pre_hook(functools.partial(hook, layer))
+            for layer, module in enumerate(projections)
+        ]
+        vectors = model.transformer(ids, use_cache=False).last_hidden_state[:, -1]
+        for handle in handles:
+            handle.remove()
+        return vectors @ direction
+
+    def hooks(batch: int) -> None:
+        kept: dict[int, Any] = {}
+        run(
+            clean,
+            lambda layer, _, args: kept.__setitem__(layer, args[0][0].unflatten(1, (HEADS, -1))),
+        )
+
+        def patch(first: int, layer: int, _: Any, args: Any) -> None:
+            if first <= layer * HEADS < first + batch:
+                heads = torch.arange(HEADS)
+                z = args[0].unflatten(2, (HEADS, -1))
+                z[layer * HEADS - first + heads, :, heads] = kept[layer].transpose(0, 1)
+
+        for first in range(0, LAYERS * HEADS, batch):
+            run(corrupt.expand(batch, -1), functools.partial(patch, first))
+
+    @functools.cache
+    def lens_model() -> Any:
+        from transformer_lens import HookedTransformer
+
+        return HookedTransformer.from_pretrained_no_processing(
+            "gpt2", hf_model=model, tokenizer=tokenizer
+        )
+
+    def lens(_: int) -> None:
+        from transformer_lens import patching
+
+        cache = lens_model().run_with_cache(clean)[1]
+        patching.get_act_patch_attn_head_out_all_pos(
+            lens_model(), corrupt, cache, lambda x: x[0, -1, answer] - x[0, -1, foil]
+        )
+
+    answers, sys.stdout = sys.stdout, sys.stderr  # TransformerLens prints as it loads.
+    for line in sys.stdin:
+        work, size = line.split()
+        if work == "lens":
+            lens_model()
+        start = time.perf_counter()
+        {"hooks": hooks, "lens": lens}[work](int(size))
+        print(time.perf_counter() - start, file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2:])

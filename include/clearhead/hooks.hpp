@@ -1,0 +1,62 @@
+// Naming a run's intermediate values, to read or to change them.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "clearhead/array.hpp"
+
+namespace clearhead {
+
+/// A part of a hook point's value. Empty means all.
+struct Where {
+  std::vector<int> heads = {};
+  std::vector<int> positions =
+      {};  ///< In a pattern, the queries. Negative counts from the prompt's end.
+};
+
+/// Hook points: a name, or a pattern such as "blocks.*.attn.hook_pattern".
+struct Hook {
+  Hook(std::string name, Where where = {}) : name(std::move(name)), where(std::move(where)) {}
+  Hook(const char* name) : name(name) {}
+
+  std::string name;
+  Where where;
+};
+
+/// A part of a hook point. What is kept of it has all its axes, each cut down to what is chosen.
+inline Hook at(std::string name, Where where) { return {std::move(name), std::move(where)}; }
+
+/// What a callback is looking at.
+struct HookInfo {
+  std::string name;
+  int layer = -1;              ///< −1 outside the blocks.
+  std::vector<int> heads;      ///< Along the array's head axis, if it has one.
+  std::vector<int> positions;  ///< Along its position axis. Generation brings a few at a time.
+};
+
+/// A change to a hook point. Make one with the functions below. Edits run in order, and what is
+/// kept shows their result.
+struct Edit {
+  enum class Kind { replace, add, scale, apply };
+  using Callback = std::function<void(Array& values, const HookInfo& info)>;
+
+  Hook hook;
+  Kind kind = Kind::replace;
+  /// Broadcasts to the chosen part. An axis may also be as long as the whole hook point's, and
+  /// the chosen entries are then picked from it; or be left out, if only one entry is chosen.
+  Array value = {};
+  Callback callback = {};
+};
+using Edits = std::vector<Edit>;
+
+Edit zero(std::string hook, Where where = {});
+Edit replace(std::string hook, Array value, Where where = {});
+Edit add(std::string hook, Array value, Where where = {});
+Edit scale(std::string hook, Array value, Where where = {});
+/// `callback` changes the array in place. It runs on the caller's thread, and may throw.
+Edit apply(std::string hook, Edit::Callback callback, Where where = {});
+
+}  // namespace clearhead

@@ -1,0 +1,172 @@
+#include "from_python.h"
+
+#include <nanobind/ndarray.h>
+
+#include <chrono>
+
+#include "to_python.h"
+
+namespace clearhead::python {
+namespace {
+
+template <typename Enum>
+void read_choice(Given given, Enum& to, std::initializer_list<std::string_view> names) {
+  const auto text = read_as<std::string>(given.value, given.name);
+  std::string known;
+  int index = 0;
+  for (const std::string_view name : names) {
+    if (name == text) {
+      to = static_cast<Enum>(index);
+      return;
+    }
+    known += (index++ > 0 ? ", " : "") + std::string(name);
+  }
+  throw Error(ErrorKind::invalid_argument,
+              std::string(given.name) + " is \"" + text + "\", but must be one of " + known);
+}
+
+nb::object whole_number(Given given) {
+  if (PyBool_Check(given.value.ptr()) || PyIndex_Check(given.value.ptr()) == 0)
+    given.reject("a whole number");
+  nb::object number = nb::steal(PyNumber_Index(given.value.ptr()));
+  if (!number.is_valid()) throw nb::python_error();
+  return number;
+}
+
+template <typename Number>
+void read_whole(Given given, Number& to) {
+  const nb::object number = whole_number(given);
+  if (nb::try_cast(number, to)) return;
+  throw Error(
+      ErrorKind::invalid_argument,
+      std::string(given.name) + " holds " + nb::repr(number).c_str() + ", which is out of range");
+}
+
+nb::object attribute(Given given, const char* name, const char* expected) {
+  if (!nb::hasattr(given.value, name)) given.reject(expected);
+  return given.value.attr(name);
+}
+
+}  // namespace
+
+void Given::reject(const char* expected) const {
+  const nb::object shown = nb::module_::import_("reprlib").attr("repr")(value);
+  PyErr_Format(PyExc_TypeError, "%s holds %S, but %s is expected", name, shown.ptr(), expected);
+  throw nb::python_error();
+}
+
+nb::tuple items_of(Given given) {
+  const bool is_text =
+      nb::isinstance<nb::str>(given.value) || nb::isinstance<nb::bytes>(given.value);
+  if (is_text || !nb::hasattr(given.value, "__len__") || nb::isinstance<nb::dict>(given.value))
+    given.reject("a list");
+  return nb::tuple(given.value);
+}
+
+Function hold(Given function) {
+  if (PyCallable_Check(function.value.ptr()) == 0) function.reject("a function");
+  return {new nb::object(nb::borrow(function.value)), [](nb::object* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+void check_signals() {
+  // Taking the GIL can mean a wait of milliseconds, so it is not done at every layer.
+  thread_local std::chrono::steady_clock::time_point next;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next) return;
+  next = now + std::chrono::milliseconds(100);
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void read(Given given, bool& to) { to = static_cast<bool>(nb::bool_(given.value)); }
+void read(Given given, int& to) { read_whole(given, to); }
+void read(Given given, std::uint64_t& to) { read_whole(given, to); }
+void read(Given given, float& to) {
+  to = static_cast<float>(read_as<double>(given.value, given.name));
+}
+
+void read(Given given, double& to) {
+  if (!nb::try_cast(given.value, to)) given.reject("a number");
+}
+
+void read(Given given, std::string& to) {
+  if (!nb::isinstance<nb::str>(given.value)) given.reject("a string");
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(given.value.ptr(), &size);
+  if (bytes == nullptr) throw nb::python_error();
+  to.assign(bytes, size);
+}
+
+void read(Given given, Array& to) {
+  const nb::object floats =
+      nb::module_::import_("clearhead._arrays").attr("as_floats")(given.value, given.name);
+  const auto view = nb::cast<nb::ndarray<const float, nb::c_contig, nb::device::cpu>>(floats);
+  to = Array({view.shape_ptr(), view.shape_ptr() + view.ndim()}, {view.data(), view.size()});
+}
+
+void read(Given given, Input& to) {
+  if (nb::isinstance<nb::str>(given.value)) {
+    to = read_as<std::string>(given.value, given.name);
+  } else if (nb::hasattr(given.value, "__len__") && !nb::isinstance<nb::bytes>(given.value)) {
+    to = read_as<std::vector<int>>(given.value, given.name);
+  } else {
+    given.reject("a text or a list of ids");
+  }
+}
+
+void read(Given given, Layer& to) {
+  to = given.value.equal(nb::str("embed")) ? Layer::embed()
+                                           : Layer(read_as<int>(given.value, given.name));
+}
+
+void read(Given given, Hook& to) {
+  if (nb::isinstance<nb::str>(given.value)) return read(given, to.name);
+  const char* expected = "a hook point's name or clearhead.at(...)";
+  read({attribute(given, "name", expected), "hook"}, to.name);
+  read({attribute(given, "heads", expected), "head"}, to.where.heads);
+  read({attribute(given, "positions", expected), "position"}, to.where.positions);
+}
+
+void read(Given given, Edit& to) {
+  const char* expected = "an edit such as clearhead.zero(...)";
+  read({attribute(given, "hook", expected), "hook"}, to.hook);
+  read_choice({attribute(given, "kind", expected), "kind"}, to.kind,
+              {"replace", "add", "scale", "apply"});
+  if (to.kind != Edit::Kind::apply)
+    return read({attribute(given, "value", expected), "value"}, to.value);
+  to.callback = [function = hold({attribute(given, "value", expected), "fn"})](
+                    Array& values, const HookInfo& info) {
+    const nb::gil_scoped_acquire gil;
+    (*function)(convert(values), convert(info));
+  };
+}
+
+void read(Given given, Message& to) {
+  if (!nb::isinstance<nb::dict>(given.value)) given.reject("a dict with a role and content");
+  read({nb::object(given.value["role"]), "role"}, to.role);
+  read({nb::object(given.value["content"]), "content"}, to.content);
+}
+
+void read(Given given, PatchCase& to) {
+  Keywords(nb::cast<nb::dict>(given.value))("clean", to.clean)("corrupt", to.corrupt)(
+      "answer", to.answer)("foil", to.foil)("target", to.target);
+}
+
+void read(Given given, ProgressCallback& to) {
+  to = [function = hold(given)](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    (*function)(convert(progress.task), progress.done, progress.total);
+  };
+}
+
+void read(Given given, Logits& to) { read_choice(given, to, {"all", "last", "none"}); }
+void read(Given given, AttentionKind& to) {
+  read_choice(given, to, {"encoder", "decoder", "cross"});
+}
+void read(Given given, PatchAxis& to) { read_choice(given, to, {"head", "position"}); }
+void read(Given given, Ablation& to) { read_choice(given, to, {"zero", "mean"}); }
+
+}  // namespace clearhead::python

@@ -1,0 +1,102 @@
+#include "options.h"
+
+#include "to_python.h"
+
+namespace clearhead::python {
+
+void fill(const Keywords& given, LoadOptions& options) {
+  given("dtype", options.dtype)("device", options.device)("threads", options.threads)(
+      "offline", options.offline)("bos", options.bos)("on_progress", options.on_progress);
+  options.heartbeat = check_signals;
+}
+
+void fill(const Keywords& given, RunOptions& options) {
+  given("keep", options.keep)("logits", options.logits)("truncate", options.truncate)(
+      "targets", options.targets)("edits", options.edits)("edits_each", options.edits_each)(
+      "save", options.save);
+}
+
+void fill(const Keywords& given, AttendOptions& options) {
+  given("token", options.token)("position", options.position)("to", options.to)(
+      "layers", options.layers)("heads", options.heads)("weights", options.weights)(
+      "truncate", options.truncate)("kind", options.kind)("target", options.target)("edits",
+                                                                                    options.edits);
+}
+
+void fill(const Keywords& given, PredictOptions& options) {
+  given("top", options.top)("truncate", options.truncate)("target", options.target)(
+      "positions", options.positions)("edits", options.edits);
+}
+
+void fill(const Keywords& given, ScoreOptions& options) {
+  given("window", options.window)("stride", options.stride)("on_progress", options.on_progress)(
+      "target", options.target)("truncate", options.truncate)("edits", options.edits);
+}
+
+void fill(const Keywords& given, GenerateOptions& options) {
+  given("max_tokens", options.max_tokens)("temperature", options.temperature)(
+      "top_k", options.top_k)("top_p", options.top_p)("min_p", options.min_p)("seed", options.seed)(
+      "stop", options.stop)("repetition_penalty", options.repetition_penalty)(
+      "ignore_eos", options.ignore_eos)("truncate", options.truncate)("beams", options.beams)(
+      "min_tokens", options.min_tokens)("length_penalty", options.length_penalty)(
+      "no_repeat_ngram", options.no_repeat_ngram)("edits", options.edits)("keep", options.keep);
+  const nb::object on_text = given.object("on_text");
+  if (on_text.is_none()) return;
+  options.on_text = [function = hold({on_text, "on_text"})](std::string_view text) {
+    const nb::gil_scoped_acquire gil;
+    return !(*function)(convert(std::string(text))).is(nb::bool_(false));
+  };
+}
+
+void fill(const Keywords& given, ChatOptions& options) {
+  given("messages", options.messages)("variables", options.variables);
+}
+
+void fill(const Keywords& given, EmbedOptions& options) {
+  given("tokens", options.tokens)("normalize", options.normalize)(
+      "prompt_name", options.prompt_name)("prompt", options.prompt)("layer", options.layer)(
+      "truncate", options.truncate)("on_progress", options.on_progress)("edits", options.edits);
+}
+
+void fill(const Keywords& given, CompareOptions& options) {
+  given("word", options.word);
+  fill(given, options.embed);
+}
+
+void fill(const Keywords& given, SearchOptions& options) {
+  given("top", options.top);
+  fill(given, options.embed);
+}
+
+void fill(const Keywords& given, ClassifyOptions& options) {
+  given("pairs", options.pairs)("query", options.query)("truncate", options.truncate)(
+      "on_progress", options.on_progress)("edits", options.edits);
+}
+
+void fill(const Keywords& given, PatchOptions& options) {
+  given("site", options.site)("by", options.by)("ablate", options.ablate)(
+      "position", options.position)("edits", options.edits)("on_progress", options.on_progress);
+}
+
+void fill(const Keywords& given, LensOptions& options) {
+  given("top", options.top)("positions", options.positions)("answer", options.answer)(
+      "foil", options.foil)("target", options.target)("truncate", options.truncate)(
+      "edits", options.edits)("on_progress", options.on_progress);
+}
+
+void fill(const Keywords& given, HeadsOptions& options) {
+  given("text", options.text)("length", options.length)("seed", options.seed)("kind", options.kind)(
+      "edits", options.edits);
+}
+
+void fill(const Keywords& given, BlendOptions& options) {
+  given("vectors", options.vectors)("similarity", options.similarity);
+  given("encoding", options.text.encoding);
+}
+
+void fill(const Keywords& given, AttentionOptions& options) {
+  given("causal", options.causal)("scale", options.scale)("bias", options.bias)("weights",
+                                                                                options.weights);
+}
+
+}  // namespace clearhead::python

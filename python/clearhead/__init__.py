@@ -1,0 +1,83 @@
+"""A glass-box transformer engine: run real models fast, and read or change every activation."""
+
+import os
+from typing import Literal
+
+from clearhead import _core
+from clearhead._inputs import Progress, show_progress
+from clearhead.errors import AccessError, Error, InputError
+from clearhead.generation import Chat, GenerateOptions, Stream
+from clearhead.hooks import Edit, Hook, add, apply, at, replace, scale, zero
+from clearhead.model import Model, Path
+from clearhead.plain import attention, blend
+from clearhead.results import Generation, HookInfo, Info, Run
+from clearhead.tokenizer import Tokenizer
+
+__version__ = _core.version()
+__all__ = [
+    "AccessError",
+    "Chat",
+    "Edit",
+    "Error",
+    "GenerateOptions",
+    "Generation",
+    "Hook",
+    "HookInfo",
+    "InputError",
+    "Model",
+    "Run",
+    "Stream",
+    "Tokenizer",
+    "add",
+    "apply",
+    "at",
+    "attention",
+    "blend",
+    "info",
+    "load",
+    "load_runs",
+    "load_tokenizer",
+    "pull",
+    "replace",
+    "scale",
+    "zero",
+]
+
+
+def load(
+    name: Path,
+    *,
+    dtype: Literal["f32", "bf16", "int8"] = "f32",
+    device: Literal["cpu", "cuda"] = "cpu",
+    threads: int | None = None,
+    offline: bool = False,
+    bos: bool = False,
+    progress: Progress | bool = True,
+) -> Model:
+    """Loads a folder, or NAME or NAME@REVISION from the Hugging Face Hub.
+
+    `bos` puts the model's first token before every input. Wherever `progress` is taken, True
+    reports slow work on stderr, and a function is called with (task, done, total).
+    """
+    options = {"dtype": dtype, "device": device, "threads": threads, "offline": offline, "bos": bos}
+    return Model(os.fspath(name), options, progress)
+
+
+def load_tokenizer(name: Path, *, offline: bool = False, bos: bool = False) -> Tokenizer:
+    """Loads a checkpoint's tokenizer without its weights."""
+    return Tokenizer(_core.load_tokenizer(os.fspath(name), {"offline": offline, "bos": bos}))
+
+
+def info(name: Path, *, offline: bool = False) -> Info:
+    """Describes a model from its config.json alone."""
+    return _core.info(os.fspath(name), {"offline": offline})
+
+
+def pull(name: Path, *, progress: Progress | bool = True) -> Info:
+    """Downloads all that `load` needs."""
+    return _core.pull(os.fspath(name), {"on_progress": show_progress(progress)})
+
+
+def load_runs(path: Path) -> list[Run]:
+    """Reads a file that `Model.run(..., save=path)` wrote: a Run for each input."""
+    return _core.load_runs(os.fspath(path))

@@ -1,0 +1,65 @@
+"""The shapes in which users give texts, hooks and edits."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from clearhead.hooks import Edit, Hook
+
+Input = str | Sequence[int] | npt.NDArray[np.integer[Any]]
+Edits = Edit | Sequence[Edit]
+Keep = str | Hook | Sequence[str | Hook]
+Progress = Callable[[str, int, int], object]
+
+
+def as_batch(given: Any) -> tuple[list[Any], bool]:
+    """The inputs, and whether there were several: a list of texts, or of lists of ids."""
+    if isinstance(given, str | bytes) or not np.iterable(given):
+        return [given], False
+    items = list(given)
+    return (items, True) if not items or np.iterable(items[0]) else ([items], False)
+
+
+def as_list(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def as_token(given: Any) -> Any:
+    """A bare id becomes a list of one."""
+    return given if given is None or np.iterable(given) else [given]
+
+
+def warn_if_cut(result: dict[str, Any]) -> None:
+    if result["cut"]:
+        message = (
+            f"cut {result['cut']} of the texts to the model's limit of {result['limit']} tokens"
+        )
+        warnings.warn(message, stacklevel=3)
+
+
+def show_progress(given: Progress | bool) -> Progress | None:
+    """True reports slow work on stderr, False nothing, and a function gets (task, done, total)."""
+    if callable(given):
+        return given
+    if not given:
+        return None
+    due = time.monotonic() + 2
+    shown = False
+
+    def report(task: str, done: int, total: int) -> None:
+        nonlocal due, shown
+        finished = done == total
+        if sys.stderr is None or (not shown if finished else time.monotonic() < due):
+            return
+        share = f" {100 * done // total:3}%" if total else ""
+        print(f"\r{task}{share}", end="\n" if finished else "", file=sys.stderr, flush=True)
+        due, shown = time.monotonic() + 0.5, not finished
+
+    return report

@@ -1,0 +1,267 @@
+"""What the model's methods return. Arrays are float32, and have no batch axis."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from clearhead._arrays import Floats
+from clearhead.errors import NotKeptError
+
+
+@dataclass(frozen=True)
+class Origin:
+    model: str
+    revision: str  # The commit on the Hub; empty for a local folder.
+    folder: str
+
+
+@dataclass(frozen=True)
+class Config:
+    """An encoder-decoder's layers, heads and MLP width are its decoder's."""
+
+    family: str
+    kind: Literal["decoder", "encoder", "encoder-decoder"]
+    output: Literal["next-token", "masked-token", "labels", "vectors"]
+    layers: int
+    heads: int
+    kv_heads: int
+    head_dim: int
+    width: int
+    mlp_width: int
+    vocab: int
+    context: int
+    parameters: int
+    encoder_layers: int
+    encoder_heads: int
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Info:
+    origin: Origin
+    config: Config
+
+
+@dataclass(frozen=True)
+class Runtime:
+    dtype: str
+    kernels: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    text: str  # As people read it: " bank".
+    piece: str  # As the vocabulary spells it: "Ġbank".
+    begin: int  # In characters of the text. Both are 0 for a token that was put in.
+    end: int
+
+
+@dataclass(frozen=True)
+class Where:
+    """What lies along the axes of an array that was kept in part. Empty means all."""
+
+    heads: list[int]
+    positions: list[int]
+
+
+@dataclass(frozen=True)
+class HookInfo:
+    """What a callback is looking at."""
+
+    name: str
+    layer: int  # -1 outside the blocks.
+    heads: list[int]
+    positions: list[int]
+
+
+class _Keeper:
+    kept: dict[str, Floats]
+
+    def __getitem__(self, hook: str) -> Floats:
+        if hook in self.kept:
+            return self.kept[hook]
+        near = difflib.get_close_matches(str(hook), self.kept, 1, 0)
+        advice = f'the nearest is "{near[0]}"' if near else "name it in `keep`"
+        raise NotKeptError(f'this run did not keep "{hook}"; {advice}')
+
+    def __contains__(self, hook: object) -> bool:
+        return hook in self.kept
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kept)
+
+
+@dataclass(frozen=True, eq=False)
+class Run(_Keeper):
+    """`run[name]` is a kept hook point. An encoder-decoder's ids are its decoder's."""
+
+    ids: list[int]
+    tokens: list[str]
+    logits: Floats | None = field(repr=False)  # [position, vocab]; a classifier's are [1, label].
+    kept: dict[str, Floats] = field(repr=False)
+    dropped: int  # Tokens that `truncate` cut.
+    source_ids: list[int]
+    source_tokens: list[str]
+    parts: dict[str, Where]
+    origin: Origin
+    dtype: str
+
+
+@dataclass(frozen=True, eq=False)
+class Generation(_Keeper):
+    """What is kept covers the prompt and every new token but the last, which is never read."""
+
+    text: str
+    ids: list[int]  # New tokens only.
+    logprobs: list[float]
+    finish_reason: Literal["stop", "length"]
+    seed: int | None
+    prompt_tokens: int
+    dropped: int
+    cached_tokens: int
+    kept: dict[str, Floats] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class HeadLink:
+    layer: int
+    head: int
+    weight: float
+    query: int
+    key: int
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """Where one occurrence of the chosen word looks, or else the whole text."""
+
+    positions: list[int]
+    by_layer: Floats = field(repr=False)  # [layer, key]
+    heads: list[HeadLink] = field(repr=False)  # Strongest first.
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    kind: Literal["encoder", "decoder", "cross"]
+    ids: list[int]
+    tokens: list[str]
+    key_ids: list[int]
+    key_tokens: list[str]
+    layers: list[int]
+    heads: list[int]
+    weights: Floats | None = field(repr=False)  # [layer, head, query, key]
+    mean: Floats | None = field(repr=False)  # [query, key], unless a word was chosen.
+    sinks: list[int]
+    targets: list[int]
+    focus: list[Focus]
+    dropped: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    id: int
+    token: str
+    prob: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    position: int
+    candidates: list[Candidate]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    predictions: list[Prediction]
+    dropped: int
+
+
+@dataclass(frozen=True)
+class Score:
+    ids: list[int]
+    tokens: list[str]
+    logprobs: list[float]  # The first is NaN, as nothing predicts it.
+    loss: float
+    perplexity: float
+    dropped: int
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    similarity: Floats  # [text, text]
+    by_layer: Floats | None = field(repr=False)  # With a word, [1 + layers, text, text].
+    positions: list[list[int]]
+    cut: int
+    limit: int
+
+
+@dataclass(frozen=True)
+class Match:
+    row: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Label:
+    label: str
+    score: float
+    logit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    words: list[str]
+    known: list[bool]
+    weights: Floats  # [word, word]
+    inputs: Floats  # [word, width], as looked up.
+    vectors: Floats  # The same, after blending.
+    vector_source: str
+    similarity_source: str
+
+
+@dataclass(frozen=True, eq=False)
+class Patching:
+    """A list of prompts gives each field but the first two a leading axis."""
+
+    hook: str
+    by: Literal["head", "position"]
+    clean: float | Floats
+    corrupt: float | Floats | None  # None for an ablation, like `recovered`.
+    effects: Floats = field(repr=False)  # [layer, head or position]: the metric after each patch.
+    recovered: Floats | None = field(repr=False)  # Scaled so that corrupt is 0 and clean is 1.
+    tokens: list[str] | list[list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class DirectShares:
+    """What each part adds straight to the metric. They sum to the last layer's."""
+
+    embedding: float
+    heads: Floats  # [layer, head]
+    cross_heads: Floats | None
+    mlps: Floats  # [layer]
+    biases: float
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    ids: list[int]
+    tokens: list[str]
+    positions: list[int]
+    guesses: list[list[list[Candidate]]] = field(repr=False)  # [1 + layers][position][top]
+    metric: Floats | None  # With an answer, [1 + layers].
+    direct: DirectShares | None = field(repr=False)
+    dropped: int
+
+
+@dataclass(frozen=True, eq=False)
+class HeadScores:
+    """Each array is [layer, head]."""
+
+    ids: list[int] = field(repr=False)
+    previous_token: Floats
+    duplicate_token: Floats
+    induction: Floats

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "clearhead/interpretation.hpp"
+#include "inspect/metric.h"
+
+namespace clearhead {
+
+/// The hook points that `direct_shares` reads, at one position.
+std::vector<Hook> direct_share_hooks(const Spec& spec, int position);
+/// Splits `total`, the metric at that position, among the parts that wrote to the stream.
+DirectShares direct_shares(const Transformer& model, const Metric& metric, float total,
+                           const std::map<std::string, Array>& kept);
+
+}  // namespace clearhead

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "clearhead/hooks.hpp"
+#include "inspect/region.h"
+
+namespace clearhead {
+
+/// Carries out an edit on a region, whatever the edit's own hook says. Throws if its value does
+/// not fit.
+std::unique_ptr<Probe> make_edit(Region region, const Edit& edit);
+
+/// One sequence's probes, in the order in which they get their turn.
+class Probes {
+ public:
+  void add(Probe& probe) { all_.push_back(&probe); }
+  void add_edits(const Spec& spec, const Edits& edits, Extent extent);
+
+  operator std::span<Probe* const>() const { return all_; }
+  [[nodiscard]] const std::vector<Probe*>& all() const { return all_; }
+
+ private:
+  std::vector<std::unique_ptr<Probe>> owned_;
+  std::vector<Probe*> all_;
+};
+
+}  // namespace clearhead

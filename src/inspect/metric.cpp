@@ -1,0 +1,40 @@
+#include "inspect/metric.h"
+
+#include <numeric>
+
+namespace clearhead {
+
+std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent) {
+  std::vector<float> host(size, absent);
+  if (vector != nullptr)
+    backend.copy(Tensor::dense(const_cast<float*>(vector), 1, size),
+                 Tensor::dense(host.data(), 1, size));
+  return host;
+}
+
+Metric::Metric(const Transformer& model, int answer, std::optional<int> foil)
+    : model_(&model), direction_(model.spec().width) {
+  const Backend& backend = model.backend();
+  const LinearWeights& head = model.weights().head.output;
+  const Buffer memory = backend.allocate(sizeof(float) * direction_.size());
+  const Tensor row = Tensor::dense(reinterpret_cast<float*>(memory.get()), 1, model.spec().width);
+  const auto include = [&](int id, double sign) {
+    backend.lookup(head.matrix, {&id, 1}, row);
+    const std::vector<float> weights = to_host(backend, row.data, row.cols);
+    for (size_t i = 0; i < weights.size(); ++i)
+      direction_[i] += sign * model.spec().head.scale * weights[i];
+    if (head.bias != nullptr) offset_ += sign * to_host(backend, head.bias + id, 1)[0];
+  };
+  include(answer, 1);
+  if (foil) include(*foil, -1);
+}
+
+float Metric::of(Context& context, Tensor vector) const {
+  const ArenaScope scope(context.arena);
+  const std::vector<float> input =
+      to_host(model_->backend(), model_->head_input(context, vector).data, vector.cols);
+  return static_cast<float>(
+      std::inner_product(direction_.begin(), direction_.end(), input.begin(), offset_));
+}
+
+}  // namespace clearhead

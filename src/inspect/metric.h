@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/transformer.h"
+
+namespace clearhead {
+
+/// A vector in a backend's memory, on the host. Null gives `size` copies of `absent`.
+std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent = 0);
+
+/// logit(answer) − logit(foil), from two rows of the head and not the whole vocabulary's.
+class Metric {
+ public:
+  Metric(const Transformer& model, int answer, std::optional<int> foil);
+
+  /// From one final vector.
+  [[nodiscard]] float of(Context& context, Tensor vector) const;
+  /// How much the metric grows with each element of the head's input.
+  [[nodiscard]] const std::vector<double>& direction() const { return direction_; }
+
+ private:
+  const Transformer* model_;
+  std::vector<double> direction_;
+  double offset_ = 0;
+};
+
+}  // namespace clearhead
