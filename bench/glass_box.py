@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     model = clearhead.load("openai-community/gpt2", bos=True, threads=args.threads)
-    reading(model, 3 * args.rounds)
+    reading(model, 5 * args.rounds)
     sweep(model, dict(peer.split("=", 1) for peer in args.peer), args.rounds)
 
 

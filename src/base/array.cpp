@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/memory.h"
+#include "base/recycler.h"
 
 namespace clearhead {
 
@@ -17,7 +17,7 @@ Array::Array(std::vector<size_t> shape) : shape_(std::move(shape)), size_(1) {
       fail(ErrorKind::too_large, "an array of shape [{}] is too large", fmt::join(shape_, ", "));
     }
   }
-  const std::shared_ptr<std::byte> owner = allocate_host(size_ * sizeof(float));
+  const std::shared_ptr<std::byte> owner = allocate_recycled(size_ * sizeof(float), true);
   data_ = {owner, reinterpret_cast<float*>(owner.get())};
 }
 

@@ -4,6 +4,17 @@
 
 namespace clearhead {
 
+namespace {
+
+Tensor rows_from(const Capture& capture, int position) {
+  const Region& region = capture.region();
+  const Tensor all = Tensor::dense(Array(capture.array()).data(), region.positions(),
+                                   region.heads() * region.width());
+  return all.slice_rows(position, all.rows - position);
+}
+
+}  // namespace
+
 struct Sweep::Variant {
   int column;
   Fork fork;
@@ -49,6 +60,12 @@ void Sweep::measure(Trial* donor, Trial* base, const Metric& metric) {
       own.insert(trial == donor ? own.end() : own.begin(),
                  &(trial == donor ? trial->values : trial->streams).emplace_back(region));
     }
+    if (trial == base && site_.site >= Site::z && trial->edits.empty()) {
+      for (int layer = 0; layer < layers(); ++layer) {
+        own.push_back(&trial->found.emplace_back(
+            Region(spec, in_layer(layer, Site::z, Module::attn), {}, trial->lengths())));
+      }
+    }
     if (spec.encoder)
       trial->offered = model_.read_source(context_, {.ids = trial->source, .probes = own});
     batch.push_back(sequence(*trial, 0, own));
@@ -66,25 +83,24 @@ void Sweep::run(const Trial& base, const std::vector<Array>& values, int first_c
   const bool causal = base.trunk && !in_source();
   std::deque<Variant> variants;
   for (int layer = 0; layer < layers(); ++layer) {
-    Array stream = base.streams[layer].array();
-    const Tensor rows =
-        Tensor::dense(stream.data(), static_cast<int>(stream.shape()[0]), model_.spec().width);
+    const int length = base.streams[layer].region().positions();
     // Later positions come first, so that each finds the trunk intact up to its own.
     for (int column = columns(base.lengths()) - 1; column >= 0; --column) {
       const int position = !causal ? 0 : by_head_ ? first_change : column;
-      if (causal && (position < first_change || position >= rows.rows)) {
+      if (causal && (position < first_change || position >= length)) {
         report(layer, column, base.metric);
         continue;
       }
       const Where where = by_head_ ? Where{.heads = {column}} : Where{.positions = {column}};
       const Region region(model_.spec(), in_layer(layer, site_.site, site_.module), where,
                           base.lengths());
-      Variant& variant = variants.emplace_back(
-          Variant{column,
-                  {layer, position, rows.slice_rows(position, rows.rows - position),
-                   causal ? &*base.trunk : nullptr},
-                  make_edit(region, replace("", values[layer])),
-                  base.edits});
+      Variant& variant =
+          variants.emplace_back(Variant{column,
+                                        {layer, position, rows_from(base.streams[layer], position),
+                                         causal ? &*base.trunk : nullptr},
+                                        make_edit(region, replace("", values[layer])),
+                                        base.edits});
+      if (!base.found.empty()) variant.fork.z = rows_from(base.found[layer], position);
       variant.probes.push_back(variant.patch.get());
       if (variants.size() == kVariantsAtOnce) run_variants(base, variants, metric, report);
     }

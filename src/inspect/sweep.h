@@ -22,6 +22,7 @@ struct Trial {
   float metric = 0;
   std::deque<Capture> values;    ///< If asked for, the swept hook point in each layer.
   std::deque<Capture> streams;   ///< If asked for, the residual stream before each layer,
+  std::deque<Capture> found;     ///< each layer's hook_z, if the site is no earlier,
   std::optional<KvCache> trunk;  ///< and the keys and values.
   std::optional<KvCache> offered;
 

@@ -17,6 +17,7 @@ struct Fork {
   int position = 0;                ///< Of the variant's first token.
   Tensor stream;                   ///< The earlier run's residual stream there, from that token on.
   const KvCache* trunk = nullptr;  ///< Its keys and values; needed unless `position` is 0.
+  Tensor z;  ///< If set, that layer's attention is the same too, and this is what it found.
 };
 
 /// The tokens that one sequence brings to a step.
@@ -39,7 +40,8 @@ using Batch = std::span<const Sequence>;
 
 /// One caller's working memory. It is reused from step to step, so a decode step allocates nothing.
 struct Context {
-  explicit Context(const Backend& backend) : arena(backend.make_arena()) {}
+  explicit Context(const Backend& backend)
+      : arena([&backend](size_t bytes) { return backend.allocate_scratch(bytes); }) {}
 
   Arena arena;
   std::vector<int> ids;

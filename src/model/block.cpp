@@ -65,7 +65,7 @@ Tensor run_block(Pass& pass, Tensor input, const BlockWeights& block) {
 
   const Branch self{pass, block.attention.norm, Module::ln1, Module::attn};
   Tensor z = attend(pass, self.read(input), block.attention);
-  pass.drop_unwanted_rows(input, z);
+  pass.settle_rows(input, z);
   Tensor x = pass.tap(Site::resid_mid, self.add(input, z, block.attention.output, Site::attn_out));
 
   if (pass.stack().has_cross_attention()) {

@@ -17,6 +17,7 @@ inline Module mlp_norm(const StackSpec& stack) {
   return stack.has_cross_attention() ? Module::ln3 : Module::ln2;
 }
 
+/// From `q` on, in the order that a block passes them.
 enum class Site : uint8_t {
   embed,
   pos_embed,

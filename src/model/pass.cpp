@@ -189,12 +189,18 @@ Tensor Pass::attention(Tensor q, Tensor k, Tensor v) {
   const LayerSpec& layer = stack_.layers[layer_];
   const AttentionOp op{stack_.shape, layer.attention_scale, stack_.causal, q,
                        spans(),      layer.window,          distance_bias_};
-  const Tensor z = fresh(q.rows, q.cols);
+  Tensor z = fresh(stream_.rows, q.cols).slice_rows(0, q.rows);
   if (fork_store_ != nullptr) {
     attend_in_turn(op, k, v, z);
   } else {
     store(k, v);
     attend(Module::attn, op, 0, z);
+  }
+  for (; next_fork() != nullptr; batch_ = all_.first(batch_.size() + 1)) {
+    const Fork& fork = *next_fork();
+    backend_.copy(fork.stream, stream_.slice_rows(z.rows, fork.z.rows));
+    backend_.copy(fork.z, z.slice_rows(z.rows, fork.z.rows));
+    z.rows += fork.z.rows;
   }
   return z;
 }
@@ -266,22 +272,26 @@ Tensor Pass::tap(Module module, Site site, Tensor x) {
   return x;
 }
 
+const Fork* Pass::next_fork() const {
+  const Fork* fork = batch_.size() < all_.size() ? all_[batch_.size()].fork : nullptr;
+  return fork != nullptr && fork->layer == layer_ ? fork : nullptr;
+}
+
 Tensor Pass::enter_layer(int layer, Tensor x) {
   if (context_.heartbeat != nullptr) (*context_.heartbeat)();
   layer_ = layer;
   int rows = x.rows;
   backend_.copy(x, stream_.slice_rows(0, rows));
-  while (batch_.size() < all_.size() && all_[batch_.size()].fork->layer == layer) {
-    const Tensor joining = all_[batch_.size()].fork->stream;
-    backend_.copy(joining, stream_.slice_rows(rows, joining.rows));
-    rows += joining.rows;
-    batch_ = all_.first(batch_.size() + 1);
+  for (; next_fork() != nullptr && !next_fork()->z; batch_ = all_.first(batch_.size() + 1)) {
+    backend_.copy(next_fork()->stream, stream_.slice_rows(rows, next_fork()->stream.rows));
+    rows += next_fork()->stream.rows;
   }
   context_.arena.rewind(scratch_);
   return stream_.slice_rows(0, rows);
 }
 
-void Pass::drop_unwanted_rows(Tensor& x, Tensor& z) {
+void Pass::settle_rows(Tensor& x, Tensor& z) {
+  x = stream_.slice_rows(0, z.rows);
   if (layer_ + 1 != stack_.depth() || stack_.has_cross_attention()) return;
   for (const Sequence& sequence : batch_) {
     for (const Probe* probe : sequence.probes) {

@@ -53,12 +53,15 @@ class Pass {
 
   /// Carries the residual stream into a layer, where forks may join it, and frees everything else.
   Tensor enter_layer(int layer, Tensor x);
-  /// After the last layer's attention, no token needs another. Unless a probe is watching, the
-  /// rows whose outputs are not wanted stop there.
-  void drop_unwanted_rows(Tensor& x, Tensor& z);
+  /// Says which rows of the block's input go on after attention. Forks may have joined there. And
+  /// in the last layer no token needs another any more, so unless a probe is watching, the rows
+  /// whose outputs are not wanted stop there.
+  void settle_rows(Tensor& x, Tensor& z);
   Tensor wanted_rows(Tensor x);
 
  private:
+  /// The fork that joins next, if it does so in this layer.
+  [[nodiscard]] const Fork* next_fork() const;
   void admit(const Sequence& sequence);
   void prepare_positions(const StackWeights& weights);
   [[nodiscard]] HookPoint here(Module module, Site site) const {

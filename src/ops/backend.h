@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/memory.h"
+#include "base/recycler.h"
 #include "base/tensor.h"
 #include "ops/ops.h"
 
@@ -22,6 +23,10 @@ class Backend {
   [[nodiscard]] virtual int threads() const { return 1; }
 
   [[nodiscard]] virtual Buffer allocate(size_t bytes) const { return allocate_host(bytes); }
+  /// For one call's working memory, which the next call may well want again. It is not zeroed.
+  [[nodiscard]] virtual Buffer allocate_scratch(size_t bytes) const {
+    return allocate_recycled(bytes, false);
+  }
   /// Either side may be host memory.
   virtual void copy(Tensor from, Tensor to) const;
   /// Reads a matrix into `arena`, laid out for this backend's kernels.

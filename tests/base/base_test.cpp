@@ -110,5 +110,17 @@ TEST(AtomicFile, LeavesNothingUnlessCommitted) {
   EXPECT_EQ(std::distance(begin(files), end(files)), 1);
 }
 
+TEST(Array, ARecycledBlockComesBackAsZeros) {
+  const float* first = nullptr;
+  {
+    Array used({300'001});
+    std::fill_n(used.data(), used.size(), 1.0F);
+    first = used.data();
+  }
+  const Array again({300'001});
+  EXPECT_EQ(again.data(), first);
+  EXPECT_TRUE(same_bits(values(again), std::vector<float>(300'001)));
+}
+
 }  // namespace
 }  // namespace clearhead::test

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-PATCH = ["patch", "--clean", "the dog", "--corrupt", "the cat", "--answer", "a", "--foil", "b"]
+PATCH = ["patch", "--clean", "the dog", "--corrupt", "the x", "--answer", "a", "--foil", "b"]
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_a_head_that_is_not_there(clearhead, fixtures, tiny):
 
 def test_a_table_of_cases_adds_an_axis(clearhead, tiny, tmp_path):
     one = clearhead.json(*PATCH, *tiny)
-    table = "clean;corrupt;answer;foil\r\nthe dog;the cat;a;b\r\n\r\nthe cat;the dog;b;a\r\n"
+    table = "clean;corrupt;answer;foil\r\nthe dog;the x;a;b\r\n\r\nthe x;the dog;b;a\r\n"
     (tmp_path / "cases.csv").write_text(table, encoding="utf-8-sig")
     both = clearhead.json("patch", "--file", tmp_path / "cases.csv", *tiny)
     assert np.shape(both["effects"]) == (2, 2, 3)

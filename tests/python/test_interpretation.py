@@ -34,9 +34,9 @@ def sites(model):
 @pytest.mark.parametrize(
     "name", ["gpt2", "qwen3", "gpt-neox", "bert", "bert-classifier", "bart", "t5"]
 )
-def test_every_sweep_equals_its_runs_one_by_one(tiny, name):
+@pytest.mark.parametrize("always", [[], [clearhead.add("*.1.hook_resid_pre", 0.3)]])
+def test_every_sweep_equals_its_runs_one_by_one(tiny, name, always):
     model, settings = tiny(name), SETTINGS.get(name, {})
-    always = [clearhead.add("*.1.hook_resid_pre", 0.3)]
     donor = model.run(A, keep="*", edits=always, target=settings.get("target"))
     for side, site, by in sites(model):
         swept = model.patch(
