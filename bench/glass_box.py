@@ -28,9 +28,7 @@ def reading(model: clearhead.Model, rounds: int) -> None:
         "every pattern and residual": ["blocks.*.attn.hook_pattern", "blocks.*.hook_resid_*"],
     }
     ids = list(range(1000, 1511))
-    print(
-        "| 512 tokens, keeping | all logits: seconds, ratio | last logits: seconds, ratio |\n|---|---|---|"
-    )
+    print("| 512 tokens, keeping | all logits: s, ratio | last logits: s, ratio |\n|---|---|---|")
     times = {(name, last): list[float]() for last in (False, True) for name in keeps}
     for _ in range(rounds):
         for (name, last), taken in times.items():
@@ -72,7 +70,8 @@ def sweep(model: clearhead.Model, pythons: dict[str, str], rounds: int) -> None:
     for name, taken in times.items():
         own = min(taken), statistics.median(taken)
         print(
-            f"| {name} | {own[0]:.2f} ({own[1]:.2f}) | {own[0] / best:.1f} ({own[1] / median:.1f}) |"
+            f"| {name} | {own[0]:.2f} ({own[1]:.2f}) | "
+            f"{own[0] / best:.1f} ({own[1] / median:.1f}) |"
         )
 
 

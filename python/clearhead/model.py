@@ -70,7 +70,7 @@ class Model:
         return Model, self._recipe
 
     def __repr__(self) -> str:
-        return f"<clearhead.Model {self.origin.model}: {self.config.layers} layers, {self.runtime.dtype}>"
+        return f"<clearhead.Model {self.origin.model}, {self.runtime.dtype}>"
 
     @property
     def hook_names(self) -> list[str]:
@@ -99,11 +99,12 @@ class Model:
         return self._core.weight(name)
 
     def unembed(self, resid: npt.ArrayLike) -> Floats:
-        """Logits for vectors of the residual stream, [..., width]. It applies the final norm too."""
+        """Logits for residual vectors, [..., width]. It applies the final norm too."""
         return self._core.unembed(resid)
 
+    # A string is also a sequence of strings; the first overload wins.
     @overload
-    def run(
+    def run(  # type: ignore[overload-overlap]
         self,
         input: Input,
         *,
@@ -141,9 +142,9 @@ class Model:
     ) -> results.Run | list[results.Run]:
         """Runs a text or ids; a list of either gives a list of runs.
 
-        `keep` takes hook points' names, patterns with *, and `clearhead.at(...)`. `edits` is one list
-        for all inputs or a list for each. `target` is what an encoder-decoder has written. `save`
-        streams the arrays to a safetensors file in place of memory; `load_runs` reads it.
+        `keep` takes hook points' names, patterns with *, and `clearhead.at(...)`. `edits` is one
+        list for all inputs or a list for each. `target` is what an encoder-decoder has written.
+        `save` streams the arrays to a safetensors file in place of memory; `load_runs` reads it.
         """
         inputs, many = as_batch(input)
         changes = as_list(edits)
@@ -275,7 +276,7 @@ class Model:
         edits: Edits = (),
         progress: Progress | bool = True,
     ) -> Any:
-        """[text, width] for a list, and [width] for one text. With `tokens`, [token, width] for each."""
+        """[text, width] for a list, [width] for one text; with `tokens`, [token, width] each."""
         inputs, many = as_batch(input)
         result = self._core.embed(inputs, _keywords(locals()))
         warn_if_cut(result)
@@ -329,7 +330,7 @@ class Model:
         edits: Edits = (),
         progress: Progress | bool = True,
     ) -> list[Any]:
-        """A text's labels, best first; a list of texts gives a list of those. `query` comes before each."""
+        """A text's labels, best first, or a list of those. A `query` goes before each text."""
         inputs, many = as_batch(input)
         result = self._core.classify(inputs, _keywords(locals(), pairs=as_list(pair)))
         warn_if_cut(result)
@@ -359,7 +360,7 @@ class Model:
         edits: Edits = (),
         progress: Progress | bool = True,
     ) -> results.Patching:
-        """Puts one clean activation at a time into the corrupt run, or ablates one in the clean run.
+        """Puts each clean activation in turn into the corrupt run, or ablates it in the clean.
 
         The metric is logit(answer) - logit(foil). `site` is "head", "resid", "mlp" or a hook inside
         the block. With a list of prompts, the others may be lists too, or one for all.
@@ -417,5 +418,5 @@ class Model:
         kind: Literal["encoder", "decoder"] | None = None,
         edits: Edits = (),
     ) -> results.HeadScores:
-        """Previous-token, duplicate-token and induction scores, by default on repeated random tokens."""
+        """Previous-token, duplicate and induction scores, by default on repeated random tokens."""
         return self._core.heads(_keywords(locals()))

@@ -18,6 +18,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import clearhead
 
 Z = "blocks.0.attn.hook_z"
+METHODS = (
+    "run attend predict score embed compare search classify patch lens heads blend weight "
+    "unembed tokenize detokenize chat generate"
+).split()
 
 
 def python(code, *args, **options):
@@ -72,7 +76,10 @@ def test_a_stream_joins_to_the_text_and_stops_when_dropped(tiny):
 
 
 def test_exiting_in_the_middle_of_a_stream_is_clean(fixtures):
-    code = "import clearhead, sys; s = clearhead.load(sys.argv[1]).stream('a', max_tokens=60000, ignore_eos=True); next(s)"
+    code = (
+        "import clearhead, sys; model = clearhead.load(sys.argv[1]); "
+        "s = model.stream('a', max_tokens=60000, ignore_eos=True); next(s)"
+    )
     done = python(code, fixtures / "gpt2")
     assert (done.returncode, done.stderr) == (0, b"")
 
@@ -90,7 +97,10 @@ def test_other_threads_run_meanwhile_and_ctrl_c_interrupts(tiny):
 def test_a_model_pickles_as_its_name(tiny, fixtures, tmp_path):
     model = clearhead.load(os.path.relpath(fixtures / "gpt2"), bos=True, threads=1)
     sent = pickle.dumps((model, clearhead.zero(Z, head=1)))
-    code = "import pickle, sys; m, e = pickle.load(sys.stdin.buffer); pickle.dump(m.run('a', edits=e), sys.stdout.buffer)"
+    code = (
+        "import pickle, sys; m, e = pickle.load(sys.stdin.buffer); "
+        "pickle.dump(m.run('a', edits=e), sys.stdout.buffer)"
+    )
     run = pickle.loads(python(code, input=sent, cwd=tmp_path).stdout)
     assert len(sent) < 1000
     assert_array_equal(
@@ -106,7 +116,8 @@ def test_the_ray_example(tiny, fixtures, tmp_path):
     texts = [f"the dog {i}" for i in range(600)]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
     code = (
-        "import ray, runpy, sys; ray.init(address='local', num_cpus=3, include_dashboard=False, _node_ip_address='127.0.0.1', object_store_memory=10**8); "
+        "import ray, runpy, sys; ray.init(address='local', num_cpus=3, include_dashboard=False, "
+        "_node_ip_address='127.0.0.1', object_store_memory=10**8); "
         "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
     )
     example = fixtures.parents[1] / "examples/embed_with_ray.py"
@@ -226,10 +237,7 @@ def careless_values():
 def test_careless_arguments_raise_and_never_crash(tiny, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, rng = tiny(name), random.Random(0)
-    methods = [
-        getattr(model, m)
-        for m in "run attend predict score embed compare search classify patch lens heads blend weight unembed tokenize detokenize chat generate".split()
-    ]
+    methods = [getattr(model, m) for m in METHODS]
     usual = {
         "answer": 2,
         "corrupt": [5, 7],

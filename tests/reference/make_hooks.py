@@ -1,4 +1,4 @@
-"""Records TransformerLens's view of GPT-2, and PyTorch's hooks on tiny models, in tests/expected/hooks.
+"""Records TransformerLens's view of GPT-2, and PyTorch's hooks on tiny models.
 
 Usage: python make_hooks.py (after make_tiny.py; it needs transformer_lens 3, for HookedTransformer)
 """
