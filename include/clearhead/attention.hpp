@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -65,7 +66,8 @@ struct AttentionOptions {
   bool causal = false;  ///< With fewer queries than keys, the queries are the last ones.
   std::optional<float> scale = {};  ///< 1/√d by default.
   Array bias = {};  ///< [query, key] or [head, query, key], added to the scores. −∞ masks a key.
-  bool weights = false;  ///< Also return the weights.
+  bool weights = false;                  ///< Also return the weights.
+  std::function<void()> heartbeat = {};  ///< Called often. Throw to abandon the work.
 };
 
 struct AttentionResult {

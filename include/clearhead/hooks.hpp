@@ -45,8 +45,8 @@ struct Edit {
 
   Hook hook;
   Kind kind = Kind::replace;
-  /// Broadcasts to the chosen part. An axis may also be as long as the whole hook point's, and
-  /// the chosen entries are then picked from it; or be left out, if only one entry is chosen.
+  /// Broadcasts to the chosen part. An axis with one chosen entry may be left out. If none is, an
+  /// axis may also be as long as the whole hook point's, and the chosen entries are picked from it.
   Array value = {};
   Callback callback = {};
 };

@@ -2,8 +2,6 @@
 
 #include <nanobind/ndarray.h>
 
-#include <chrono>
-
 #include "to_python.h"
 
 namespace clearhead::python {
@@ -69,16 +67,6 @@ Function hold(Given function) {
             const nb::gil_scoped_acquire gil;
             delete held;
           }};
-}
-
-void check_signals() {
-  // Taking the GIL can mean a wait of milliseconds, so it is not done at every layer.
-  thread_local std::chrono::steady_clock::time_point next;
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next) return;
-  next = now + std::chrono::milliseconds(100);
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 void read(Given given, bool& to) { to = static_cast<bool>(nb::bool_(given.value)); }

@@ -100,7 +100,4 @@ class Keywords {
 using Function = std::shared_ptr<nb::object>;
 Function hold(Given function);
 
-/// Raises KeyboardInterrupt, or whatever else a signal's handler does. Needs no GIL.
-void check_signals();
-
 }  // namespace clearhead::python

@@ -1,6 +1,7 @@
 // clearhead._core: the C++ API, nearly as it is. The package around it gives the typed signatures.
 #include <array>
 
+#include "call.h"
 #include "options.h"
 #include "to_python.h"
 
@@ -12,6 +13,22 @@ auto without_gil(const Work& work) {
   const nb::gil_scoped_release released;
   return work();
 }
+
+/// Defines functions of a class or a module, each as a Call.
+template <typename Scope>
+class Guarded {
+ public:
+  explicit Guarded(Scope scope) : scope_(std::move(scope)) {}
+
+  template <typename Body>
+  Guarded& def(const char* name, Body body) {
+    scope_.def(name, std::move(body), nb::call_guard<Call>());
+    return *this;
+  }
+
+ private:
+  Scope scope_;
+};
 
 /// Binds a method that takes one input and an options struct.
 template <typename Result, typename Subject, typename Options>
@@ -70,7 +87,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }
 
 void bind_tokenizer(nb::module_& module) {
-  nb::class_<Tokenizer>(module, "Tokenizer")
+  Guarded{nb::class_<Tokenizer>(module, "Tokenizer")}
       .def("origin", [](const Tokenizer& self) { return convert(self.origin()); })
       .def("tokenize",
            [](const Tokenizer& self, nb::handle input, bool special) {
@@ -102,14 +119,14 @@ nb::object search(const Model& model, nb::handle input, nb::handle vectors,
 }
 
 void bind_model(nb::module_& module) {
-  nb::class_<GuardedChat>(module, "Chat")
+  Guarded{nb::class_<GuardedChat>(module, "Chat")}
       .def("send", &GuardedChat::send)
       .def("messages", [](const GuardedChat& self) {
         self.require_idle();
         return convert(self.chat.messages());
       });
 
-  nb::class_<Model>(module, "Model")
+  Guarded{nb::class_<Model>(module, "Model")}
       .def("origin", [](const Model& self) { return convert(self.origin()); })
       .def("config", [](const Model& self) { return convert(self.config()); })
       .def("runtime", [](const Model& self) { return convert(self.runtime()); })
@@ -149,7 +166,8 @@ void bind_model(nb::module_& module) {
 }
 
 void bind_functions(nb::module_& module) {
-  module.def("version", [] { return convert(version()); })
+  Guarded{module}
+      .def("version", [] { return convert(version()); })
       .def("load", opener(load))
       .def("info", opener(info))
       .def("pull", opener(pull))
@@ -193,4 +211,5 @@ NB_MODULE(_core, module) {
   bind_tokenizer(module);
   bind_model(module);
   bind_functions(module);
+  nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function(end_calls));
 }

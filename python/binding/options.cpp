@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "call.h"
 #include "to_python.h"
 
 namespace clearhead::python {
@@ -97,6 +98,7 @@ void fill(const Keywords& given, BlendOptions& options) {
 void fill(const Keywords& given, AttentionOptions& options) {
   given("causal", options.causal)("scale", options.scale)("bias", options.bias)("weights",
                                                                                 options.weights);
+  options.heartbeat = check_signals;
 }
 
 }  // namespace clearhead::python

@@ -147,6 +147,8 @@ class Model:
         `save` streams the arrays to a safetensors file in place of memory; `load_runs` reads it.
         """
         inputs, many = as_batch(input)
+        if save == "":
+            raise InputError("save is empty, but must be a file's name or None")
         changes = as_list(edits)
         for_each = any(isinstance(change, Sequence) for change in changes)
         options = {

@@ -8,9 +8,20 @@ import numpy.typing as npt
 
 from clearhead import _core
 from clearhead._arrays import Floats, as_floats
+from clearhead.errors import InputError
 from clearhead.results import Blend
 
 Array = npt.ArrayLike
+
+
+def _as_bias(mask: npt.NDArray[Any], shape: tuple[int, ...]) -> npt.NDArray[Any]:
+    bias = np.where(mask, 0, -np.inf) if mask.dtype.kind in "biu" else mask
+    try:
+        return np.broadcast_to(bias, shape if bias.ndim > 2 else shape[-2:])
+    except ValueError:
+        raise InputError(
+            f"a mask of shape {list(mask.shape)} must broadcast to {list(shape)}"
+        ) from None
 
 
 @overload
@@ -52,13 +63,13 @@ def attention(
     """softmax(QKᵀ/√d)·V on [head, position, d] arrays, or on [position, d] for one head.
 
     `k` and `v` may have fewer heads than `q`. Under `causal`, fewer queries than keys are the last
-    ones. `mask` is [query, key] or [head, query, key]: True where a key may be seen, or numbers to
+    ones. `mask` broadcasts to [head, query, key]: True or 1 where a key may be seen, or floats to
     add to the scores. With `weights`, the result is (output, weights).
     """
     arrays = [as_floats(q, "q"), as_floats(k, "k"), as_floats(v, "v")]
     one_head = all(array.ndim == 2 for array in arrays)
-    if mask is not None and np.asarray(mask).dtype == bool:
-        mask = np.where(mask, 0, -np.inf)
+    if mask is not None and arrays[0].ndim > 1 and arrays[1].ndim > 1:
+        mask = _as_bias(np.asarray(mask), (*arrays[0].shape[:-1], arrays[1].shape[-2]))
     options = {"causal": causal, "scale": scale, "bias": mask, "weights": weights}
     result = _core.attention([array[None] if one_head else array for array in arrays], options)
     part = 0 if one_head else slice(None)

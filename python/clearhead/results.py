@@ -84,7 +84,11 @@ class _Keeper:
         if hook in self.kept:
             return self.kept[hook]
         near = difflib.get_close_matches(str(hook), self.kept, 1, 0)
-        advice = f'the nearest is "{near[0]}"' if near else "name it in `keep`"
+        advice = (
+            f'the nearest is "{near[0]}"'
+            if near
+            else "name it in `keep`; what `save` wrote is read with load_runs"
+        )
         raise NotKeptError(f'this run did not keep "{hook}"; {advice}')
 
     def __contains__(self, hook: object) -> bool:

@@ -43,6 +43,14 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
       options.foil ? std::optional(impl_->output_id(*options.foil, "foil")) : std::nullopt;
   const bool splits = options.answer && !model.weights().head.hidden.matrix;
 
+  for (const Edit& edit : options.edits) {
+    for (const HookPoint point : match_hook_points(model.spec(), edit.hook.name)) {
+      if (point.module != Module::ln_final || point.side != stack.side) continue;
+      fail(ErrorKind::invalid_argument,
+           "the lens applies the final norm afresh, so it cannot take an edit of {}", point.name());
+    }
+  }
+
   const Reading reading(*impl_, input, impl_->fit(options.truncate, Fit::Keep::start),
                         options.target);
   const Where where{.positions = lens_positions(*impl_, reading.prompt, options)};

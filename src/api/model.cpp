@@ -116,6 +116,7 @@ int Model::Impl::output_id(const Input& input, std::string_view role) const {
   std::vector<std::string> pieces =
       labels({ids.begin(), ids.begin() + std::min<std::ptrdiff_t>(std::ssize(ids), 8)});
   for (std::string& piece : pieces) piece = quote(piece);
+  if (pieces.size() < ids.size()) pieces.emplace_back("…");
   const bool needs_space = pipeline.encode(" " + text).size() == 1;
   fail(ErrorKind::invalid_argument, "the {} {} is {} tokens ({}), but must be one; try {}", role,
        quote(text), ids.size(), join(pieces, ", "), needs_space ? quote(" " + text) : pieces[0]);

@@ -34,10 +34,12 @@ HookPoint resolve_site(const Spec& spec, std::string site) {
     known.push_back(point.name().substr(point.name().find(".0.") + 3));
     if (known.back() == site) return point;
   }
+  const auto longer =
+      std::ranges::find_if(known, [&](const std::string& name) { return name.ends_with(site); });
   fail(ErrorKind::invalid_argument,
        "there is no site {}; a sweep takes head, resid, mlp or a hook inside the block, and the "
        "nearest is {}",
-       quote(given), quote(nearest(site, known)));
+       quote(given), quote(longer != known.end() ? *longer : nearest(site, known)));
 }
 
 /// One prompt of a case.
@@ -62,9 +64,11 @@ struct Subject {
 
 int metric_position(const Model::Impl& impl, const Prompt& prompt, std::optional<int> chosen) {
   const HeadKind head = impl.spec().head.kind;
-  if (chosen)
-    impl.require_head({HeadKind::masked_token}, "fill in a position",
-                      "google-bert/bert-base-uncased");
+  if (chosen && head != HeadKind::masked_token) {
+    fail(ErrorKind::invalid_argument,
+         "a position stands in for a masked-token model's mask; to sweep over positions, use --by "
+         "position");
+  }
   if (head != HeadKind::masked_token) return head == HeadKind::labels ? 0 : prompt.size() - 1;
   const std::vector<int> masks =
       impl.masked_positions(prompt, chosen ? std::vector{*chosen} : std::vector<int>{});

@@ -90,7 +90,13 @@ AttentionResult attention(const Array& q, const Array& k, const Array& v,
   const AttentionOp op{
       shape, 1, options.causal, join_heads(q, shape.dim, scale, arena), {&span, 1}};
   const Tensor z = arena.tensor(queries, shape.q_width());
-  if (!in_the_open) backend.attention(op, z);
+  constexpr int kBandQueries = 1024;
+  for (int row = 0; !in_the_open && row < queries; row += kBandQueries) {
+    if (options.heartbeat) options.heartbeat();
+    const AttentionSpan band{row, std::min(kBandQueries, queries - row), span.first_position + row,
+                             keys, span.kv};
+    backend.attention({shape, 1, options.causal, op.queries, {&band, 1}}, z);
+  }
 
   AttentionResult result{Array({heads, q.shape()[1], v.shape()[2]})};
   if (options.weights) result.weights = Array({heads, q.shape()[1], k.shape()[1]});
@@ -98,6 +104,7 @@ AttentionResult attention(const Array& q, const Array& k, const Array& v,
   for (int head = 0; head < shape.heads; ++head) {
     const Tensor own = z.slice_cols(head * shape.dim, shape.dim);
     if (in_the_open) {
+      if (options.heartbeat) options.heartbeat();
       const ArenaScope scope(arena);
       const Tensor grid =
           options.weights ? Tensor::dense(result.weights.data() + head * grid_size, queries, keys)

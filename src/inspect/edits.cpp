@@ -15,6 +15,7 @@ struct Axis {
   size_t chosen = 1;  ///< Entries in the region.
   size_t whole = 1;   ///< Entries in the hook point, for the prompt.
   bool narrowed = false;
+  bool in_order = true;
 
   size_t size = 1;  ///< Of the value.
   size_t stride = 0;
@@ -27,11 +28,12 @@ struct Axis {
   }
 };
 
-/// Lines the shape up with the last of the axes, as NumPy does.
-bool line_up(const std::vector<size_t>& shape, const std::vector<Axis*>& axes) {
+/// Lines the shape up with the last of the axes, as NumPy does. Only a value with all of the hook
+/// point's axes may be picked from; with fewer, a whole axis could be taken for another.
+bool line_up(const std::vector<size_t>& shape, const std::vector<Axis*>& axes, bool may_pick) {
   if (shape.size() > axes.size()) return false;
-  const auto fits = [](size_t size, const Axis* axis) {
-    return size == 1 || size == axis->chosen || size == axis->whole;
+  const auto fits = [&](size_t size, const Axis* axis) {
+    return size == 1 || size == axis->chosen || (may_pick && size == axis->whole);
   };
   if (!std::equal(shape.rbegin(), shape.rend(), axes.rbegin(), fits)) return false;
   size_t stride = 1;
@@ -51,7 +53,8 @@ class ValueEdit final : public RegionProbe {
     const Region& part = region();
     const Lengths prompt = part.extent().prompt;
     const auto axis = [](const std::vector<int>& indices, size_t whole) {
-      return Axis{indices.empty() ? whole : indices.size(), whole, !indices.empty()};
+      return Axis{indices.empty() ? whole : indices.size(), whole, !indices.empty(),
+                  std::ranges::is_sorted(indices)};
     };
     positions_ = axis(part.where().positions, prompt.positions(point()));
     heads_ = axis(part.where().heads, std::max(part.all_heads(), 1));
@@ -59,16 +62,27 @@ class ValueEdit final : public RegionProbe {
 
     std::vector<Axis*> axes = {&positions_, &last_};
     if (part.all_heads() > 0) axes.insert(axes.begin() + (point().is_grid() ? 0 : 1), &heads_);
-    // An axis with one chosen entry may be left out, as indexing with a number does. That reading
-    // comes first: with head=8, a [position, d] value must never be taken for [head, d].
+    // An axis with one chosen entry may be left out, as indexing with a number does.
     std::vector<Axis*> spanned = axes;
     std::erase_if(spanned, [](const Axis* one) { return one->narrowed && one->chosen == 1; });
-    if (value_.size() > 0 && (line_up(value_.shape(), spanned) || line_up(value_.shape(), axes)))
-      return;
-    fail(ErrorKind::invalid_argument,
-         "a value of shape [{}] does not fit {}; it must broadcast to [{}]",
-         fmt::join(value_.shape(), ", "), point().name(),
-         fmt::join(part.arrange(positions_.chosen, heads_.chosen, last_.chosen), ", "));
+    const std::vector<size_t>& shape = value_.shape();
+    const bool has_all = shape.size() == axes.size();
+    if (value_.size() == 0 ||
+        !((!has_all && line_up(shape, spanned, false)) || line_up(shape, axes, has_all))) {
+      fail(ErrorKind::invalid_argument,
+           "a value of shape [{}] does not fit {}; it must broadcast to [{}], or have all the axes "
+           "of [{}] to pick from",
+           fmt::join(shape, ", "), point().name(),
+           fmt::join(part.arrange(positions_.chosen, heads_.chosen, last_.chosen), ", "),
+           fmt::join(part.arrange(positions_.whole, heads_.whole, last_.whole), ", "));
+    }
+    for (const Axis* one : axes) {
+      if (one->in_order || one->size != one->whole || one->chosen != one->whole) continue;
+      fail(ErrorKind::invalid_argument,
+           "the edit of {} lists all {} out of order, so its value could be in either order; sort "
+           "them",
+           point().name(), one == &heads_ ? "heads" : "positions");
+    }
   }
 
   [[nodiscard]] bool edits() const override { return true; }

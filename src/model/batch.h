@@ -29,7 +29,7 @@ struct Sequence {
   std::span<const int> types;       ///< For each token, which text of a pair. Empty is all 0.
   const KvCache* source = nullptr;  ///< What a decoder's cross-attention reads.
   /// In place of a cache. If one sequence of a batch has a fork, all must, in order of their
-  /// layers.
+  /// layers; and all or none have a `z`.
   const Fork* fork = nullptr;
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }

@@ -196,11 +196,11 @@ Tensor Pass::attention(Tensor q, Tensor k, Tensor v) {
     store(k, v);
     attend(Module::attn, op, 0, z);
   }
-  for (; next_fork() != nullptr; batch_ = all_.first(batch_.size() + 1)) {
-    const Fork& fork = *next_fork();
-    backend_.copy(fork.stream, stream_.slice_rows(z.rows, fork.z.rows));
-    backend_.copy(fork.z, z.slice_rows(z.rows, fork.z.rows));
-    z.rows += fork.z.rows;
+  while (const Fork* fork = next_fork()) {
+    backend_.copy(fork->stream, stream_.slice_rows(z.rows, fork->z.rows));
+    backend_.copy(fork->z, z.slice_rows(z.rows, fork->z.rows));
+    z.rows += fork->z.rows;
+    batch_ = all_.first(batch_.size() + 1);
   }
   return z;
 }
@@ -212,7 +212,7 @@ void Pass::attend_in_turn(AttentionOp op, Tensor k, Tensor v, Tensor z) {
   int intact = 0;
   for (size_t i = 0; i < batch_.size(); ++i) {
     const Fork& fork = *batch_[i].fork;
-    if (fork.position > 0 && (fork.trunk != held || fork.position > intact)) {
+    if (fork.trunk != nullptr && (fork.trunk != held || fork.position > intact)) {
       const auto floats =
           static_cast<int>(backend_.kv_bytes(op.shape, fork.position) / sizeof(float));
       const auto row = [&](std::byte* bytes) {
@@ -282,9 +282,10 @@ Tensor Pass::enter_layer(int layer, Tensor x) {
   layer_ = layer;
   int rows = x.rows;
   backend_.copy(x, stream_.slice_rows(0, rows));
-  for (; next_fork() != nullptr && !next_fork()->z; batch_ = all_.first(batch_.size() + 1)) {
-    backend_.copy(next_fork()->stream, stream_.slice_rows(rows, next_fork()->stream.rows));
-    rows += next_fork()->stream.rows;
+  for (const Fork* fork = next_fork(); fork != nullptr && !fork->z; fork = next_fork()) {
+    backend_.copy(fork->stream, stream_.slice_rows(rows, fork->stream.rows));
+    rows += fork->stream.rows;
+    batch_ = all_.first(batch_.size() + 1);
   }
   context_.arena.rewind(scratch_);
   return stream_.slice_rows(0, rows);

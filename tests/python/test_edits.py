@@ -172,6 +172,8 @@ def test_every_method_takes_edits(tiny, name, call):
             add(Z, np.ones((5, 7)), head=[0, 1]),
             "shape [5, 7] does not fit blocks.0.attn.hook_z; it must broadcast to [14, 2, 7]",
         ),
+        (add(Z, np.ones((3, 7)), head=1), "have all the axes of [14, 3, 7] to pick from"),
+        (add(Z, np.ones((14, 3, 7)), head=[2, 1, 0]), "lists all heads out of order"),
         (add(Z, []), "shape [0] does not fit"),
         (
             apply(Z, lambda *_: np.ones(3)),

@@ -84,6 +84,30 @@ def test_exiting_in_the_middle_of_a_stream_is_clean(fixtures):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize("edits", ["[]", "clearhead.apply('*', lambda x, info: x + 1)"])
+def test_exiting_while_a_daemon_thread_runs_is_clean(fixtures, edits):
+    code = f"""
+import clearhead, sys, threading
+model, started = clearhead.load(sys.argv[1]), threading.Event()
+def work():
+    while True:
+        model.run([5] * 50, edits={edits})
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+    done = python(code, fixtures / "gpt2")
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_callbacks_cannot_nest_without_end(tiny):
+    def again(*_):
+        tiny("gpt2").run([5], edits=clearhead.apply(Z, again))
+
+    with pytest.raises(RecursionError, match="16 deep"):
+        again()
+
+
 def test_other_threads_run_meanwhile_and_ctrl_c_interrupts(tiny):
     # The timer can only fire if the GIL is free, and the work would otherwise take minutes.
     timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
@@ -150,7 +174,7 @@ def test_attention_on_plain_arrays(causal):
         clearhead.attention(q, k, v, causal=causal), weights @ v.repeat(2, 0), atol=1e-5
     )
     seen[4] = weights[:, 4] = 0
-    output, ours = clearhead.attention(q, k, v, mask=seen, weights=True)
+    output, ours = clearhead.attention(q, k, v, mask=seen.astype(int), weights=True)
     assert_allclose(ours, weights, atol=1e-6)
     assert_allclose(output, weights @ v.repeat(2, 0), atol=1e-5)
     with pytest.raises(ValueError, match=r"\[2, 70, 3\].*same d"):

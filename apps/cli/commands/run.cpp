@@ -46,7 +46,9 @@ struct RunText {
     if (!options.save.empty() && !options.save.ends_with(".safetensors"))
       throw UsageError("-o takes a name that ends in .safetensors");
     if (keep.empty() && logits == "none") {
-      if (!options.save.empty()) throw UsageError("-o needs something to --keep");
+      if (!options.save.empty() || input.text || input.file || input.ids || !model.zeroed.empty()) {
+        throw UsageError("name something to --keep; `clearhead run` alone lists the hook points");
+      }
       return list_hooks();
     }
     for (const std::string& name : keep) options.keep.push_back(at(name, where));
