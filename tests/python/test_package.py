@@ -67,10 +67,11 @@ def test_the_methods_give_what_the_commands_give(tiny, fixtures):
 
 def test_a_stream_joins_to_the_text_and_stops_when_dropped(tiny):
     options = {"max_tokens": 40, "temperature": 1, "seed": 1, "ignore_eos": True}
+    threads = set(threading.enumerate())
     stream = tiny("gpt2").stream("the", **options)
     assert "".join(stream) == stream.result.text == tiny("gpt2").generate("the", **options).text
     next(tiny("gpt2").stream("the", **options))
-    assert threading.active_count() == 1
+    assert set(threading.enumerate()) <= threads
     with pytest.raises(clearhead.InputError, match="empty"):
         list(tiny("gpt2").stream(""))
 

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/error.h"
 #include "base/string_util.h"
 #include "cli/commands.h"
 #include "cli/generation.h"
@@ -42,6 +43,7 @@ struct Converse {
     if (file) {
       TextReader text(*file, reading);
       for (std::string line; text.read_line(line);) turns.push_back(line);
+      if (turns.empty()) fail(ErrorKind::invalid_argument, "{} holds no turns", text.path());
     }
     if (system) setup.messages.push_back({"system", *system});
     const Model loaded = model.load();
