@@ -110,6 +110,7 @@ def test_callbacks_cannot_nest_without_end(tiny):
 
 
 def test_other_threads_run_meanwhile_and_ctrl_c_interrupts(tiny):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     # The timer can only fire if the GIL is free, and the work would otherwise take minutes.
     timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
     timer.start()
