@@ -9,35 +9,59 @@
 #include "base/string_util.h"
 #include "base/thread_pool.h"
 
+// This file alone is built for the machine that it runs on, and picks its level from that.
+#ifndef CLEARHEAD_LEVEL
+#define CLEARHEAD_LEVEL native
+#if defined(__AVX512BF16__)
+#define CLEARHEAD_LEVEL_HEADER "cpu/simd/avx512_bf16.h"
+#elif defined(__AVX512VNNI__)
+#define CLEARHEAD_LEVEL_HEADER "cpu/simd/avx512_vnni.h"
+#elif defined(__AVX512BW__)
+#define CLEARHEAD_LEVEL_HEADER "cpu/simd/avx512.h"
+#elif defined(__AVX2__)
+#define CLEARHEAD_LEVEL_HEADER "cpu/simd/avx2.h"
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define CLEARHEAD_LEVEL_HEADER "cpu/simd/neon.h"
+#else
+#define CLEARHEAD_LEVEL_HEADER "cpu/simd/portable.h"
+#endif
+#endif
+#include "cpu/simd/simd.h"
+
 namespace {
 
-// This file alone is built for the machine that it runs on.
-#if defined(__AVX512F__)
-constexpr size_t kVecBytes = 64;
-#elif defined(__AVX__)
-constexpr size_t kVecBytes = 32;
-#else
-constexpr size_t kVecBytes = 16;
-#endif
-using Vec = float __attribute__((vector_size(kVecBytes)));
+using namespace clearhead::cpu::CLEARHEAD_LEVEL;
 
-constexpr int kChains = 12;
-constexpr int kSteps = 2'000'000;
+constexpr int kChains = kTileRows * kTileVecs;
+constexpr int kSteps = 1'000'000;
 constexpr size_t kBlockBytes = size_t{4} << 20U;
 constexpr size_t kStreams = 4;
 
 volatile float opaque = 0.5F;  // Keeps the compiler from working the loops out.
 
-float multiply_add() {
-  const Vec factor = Vec{} + opaque;
-  Vec sums[kChains];
-  for (Vec& sum : sums) sum = Vec{} + opaque;
+/// Hides a register's value from the compiler, at no cost.
+inline void forget(Vec& v) {
+#ifdef __x86_64__
+  asm volatile("" : "+v"(v));
+#else
+  asm volatile("" : "+w"(v));
+#endif
+}
+
+template <typename Sum, Sum (*kDot)(Vec, Vec, Sum)>
+float multiply_add(int /*task*/) {
+  Vec factor = splat(opaque);
+  Sum sums[kChains] = {};
   for (int step = 0; step < kSteps; ++step) {
-#pragma GCC unroll 16
-    for (Vec& sum : sums) sum = sum * factor + factor;
+    CLEARHEAD_UNROLL
+    for (Sum& sum : sums) {
+      forget(factor);
+      sum = kDot(factor, factor, sum);
+    }
   }
-  Vec total{};
-  for (const Vec& sum : sums) total += sum;
+  Sum total{};
+  CLEARHEAD_UNROLL
+  for (const Sum& sum : sums) total += sum;
   return total[0];
 }
 
@@ -48,10 +72,7 @@ float read_block(const Vec* block) {
     for (size_t stream = 0; stream < kStreams; ++stream)
       sums[stream] += block[stream * kLength + i];
   }
-  const Vec total = sums[0] + sums[1] + sums[2] + sums[3];
-  float sum = 0;
-  for (size_t lane = 0; lane < kVecBytes / sizeof(float); ++lane) sum += total[lane];
-  return sum;
+  return sum_of_lanes(sums[0] + sums[1] + sums[2] + sums[3]);
 }
 
 template <typename Task>
@@ -72,8 +93,14 @@ int main(int argc, char** argv) {
   using namespace clearhead;
   ThreadPool pool(static_cast<int>(parse_integer(argc > 1 ? argv[1] : "").value_or(0)));
   const int tasks = 16 * pool.threads();
-  const double flops = 2.0 * tasks * kSteps * kChains * kVecBytes / sizeof(float) /
-                       best_seconds(pool, tasks, [](int) { return multiply_add(); });
+  const double operations = 2.0 * tasks * kSteps * kChains * kLanes;
+  const double f32 = operations / best_seconds(pool, tasks, multiply_add<Vec, mul_add>);
+  const double int8 = 4 * operations / best_seconds(pool, tasks, multiply_add<ByteSums, dot_bytes>);
+#ifdef CLEARHEAD_HAS_BF16
+  const double bf16 = 2 * operations / best_seconds(pool, tasks, multiply_add<Vec, dot_bf16>);
+#else
+  const double bf16 = f32;
+#endif
 
   constexpr int kBlocks = 256;
   const Buffer memory = allocate_host(kBlocks * kBlockBytes);
@@ -81,6 +108,7 @@ int main(int argc, char** argv) {
   const double seconds = best_seconds(pool, kBlocks, [&](int block) {
     return read_block(reinterpret_cast<const Vec*>(memory.get() + block * kBlockBytes));
   });
-  std::printf("{\"flops\": %g, \"bytes_per_second\": %g}\n", flops,
-              kBlocks * kBlockBytes / seconds);
+  std::printf(R"({"flops": {"f32": %g, "bf16": %g, "int8": %g}, "bytes_per_second": %g})"
+              "\n",
+              f32, bf16, int8, kBlocks * kBlockBytes / seconds);
 }

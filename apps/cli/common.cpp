@@ -39,7 +39,8 @@ void ModelFlags::declare(Flags& flags, const std::string& usual, const std::stri
   flags.add("-m,--model", "NAME[@REVISION]|FOLDER", name,
             "A model on the Hugging Face Hub, or on disk" +
                 (fallback.empty() ? "" : " (default " + fallback + unless + ")"));
-  flags.choice("--dtype", {"f32", "bf16", "int8"}, options.dtype, "Precision; only f32 is built");
+  flags.choice("--dtype", {"f32", "bf16", "int8"}, options.dtype,
+               "Precision of matrix products (default f32)");
   flags.choice("--device", {"cpu", "cuda"}, options.device, "Where to run; only cpu is built");
   flags.add("--threads", "N", options.threads, "Default: one for each core");
   flags.add("--bos", options.bos, "Put the model's first token before the text");

@@ -89,9 +89,7 @@ Deferred<Recipe> try_recipe(Repository& repository, const Spec& spec,
 }
 
 void check_options(const LoadOptions& options) {
-  if (options.dtype != "f32") {
-    fail(ErrorKind::unsupported, "dtype {} is not available; use f32", quote(options.dtype));
-  }
+  parse_dtype(options.dtype);
   if (options.device != "cpu") {
     fail(ErrorKind::unsupported, "device {} is not available in this build; use cpu",
          quote(options.device));
@@ -147,7 +145,8 @@ Deferred<Embedder> make_embedder(const Deferred<Recipe>& recipe, const Backend& 
 }  // namespace
 
 Model load(const std::string& name, const LoadOptions& options) {
-  const std::shared_ptr<const Backend> backend = cpu::make_backend(options.threads);
+  const std::shared_ptr<const Backend> backend =
+      cpu::make_backend(options.threads, parse_dtype(options.dtype));
   Checkpoint checkpoint(name, options);
   return Model(std::make_shared<Model::Impl>(Model::Impl{
       .info = describe(checkpoint.repository, checkpoint.blueprint),

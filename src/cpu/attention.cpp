@@ -4,76 +4,29 @@
 #include <limits>
 
 #include "cpu/kernels.h"
-#include "cpu/multiply.h"
-#include "cpu/transpose.h"
+#include "cpu/kv_tiles.h"
 #include "cpu/vector_math.h"
 
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-// Tiles start at multiples of this in the sequence, so a query meets the same tiles, and gets the
-// same bits, however the sequence is cut into steps.
-constexpr int kKeyTile = 64;
-constexpr int kQueryBlock = 4 * kTileRows;
-static_assert(kKeyTile % kPanel == 0);
+constexpr int kQueryBlock = 8 * kTileRows;
 
-/// One head's keys and values. The store is [tile][kv head], each entry holding the keys as
-/// [dim][kKeyTile] and then the values as [kKeyTile][padded dim]: both ready to be a product's B.
-class KvTiles {
- public:
-  KvTiles(HeadShape shape, std::byte* store, int kv_head)
-      : dim_(shape.dim),
-        tile_stride_(entry_floats(shape) * shape.kv_heads),
-        first_(reinterpret_cast<float*>(store) + entry_floats(shape) * kv_head) {}
-
-  static std::ptrdiff_t entry_floats(HeadShape shape) {
-    return std::ptrdiff_t{kKeyTile} * (shape.dim + round_up(shape.dim, kLanes));
+/// Rows as the left side of a product: in the dtype's form, and with zeros up to a whole vector.
+/// `to` may be where they are.
+Tensor as_inputs(Dtype dtype, Tensor rows, Word* to, std::ptrdiff_t stride) {
+  for (int i = 0; i < rows.rows; ++i) {
+    if (!takes_floats(dtype)) {
+      row_to_bf16(rows.row(i), rows.cols, to + i * stride);
+      continue;
+    }
+    for (int j = 0; j < rows.cols; j += kLanes) {
+      store(load(rows.row(i) + j, rows.cols - j), to + i * stride + j);
+    }
   }
-
-  [[nodiscard]] int padded_dim() const { return round_up(dim_, kLanes); }
-  /// A key's elements lie kKeyTile apart.
-  [[nodiscard]] float* key(int position) const { return entry(position) + position % kKeyTile; }
-  [[nodiscard]] float* value(int position) const {
-    return entry(position) + kKeyTile * dim_ + position % kKeyTile * padded_dim();
-  }
-
-  /// scores = queries · keysᵀ, for `count` keys from the start of a tile.
-  void score(Tensor queries, int first_key, int count, float* scores) const {
-    multiply({.a = queries.data,
-              .a_stride = queries.stride,
-              .b = key(first_key),
-              .b_stride = kKeyTile,
-              .c = scores,
-              .c_stride = kKeyTile,
-              .rows = queries.rows,
-              .cols = count,
-              .depth = dim_});
-  }
-
-  /// blend += weights · values, for weights.cols keys of one tile.
-  void mix(Tensor weights, int first_key, Tensor blend) const {
-    multiply({.a = weights.data,
-              .a_stride = weights.stride,
-              .b = value(first_key),
-              .b_stride = padded_dim(),
-              .c = blend.data,
-              .c_stride = blend.stride,
-              .rows = weights.rows,
-              .cols = dim_,
-              .depth = weights.cols,
-              .accumulate = true});
-  }
-
- private:
-  [[nodiscard]] float* entry(int position) const {
-    return first_ + position / kKeyTile * tile_stride_;
-  }
-
-  int dim_;
-  std::ptrdiff_t tile_stride_;
-  float* first_;
-};
+  return {to, rows.rows, rows.cols, stride};
+}
 
 /// One head's bias by distance, with its two ends repeated so that any tile's share lies in a row.
 class DistanceBias {
@@ -97,15 +50,17 @@ class DistanceBias {
 
 /// Up to kQueryBlock neighbouring queries of one head, and what they attend to.
 struct QueryBlock {
-  QueryBlock(const AttentionOp& op, const AttentionSpan& span, int head, int first)
+  QueryBlock(Dtype dtype, const AttentionOp& op, const AttentionSpan& span, int head, int first)
       : op(op),
         span(span),
-        kv(op.shape, span.kv, op.shape.kv_head_of(head)),
+        kv(dtype, op.shape, span.kv, op.shape.kv_head_of(head)),
         bias(op, head),
         rows(std::min(kQueryBlock, span.rows - first)),
         position(span.first_position + first),
-        queries(op.queries.slice_rows(span.first_row + first, rows)
-                    .slice_cols(head * op.shape.dim, op.shape.dim)),
+        queries(as_inputs(kv.dtype(),
+                          op.queries.slice_rows(span.first_row + first, rows)
+                              .slice_cols(head * op.shape.dim, op.shape.dim),
+                          query_words, round_up(op.shape.dim, kLanes))),
         keys_begin(op.visible(span, position).begin / kKeyTile * kKeyTile),
         keys_end(op.visible(span, position + rows - 1).end) {}
 
@@ -142,6 +97,7 @@ struct QueryBlock {
   DistanceBias bias;
   int rows;
   int position;
+  alignas(64) Word query_words[kQueryBlock * kMaxHeadDim];
   Tensor queries;
   int keys_begin;
   int keys_end;
@@ -197,8 +153,8 @@ class RunningSoftmax {
 
 /// Zeroed room for a block's blends of values.
 struct Blends {
-  Blends(int rows, int padded_dim) : view(Tensor::dense(storage, rows, padded_dim)) {
-    std::fill_n(storage, rows * padded_dim, 0.0F);
+  Blends(int rows, int dim) : view(Tensor::dense(storage, rows, round_up(dim, kLanes))) {
+    std::fill_n(storage, rows * view.cols, 0.0F);
   }
   alignas(64) float storage[kQueryBlock * kMaxHeadDim];
   Tensor view;
@@ -206,14 +162,17 @@ struct Blends {
 
 void attend(const QueryBlock& block, Tensor out) {
   const int dim = out.cols;
-  const Blends blends(block.rows, block.kv.padded_dim());
+  const Blends blends(block.rows, dim);
   RunningSoftmax softmax(block.rows, block.pending_scale());
 
   alignas(64) float scores[kQueryBlock][kKeyTile];
   for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
     const int count = block.score_tile(key, scores);
     softmax.absorb(scores, count, blends.view);
-    block.kv.mix({scores[0], block.rows, count, kKeyTile}, key, blends.view);
+    const Tensor weights{scores[0], block.rows, count, kKeyTile};
+    if (!takes_floats(block.kv.dtype()))
+      as_inputs(block.kv.dtype(), weights, weights.data, kKeyTile);
+    block.kv.mix(weights, key, blends.view, key + kKeyTile < block.keys_end);
   }
 
   for (int i = 0; i < block.rows; ++i) {
@@ -226,33 +185,6 @@ void attend(const QueryBlock& block, Tensor out) {
 }
 
 }  // namespace
-
-size_t Kernels::kv_bytes(HeadShape shape, int positions) const {
-  return sizeof(float) * KvTiles::entry_floats(shape) * shape.kv_heads *
-         ceil_div(positions, kKeyTile);
-}
-
-void Kernels::store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
-                       Tensor values) const {
-  const int dim = shape.dim;
-  pool_.run(static_cast<int>(spans.size()) * shape.kv_heads, [&](int task) {
-    const AttentionSpan& span = spans[task / shape.kv_heads];
-    const int head = task % shape.kv_heads;
-    const KvTiles kv(shape, span.kv, head);
-    const Tensor own_keys = keys.slice_rows(span.first_row, span.rows).slice_cols(head * dim, dim);
-    for (int i = 0; i < span.rows;) {
-      const int position = span.first_position + i;
-      const int count = std::min(span.rows - i, kKeyTile - position % kKeyTile);
-      transpose(own_keys.slice_rows(i, count), kv.key(position), kKeyTile);
-      i += count;
-    }
-    for (int i = 0; i < span.rows; ++i) {
-      const float* value = values.row(span.first_row + i) + head * dim;
-      float* to = kv.value(span.first_position + i);
-      for (int d = 0; d < dim; d += kLanes) store(load(value + d, dim - d), to + d);
-    }
-  });
-}
 
 void Kernels::attention(const AttentionOp& op, Tensor out) const {
   const int heads = op.shape.heads;
@@ -269,7 +201,7 @@ void Kernels::attention(const AttentionOp& op, Tensor out) const {
     const AttentionSpan& span = op.spans[task / parts / heads];
     const int head = task / parts % heads;
     for (int first = task % parts * kQueryBlock; first < span.rows; first += parts * kQueryBlock) {
-      const QueryBlock block(op, span, head, first);
+      const QueryBlock block(dtype_, op, span, head, first);
       attend(block, out.slice_rows(span.first_row + first, block.rows).slice_cols(head * dim, dim));
     }
   });
@@ -278,7 +210,7 @@ void Kernels::attention(const AttentionOp& op, Tensor out) const {
 void Kernels::attention_scores(const AttentionOp& op, const AttentionSpan& span, int head,
                                Tensor scores) const {
   pool_.run(ceil_div(span.rows, kQueryBlock), [&](int task) {
-    const QueryBlock block(op, span, head, task * kQueryBlock);
+    const QueryBlock block(dtype_, op, span, head, task * kQueryBlock);
     const Tensor out = scores.slice_rows(task * kQueryBlock, block.rows);
     for (int i = 0; i < block.rows; ++i) std::fill_n(out.row(i), span.keys, kMasked);
     alignas(64) float tile[kQueryBlock][kKeyTile];
@@ -295,13 +227,16 @@ void Kernels::attention_scores(const AttentionOp& op, const AttentionSpan& span,
 
 void Kernels::attention_mix(const AttentionOp& op, const AttentionSpan& span, int head,
                             Tensor pattern, Tensor out) const {
-  const KvTiles kv(op.shape, span.kv, op.shape.kv_head_of(head));
+  const KvTiles kv(dtype_, op.shape, span.kv, op.shape.kv_head_of(head));
   pool_.run(ceil_div(span.rows, kQueryBlock), [&](int task) {
     const int first = task * kQueryBlock;
     const Tensor weights = pattern.slice_rows(first, std::min(kQueryBlock, span.rows - first));
-    const Blends blends(weights.rows, kv.padded_dim());
+    const Blends blends(weights.rows, op.shape.dim);
     for (int key = 0; key < span.keys; key += kKeyTile) {
-      kv.mix(weights.slice_cols(key, std::min(kKeyTile, span.keys - key)), key, blends.view);
+      alignas(64) Word words[kQueryBlock * kKeyTile];
+      const Tensor tile = weights.slice_cols(key, std::min(kKeyTile, span.keys - key));
+      kv.mix(as_inputs(kv.dtype(), tile, words, kKeyTile), key, blends.view,
+             key + kKeyTile < span.keys);
     }
     Backend::copy(blends.view.slice_cols(0, out.cols), out.slice_rows(first, weights.rows));
   });

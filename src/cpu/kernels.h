@@ -10,14 +10,18 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
 class Kernels final : public Backend {
  public:
-  Kernels(std::string name, int threads) : name_(std::move(name)), pool_(threads) {}
+  Kernels(std::string name, int threads, Dtype dtype)
+      : name_(std::move(name)), dtype_(dtype), pool_(threads) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] int threads() const override { return pool_.threads(); }
+  [[nodiscard]] Dtype dtype() const override { return dtype_; }
 
-  // linear.cpp
+  // panels.cpp
   Matrix pack(const MatrixSource& source, Arena& arena) const override;
   void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const override;
+
+  // linear.cpp
   void linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const override;
 
   // rowwise.cpp
@@ -28,10 +32,12 @@ class Kernels final : public Backend {
   void softmax(Tensor x, Tensor out) const override;
   void log_sum_exp(Tensor x, Tensor out) const override;
 
-  // attention.cpp
+  // kv_tiles.cpp
   [[nodiscard]] size_t kv_bytes(HeadShape shape, int positions) const override;
   void store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
                 Tensor values) const override;
+
+  // attention.cpp
   void attention(const AttentionOp& op, Tensor out) const override;
   void attention_scores(const AttentionOp& op, const AttentionSpan& span, int head,
                         Tensor scores) const override;
@@ -39,17 +45,24 @@ class Kernels final : public Backend {
                      Tensor out) const override;
 
  private:
-  /// Calls work(row) for each row of `x`, in tasks large enough to repay handing them out.
+  /// Calls work(first, count) for the rows of `x`, in tasks large enough to repay handing them out.
   template <typename Work>
-  void for_each_row(Tensor x, const Work& work) const {
+  void for_each_band(Tensor x, const Work& work) const {
     constexpr int kFloatsPerTask = 16384;
     const int step = ceil_div(kFloatsPerTask, std::max(x.cols, 1));
-    pool_.run(ceil_div(x.rows, step), [&](int task) {
-      for (int row = task * step; row < std::min(x.rows, (task + 1) * step); ++row) work(row);
+    pool_.run(ceil_div(x.rows, step),
+              [&](int task) { work(task * step, std::min(step, x.rows - task * step)); });
+  }
+
+  template <typename Work>
+  void for_each_row(Tensor x, const Work& work) const {
+    for_each_band(x, [&](int first, int count) {
+      for (int row = first; row < first + count; ++row) work(row);
     });
   }
 
   std::string name_;
+  Dtype dtype_;
   mutable ThreadPool pool_;
 };
 

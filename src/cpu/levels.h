@@ -12,6 +12,7 @@ namespace clearhead::cpu {
 std::vector<std::string> supported_levels();
 
 /// An empty `level` means the one in CLEARHEAD_CPU, or else the fastest.
-std::unique_ptr<Backend> make_backend(int threads, std::string level = "");
+std::unique_ptr<Backend> make_backend(int threads, Dtype dtype = Dtype::f32,
+                                      std::string level = "");
 
 }  // namespace clearhead::cpu

@@ -1,28 +1,51 @@
-// The one matrix-product loop, under linear layers and both halves of attention.
+// The one matrix-product loop, under linear layers and both halves of attention, at every dtype.
 #pragma once
 
 #include <cstddef>
 
+#include "base/dtype.h"
+#include "cpu/bf16.h"
+#include "cpu/int8.h"
 #include "cpu/simd/simd.h"
 
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-/// The columns that one register tile covers. Weights are stored in panels of this width.
-inline constexpr int kPanel = kTileVecs * kLanes;
+/// A product's depth, and where it starts, must be multiples of this.
+constexpr int depth_step(Dtype dtype) {
+  return dtype == Dtype::int8 ? kGroup : dtype == Dtype::bf16 ? 2 : 1;
+}
 
-/// C = A · B, or C += A · B. Strides count floats.
+/// Whether A is plain floats, so that activations can be used where they lie.
+constexpr bool takes_floats(Dtype dtype) {
+  return dtype == Dtype::f32 || (dtype == Dtype::bf16 && !kBf16Inputs);
+}
+
+/// The words that this much depth takes in a row of A.
+constexpr std::ptrdiff_t input_words(Dtype dtype, std::ptrdiff_t depth) {
+  if (dtype == Dtype::int8) return depth / kGroup * kInputGroupWords;
+  return takes_floats(dtype) ? depth : depth / 2;
+}
+
+/// The same in a panel of B.
+constexpr std::ptrdiff_t panel_words(Dtype dtype, std::ptrdiff_t depth) {
+  if (dtype == Dtype::int8) return depth / kGroup * kPanelGroupWords;
+  return (dtype == Dtype::bf16 ? depth / 2 : depth) * kPanel;
+}
+
+/// C = A · B, or C += A · B. Strides count words.
 struct Product {
-  const float* a;  ///< [rows, depth]
+  Dtype dtype;
+  const Word* a;  ///< [rows, depth]
   std::ptrdiff_t a_stride;
-  const float* b;  ///< [depth, cols]
-  std::ptrdiff_t b_stride;
-  std::ptrdiff_t b_panel_stride = kPanel;  ///< From one panel of columns to the next.
-  float* c;                                ///< [rows, cols]
+  const Word* b;  ///< Panels of columns, each as [depth, kPanel].
+  std::ptrdiff_t panel_stride;
+  float* c;  ///< [rows, cols]
   std::ptrdiff_t c_stride;
   int rows;
-  int cols;  ///< Rounded up to whole vectors, which B and C must have room for.
+  int cols;  ///< Rounded up to whole vectors, and in int8 to panels. B and C must have that room.
   int depth;
   bool accumulate = false;
+  const Word* next_b = nullptr;  ///< The panel that the caller will want next, if it knows.
 };
 
 /// Each element of C is one chain of multiply-adds along the depth, in order, whatever the shape.

@@ -13,7 +13,6 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 /// which keeps slow subnormal numbers and infinities out of the results.
 inline Vec exp(Vec x) {
   constexpr float kLimit = 80;
-  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the rounded value in the low bits.
   constexpr float kLn2High = 0x1.62e4p-1F;
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
 
@@ -29,13 +28,13 @@ inline Vec exp(Vec x) {
   series = mul_add(series, r, splat(1));
   series = mul_add(series, r, splat(1));
 
-  const auto two_to_n = reinterpret_cast<Vec>((reinterpret_cast<BitsVec>(shifted) + 127) << 23);
+  const Vec two_to_n = from_bits((bits_of(shifted) + 127) << 23);
   return x < -kLimit ? Vec{} : series * two_to_n;
 }
 
 /// x · Φ(x), with the normal distribution's tail from Abramowitz and Stegun's formula 7.1.26.
 inline Vec gelu(Vec x) {
-  const Vec distance = max(-x, x);
+  const Vec distance = abs(x);
   const Vec t = 1 / mul_add(distance, splat(0.3275911F / std::numbers::sqrt2_v<float>), splat(1));
   Vec series = mul_add(splat(1.061405429F / 2), t, splat(-1.453152027F / 2));
   series = mul_add(series, t, splat(1.421413741F / 2));

@@ -74,20 +74,22 @@ MatrixSource matrix_source(const Slot& slot, const Parts& parts) {
           .inputs = transposed ? rows : cols,
           .transposed = transposed,
           .lookup_only = slot.lookup_only,
-          .read = [&](int first, int count, float* into) {
-            read_rows(slot, parts, first, count, into);
-          }};
+          .read = [&](int first, int count,
+                      float* into) { read_rows(slot, parts, first, count, into); },
+          .exact = slot.lookup_only && slot.role != Role::tokens};
 }
 
 MatrixSource sinusoid_source(const Spec& spec) {
   return {.outputs = spec.context,
           .inputs = spec.width,
           .lookup_only = true,
-          .read = [&spec](int first, int count, float* into) {
-            for (int row = first; row < first + count; ++row, into += spec.width) {
-              write_sinusoids(row, spec.positions.pairing, {into, into + spec.width});
-            }
-          }};
+          .read =
+              [&spec](int first, int count, float* into) {
+                for (int row = first; row < first + count; ++row, into += spec.width) {
+                  write_sinusoids(row, spec.positions.pairing, {into, into + spec.width});
+                }
+              },
+          .exact = true};
 }
 
 const float* upload(const Slot& slot, const Parts& parts, const Backend& backend, Arena& storage) {
@@ -135,7 +137,8 @@ class Loader {
     std::vector<Slot> slots = plan_weights(blueprint_, weights);
     const std::vector<Matrix*> sharers = share_tokens(slots);
     const std::vector<Parts> found = locate(slots);
-    require_memory(sizeof(float) * count_elements(slots), source_, "choose a smaller model");
+    require_memory(bytes_per_weight(backend->dtype()) * count_elements(slots), source_,
+                   "choose a smaller model or a narrower --dtype");
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {

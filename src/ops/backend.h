@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "base/dtype.h"
 #include "base/memory.h"
 #include "base/recycler.h"
 #include "base/tensor.h"
@@ -21,6 +22,7 @@ class Backend {
 
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual int threads() const { return 1; }
+  [[nodiscard]] virtual Dtype dtype() const { return Dtype::f32; }
 
   [[nodiscard]] virtual Buffer allocate(size_t bytes) const { return allocate_host(bytes); }
   /// For one call's working memory, which the next call may well want again. It is not zeroed.

@@ -30,6 +30,7 @@ struct MatrixSource {
   bool lookup_only = false;  ///< Never multiplied, so it can stay in plain rows.
   /// Copies stored rows [first, first + count). Called on several threads at once.
   std::function<void(int first, int count, float* into)> read;
+  bool exact = false;  ///< A small table that is only looked up, and stays f32 at every dtype.
 };
 
 enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <deque>
 
 #include "ops/reference.h"
 #include "support/support.h"
@@ -105,12 +107,7 @@ TEST_P(SameBits, WhateverComesLater) {
   EXPECT_FALSE(same_bits(std::span(logits).subspan(before), expected(50, 50)));
 }
 
-TEST_P(SameBits, AndCloseToTheReference) {
-  const Transformer reference = load_fixture("gpt2", make_reference_backend());
-  EXPECT_TRUE(all_near(expected(0, 150), all_logits(reference, std::span(ids_).first(150)), 1e-4F));
-}
-
-INSTANTIATE_TEST_SUITE_P(Levels, SameBits, ::testing::ValuesIn(levels()), test_name);
+INSTANTIATE_TEST_SUITE_P(Levels, SameBits, ::testing::ValuesIn(levels_and_dtypes()), test_name);
 
 /// What must hold for every family.
 class Families : public ::testing::TestWithParam<std::string> {
@@ -152,16 +149,38 @@ class Families : public ::testing::TestWithParam<std::string> {
   }
 };
 
-TEST_P(Families, SameBitsForAnyThreadsBatchAndSteps) {
-  for (const std::string& level : levels()) {
-    const std::vector<float> alone = vectors(load_fixture(GetParam(), backend_for(level, 1)), 70);
-    const Transformer model = load_fixture(GetParam(), backend_for(level, 3));
-    EXPECT_TRUE(same_bits(vectors(model, 100), alone)) << level;
-    EXPECT_TRUE(
-        all_near(alone, vectors(load_fixture(GetParam(), make_reference_backend()), 70), 2e-4F))
-        << level;
+TEST_P(Families, SameBitsForAnyThreadsBatchAndStepsAndCloseToTheReference) {
+  const std::vector<float> exact = vectors(load_fixture(GetParam(), make_reference_backend()), 70);
+  for (const std::string& name : levels_and_dtypes()) {
+    SCOPED_TRACE(name);
+    const std::vector<float> alone = vectors(load_fixture(GetParam(), backend_for(name, 1)), 70);
+    const Transformer model = load_fixture(GetParam(), backend_for(name, 3));
+    EXPECT_TRUE(same_bits(vectors(model, 100), alone));
+    if (model.backend().dtype() == Dtype::f32) {
+      EXPECT_TRUE(all_near(alone, exact, 2e-4F));
+    } else {
+      EXPECT_LT(relative_error(alone, exact), model.backend().dtype() == Dtype::bf16 ? 0.03 : 0.1);
+    }
     if (!model.spec().stack.causal) continue;
-    for (const size_t step : {1, 9}) EXPECT_TRUE(same_bits(vectors(model, step), alone)) << level;
+    for (const size_t step : {1, 9}) EXPECT_TRUE(same_bits(vectors(model, step), alone));
+  }
+}
+
+TEST_P(Families, HooksWorkAtNarrowerDtypes) {
+  for (const char* dtype : {" bf16", " int8"}) {
+    const Transformer model = load_fixture(GetParam(), backend_for(levels().front() + dtype, 1));
+    const std::vector<float> plain = vectors(model, 70);
+    std::deque<Lambda> readers;
+    std::vector<Probe*> all;
+    for (const HookPoint point : hook_points(model.spec())) {
+      all.push_back(&readers.emplace_back(point, false, [](const Slice&) {}));
+      if (point.layer != 0 || (point.site != Site::result && point.site != Site::pattern)) continue;
+      // These two are worked out by another route when they are edited.
+      Lambda idle(point, true, [](const Slice&) {});
+      EXPECT_LT(relative_error(vectors(model, 70, std::array<Probe*, 1>{&idle}), plain), 0.1)
+          << point.name();
+    }
+    EXPECT_TRUE(same_bits(vectors(model, 70, all), plain)) << dtype;
   }
 }
 

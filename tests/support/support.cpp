@@ -9,12 +9,13 @@
 #include <random>
 
 #include "base/file.h"
+#include "base/string_util.h"
 #include "base/system.h"
 #include "cpu/levels.h"
 #include "families/loader.h"
 
 namespace clearhead::cpu::wide {
-std::unique_ptr<Backend> make_backend(const std::string& name, int threads);
+std::unique_ptr<Backend> make_backend(const std::string& name, int threads, Dtype dtype);
 }
 
 namespace clearhead::test {
@@ -32,9 +33,20 @@ std::vector<std::string> levels() {
   return names;
 }
 
-std::shared_ptr<const Backend> backend_for(const std::string& level, int threads) {
-  return level == "wide" ? cpu::wide::make_backend(level, threads)
-                         : cpu::make_backend(threads, level);
+std::vector<std::string> levels_and_dtypes() {
+  std::vector<std::string> names;
+  for (const std::string& level : levels()) {
+    for (const char* dtype : {"f32", "bf16", "int8"}) names.push_back(level + " " + dtype);
+  }
+  return names;
+}
+
+std::shared_ptr<const Backend> backend_for(const std::string& name, int threads) {
+  const std::vector<std::string_view> words = split(name, ' ');
+  const std::string level(words[0]);
+  const Dtype dtype = words.size() > 1 ? parse_dtype(words[1]) : Dtype::f32;
+  return level == "wide" ? cpu::wide::make_backend(level, threads, dtype)
+                         : cpu::make_backend(threads, dtype, level);
 }
 
 std::string fixture(const std::string& name) { return TESTS_FOLDER "/fixtures/" + name; }
@@ -98,6 +110,16 @@ std::string scratch_file(const std::string& name, std::string_view bytes) {
   ::testing::AssertionResult equal = all_near(actual, expected, 0);
   if (!equal || std::memcmp(actual.data(), expected.data(), actual.size_bytes()) == 0) return equal;
   return ::testing::AssertionFailure() << "a zero has the other sign";
+}
+
+double relative_error(std::span<const float> actual, std::span<const float> expected) {
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    error += std::pow(actual[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::sqrt(error / size);
 }
 
 ::testing::AssertionResult fails_with(const std::function<void()>& action, std::string_view words) {

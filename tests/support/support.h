@@ -15,7 +15,10 @@ namespace clearhead::test {
 
 /// Every level that this processor runs, and "wide".
 std::vector<std::string> levels();
-std::shared_ptr<const Backend> backend_for(const std::string& level, int threads);
+/// Such as "avx2 int8".
+std::vector<std::string> levels_and_dtypes();
+/// Takes a name from either list. A level alone is f32.
+std::shared_ptr<const Backend> backend_for(const std::string& name, int threads);
 
 std::string fixture(const std::string& name);
 std::vector<std::string> fixture_names();
@@ -32,6 +35,8 @@ std::string scratch_file(const std::string& name, std::string_view bytes);
                                     float tolerance);
 ::testing::AssertionResult same_bits(std::span<const float> actual,
                                      std::span<const float> expected);
+/// The length of the difference, as a share of the length of `expected`.
+double relative_error(std::span<const float> actual, std::span<const float> expected);
 ::testing::AssertionResult fails_with(const std::function<void()>& action, std::string_view words);
 
 /// Turns a parameter such as "openai-community/gpt2" into a test's name.

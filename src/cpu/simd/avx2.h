@@ -18,5 +18,20 @@ using Vec = float __attribute__((vector_size(32)));
 inline Vec splat(float value) { return _mm256_set1_ps(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 
+inline constexpr int kWeightOffset = 128;
+using ByteSums = uint16_t __attribute__((vector_size(32)));
+
+inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
+  sums += reinterpret_cast<ByteSums>(
+      _mm256_maddubs_epi16(_mm256_castps_si256(weights), _mm256_castps_si256(inputs)));
+  asm("" : "+x"(sums));  // Or the compiler regroups the additions, and runs out of registers.
+  return sums;
+}
+
+inline Vec to_floats(ByteSums sums) {
+  return _mm256_cvtepi32_ps(
+      _mm256_madd_epi16(reinterpret_cast<__m256i>(sums), _mm256_set1_epi16(1)));
+}
+
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL
 CLEARHEAD_SIMD_END

@@ -1,9 +1,17 @@
-// AVX-512: 32 registers of 16 floats.
+// AVX-512: 32 registers of 16 floats. avx512_vnni.h and avx512_bf16.h each add to it.
 #pragma once
 
 #include <immintrin.h>
 
+#if defined(CLEARHEAD_HAS_BF16)
+#define CLEARHEAD_SIMD_BEGIN \
+  CLEARHEAD_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,avx512vnni,avx512bf16")
+#elif defined(CLEARHEAD_HAS_VNNI)
+#define CLEARHEAD_SIMD_BEGIN \
+  CLEARHEAD_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,avx512vnni")
+#else
 #define CLEARHEAD_SIMD_BEGIN CLEARHEAD_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma")
+#endif
 #define CLEARHEAD_SIMD_END CLEARHEAD_TARGET_END
 
 CLEARHEAD_SIMD_BEGIN
@@ -17,6 +25,25 @@ using Vec = float __attribute__((vector_size(64)));
 
 inline Vec splat(float value) { return _mm512_set1_ps(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+
+inline constexpr int kWeightOffset = 128;
+
+#ifndef CLEARHEAD_HAS_VNNI
+using ByteSums = uint16_t __attribute__((vector_size(64)));
+
+inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
+  sums += reinterpret_cast<ByteSums>(
+      _mm512_maddubs_epi16(_mm512_castps_si512(weights), _mm512_castps_si512(inputs)));
+  asm("" : "+v"(sums));  // Or the compiler regroups the additions, and runs out of registers.
+  return sums;
+}
+
+inline Vec to_floats(ByteSums sums) {
+  using Ints = int32_t __attribute__((vector_size(64)));
+  const __m512i whole = _mm512_madd_epi16(reinterpret_cast<__m512i>(sums), _mm512_set1_epi16(1));
+  return __builtin_convertvector(reinterpret_cast<Ints>(whole), Vec);
+}
+#endif
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL
 CLEARHEAD_SIMD_END

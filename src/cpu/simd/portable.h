@@ -7,6 +7,7 @@
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
 inline constexpr int kLanes = 4;
+/// The sums that the microkernel keeps in registers: so many rows of so many vectors.
 inline constexpr int kTileRows = 3;
 inline constexpr int kTileVecs = 4;
 
@@ -14,5 +15,29 @@ using Vec = float __attribute__((vector_size(16)));
 
 inline Vec splat(float value) { return Vec{value, value, value, value}; }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
+
+/// What is added to each int8 weight, for an instruction that wants one side unsigned.
+inline constexpr int kWeightOffset = 128;
+/// For each lane, one 32-bit sum, or as here two 16-bit sums that wrap around.
+using ByteSums = uint16_t __attribute__((vector_size(16)));
+
+/// Multiplies each lane's four weight bytes by its four signed input bytes, and adds them to
+/// `sums`.
+inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
+  using Signed = int16_t __attribute__((vector_size(16)));
+  const auto w = reinterpret_cast<ByteSums>(weights);
+  const auto x = reinterpret_cast<ByteSums>(inputs);
+  const auto even = reinterpret_cast<ByteSums>(reinterpret_cast<Signed>(x << 8) >> 8);
+  const auto odd = reinterpret_cast<ByteSums>(reinterpret_cast<Signed>(x) >> 8);
+  return sums + (w & 255) * even + (w >> 8) * odd;
+}
+
+/// Each lane's whole sum.
+inline Vec to_floats(ByteSums sums) {
+  using Signed = int32_t __attribute__((vector_size(16)));
+  using Unsigned = uint32_t __attribute__((vector_size(16)));
+  const Signed low = reinterpret_cast<Signed>(reinterpret_cast<Unsigned>(sums) << 16) >> 16;
+  return __builtin_convertvector(low + (reinterpret_cast<Signed>(sums) >> 16), Vec);
+}
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

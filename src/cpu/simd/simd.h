@@ -1,8 +1,8 @@
 // The vector type that kernels are written over. The build compiles each kernel once per level,
 // naming the level's namespace in CLEARHEAD_LEVEL and its header in CLEARHEAD_LEVEL_HEADER.
 //
-// A level supplies Vec, splat, mul_add and the shape of its register tile. Arithmetic, comparisons
-// and ?: on a Vec come from the compiler.
+// A level supplies Vec, splat, mul_add, the shape of its register tile, and a product of bytes
+// (portable.h says what each means). Arithmetic, comparisons and ?: come from the compiler.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@
   CLEARHEAD_PRAGMA(GCC push_options) CLEARHEAD_PRAGMA(GCC target features)
 #define CLEARHEAD_TARGET_END CLEARHEAD_PRAGMA(GCC pop_options)
 #endif
-#define CLEARHEAD_UNROLL CLEARHEAD_PRAGMA(GCC unroll 16)
+#define CLEARHEAD_UNROLL CLEARHEAD_PRAGMA(GCC unroll 32)
 
 #include CLEARHEAD_LEVEL_HEADER
 
@@ -29,6 +29,16 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
 using IntVec = int32_t __attribute__((vector_size(sizeof(Vec))));
 using BitsVec = uint32_t __attribute__((vector_size(sizeof(Vec))));
+
+/// The 32 bits of one lane in memory: an f32, two bf16 or four int8. Every dtype is loaded, stored
+/// and transposed as floats, and only the multiplication looks inside.
+using Word = float;
+
+/// The columns that one register tile covers. Weights are stored in panels of this width.
+inline constexpr int kPanel = kTileVecs * kLanes;
+
+inline BitsVec bits_of(Vec v) { return reinterpret_cast<BitsVec>(v); }
+inline Vec from_bits(BitsVec bits) { return reinterpret_cast<Vec>(bits); }
 
 // With memcpy in place of this type, GCC moves sums through integer registers and the stack.
 typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4), may_alias));
@@ -68,6 +78,15 @@ inline IntVec lane_index() {
 /// If either is NaN, these give `b`.
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
+inline Vec abs(Vec v) { return from_bits(bits_of(v) & 0x7FFFFFFFU); }
+
+inline Vec sqrt(Vec v) {
+  for (int i = 0; i < kLanes; ++i) v[i] = __builtin_sqrtf(v[i]);
+  return v;
+}
+
+/// Adding this to a small float leaves the nearest whole number in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
 
 /// Combines all lanes, half against half.
 template <typename Combine>

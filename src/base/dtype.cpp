@@ -1,0 +1,15 @@
+#include "base/dtype.h"
+
+#include "base/error.h"
+#include "base/string_util.h"
+
+namespace clearhead {
+
+Dtype parse_dtype(std::string_view name) {
+  if (name == "f32") return Dtype::f32;
+  if (name == "bf16") return Dtype::bf16;
+  if (name == "int8") return Dtype::int8;
+  fail(ErrorKind::unsupported, "dtype {} is not available; use f32, bf16 or int8", quote(name));
+}
+
+}  // namespace clearhead

@@ -1,0 +1,144 @@
+#include "cpu/int8.h"
+
+#include <algorithm>
+
+#include "cpu/bf16.h"
+#include "cpu/transpose.h"
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+namespace {
+
+/// A group in each lane, so that no step has to look across lanes.
+using Groups = Vec[kGroup];
+
+/// The Hadamard transform of `kSize` elements that lie `kStride` apart: sums and differences of
+/// ever more distant pairs.
+template <int kSize, int kStride>
+inline void butterflies(Vec* elements) {
+  Vec v[kSize];
+  CLEARHEAD_UNROLL
+  for (int i = 0; i < kSize; ++i) v[i] = elements[i * kStride];
+  CLEARHEAD_UNROLL
+  for (int gap = 1; gap < kSize; gap *= 2) {
+    CLEARHEAD_UNROLL
+    for (int i = 0; i < kSize; ++i) {
+      if ((i & gap) != 0) continue;
+      const Vec sum = v[i] + v[i + gap];
+      v[i + gap] = v[i] - v[i + gap];
+      v[i] = sum;
+    }
+  }
+  CLEARHEAD_UNROLL
+  for (int i = 0; i < kSize; ++i) elements[i * kStride] = v[i];
+}
+
+/// Done twice, it multiplies by kGroup. It goes in two rounds that each fit the registers.
+void hadamard(Groups& values) {
+  for (int i = 0; i < kGroup; i += 8) butterflies<8, 1>(values + i);
+  for (int i = 0; i < 8; ++i) butterflies<kGroup / 8, 8>(values + i);
+}
+
+/// The smallest scale at which the bytes, and every sum of their products, fit.
+///
+/// A 16-bit sum takes two of every four elements. It is exact if those have a length of at most 181
+/// on both sides, as no dot product exceeds the product of the lengths; rounding can add 2 to a
+/// length. And x86 saturates on two products at once, unless the two inputs add up to 128 or less.
+template <bool kInputs>
+inline Vec smallest_scale(const Groups& values) {
+  constexpr float kLeast = 1e-18F;  // Keeps squares, and products of two scales, from underflowing.
+  Vec largest[2] = {};
+  Vec squares[2] = {};
+  for (int i = 0; i < kGroup; i += 4) {
+    CLEARHEAD_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const Vec a = values[i + 2 * half];
+      const Vec b = values[i + 2 * half + 1];
+      Vec peak = max(abs(a), abs(b));
+      if (kNarrowSums && kInputs) peak = max(peak, abs(a + b));
+      if (kNarrowSums) squares[half] += mul_add(a, a, b * b);
+      largest[half] = max(largest[half], peak);
+    }
+  }
+  Vec scale = max(largest[0], largest[1]) * (1.0F / 127);
+  if (kNarrowSums) scale = max(scale, sqrt(max(squares[0], squares[1])) * (1.0F / 179));
+  return max(splat(kLeast), scale);  // A NaN has reached every element, and stays.
+}
+
+/// Four elements, rounded to whole steps, as bytes that are 128 too large.
+inline BitsVec to_bytes(const Vec* four, Vec steps_per_unit) {
+  BitsVec bytes{};
+  CLEARHEAD_UNROLL
+  for (int i = 3; i >= 0; --i) {
+    bytes = (bytes << 8) | (bits_of(mul_add(four[i], steps_per_unit, splat(kRounder + 128))) & 255);
+  }
+  return bytes;
+}
+
+constexpr uint32_t kEachByte = 0x01010101U;
+constexpr uint32_t kToSigned = 128 * kEachByte;
+constexpr uint32_t kToWeight = (128 - kWeightOffset) * kEachByte;
+
+}  // namespace
+
+void quantize_inputs(const float* from, int groups, Word* to) {
+  const Vec offsets = from_bits(BitsVec{} + kWeightOffset * kEachByte);
+  for (int first = 0; first < groups; first += kLanes) {
+    const int count = std::min(kLanes, groups - first);
+    Groups values;
+    if (count < kLanes) std::fill_n(values, kGroup, Vec{});
+    transpose(Tensor::dense(const_cast<float*>(from) + first * kGroup, count, kGroup),
+              reinterpret_cast<float*>(values), kLanes);
+    hadamard(values);
+
+    Vec words[kInputGroupWords];
+    words[kInputScale] = smallest_scale<true>(values);
+    const Vec steps_per_unit = 1 / words[kInputScale];
+    ByteSums excess{};
+    for (int i = 0; i < kGroupWords; ++i) {
+      words[i] = from_bits(to_bytes(values + 4 * i, steps_per_unit) ^ kToSigned);
+      excess = dot_bytes(offsets, words[i], excess);
+    }
+    words[kInputStart] = reinterpret_cast<Vec>(-excess);
+    transpose({reinterpret_cast<float*>(words), kInputGroupWords, count, kLanes},
+              to + first * kInputGroupWords, kInputGroupWords);
+  }
+}
+
+void quantize_weights(const float* from, Word* to) {
+  Vec scales[kTileVecs];
+  for (int v = 0; v < kTileVecs; ++v) {
+    Groups values;
+    for (int i = 0; i < kGroup; ++i) values[i] = load(from + i * kPanel + v * kLanes);
+    hadamard(values);
+    // Rounded up to a bf16, so that the bytes still fit.
+    const Vec least = smallest_scale<false>(values);
+    const Vec scale = least > 0 ? from_bits((bits_of(least) + 0xFFFFU) & kUpperHalf) : least;
+    const Vec steps_per_unit = 1 / scale;
+    for (int i = 0; i < kGroupWords; ++i) {
+      store(from_bits(to_bytes(values + 4 * i, steps_per_unit) ^ kToWeight),
+            to + i * kPanel + v * kLanes);
+    }
+    scales[v] = scale * (1.0F / kGroup);
+  }
+  for (int v = 0; v < kTileVecs; v += 2) {
+    store(pair_up(scales[v], scales[v + 1]), to + kPanelScales + v / 2 * kLanes);
+  }
+}
+
+void restore_weights(const Word* from, int col, float* to) {
+  const int v = col / kLanes;
+  Groups values;
+  for (int i = 0; i < kGroupWords; ++i) {
+    BitsVec bytes = bits_of(load(from + i * kPanel + v * kLanes)) ^ kToWeight;
+    for (int j = 0; j < 4; ++j, bytes >>= 8) {
+      values[4 * i + j] = __builtin_convertvector(reinterpret_cast<IntVec>(bytes & 255) - 128, Vec);
+    }
+  }
+  hadamard(values);
+  const float scale = widen(load(from + kPanelScales + v / 2 * kLanes), v % 2)[col % kLanes];
+  for (int i = 0; i < kGroup; ++i) to[i] = values[i][col % kLanes] * scale;
+}
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END

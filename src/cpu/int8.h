@@ -1,0 +1,37 @@
+// int8: weights and inputs are cut into groups along the depth, and a group is bytes times a scale.
+//
+// Transformers have outlier channels, and one outlier would leave the rest of its group a few
+// coarse steps. So each group, on both sides, is first turned by a Hadamard matrix. A rotation
+// changes no dot product, and this one spreads an outlier evenly over the group.
+#pragma once
+
+#include "base/tensor.h"
+#include "cpu/simd/simd.h"
+
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+
+/// 16-bit sums are twice as fast where no instruction sums four products, but hold a smaller group.
+inline constexpr bool kNarrowSums = sizeof(ByteSums{}[0]) == 2;
+inline constexpr int kGroup = kNarrowSums ? 32 : 64;
+inline constexpr int kGroupWords = kGroup / 4;
+
+/// A group of one row's inputs: its bytes, its scale, and the ByteSums lane to start from, which
+/// cancels kWeightOffset.
+inline constexpr int kInputScale = kGroupWords;
+inline constexpr int kInputStart = kGroupWords + 1;
+inline constexpr int kInputGroupWords = kGroupWords + 2;
+
+/// A group of one panel: bytes as [kGroupWords][kPanel], then the columns' scales in bf16, with
+/// each two neighbouring vectors paired up.
+inline constexpr int kPanelScales = kGroupWords * kPanel;
+inline constexpr int kPanelGroupWords = kPanelScales + kPanel / 2;
+static_assert(kTileVecs % 2 == 0);
+
+/// From `groups` · kGroup floats.
+void quantize_inputs(const float* from, int groups, Word* to);
+/// From [kGroup][kPanel] floats.
+void quantize_weights(const float* from, Word* to);
+/// The kGroup weights that one column of a panel's group stands for.
+void restore_weights(const Word* from, int col, float* to);
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL

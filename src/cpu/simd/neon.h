@@ -1,0 +1,37 @@
+// 64-bit Arm with the dot-product instructions: 32 registers of 4 floats.
+#pragma once
+
+#include <arm_neon.h>
+
+#ifdef __clang__
+#define CLEARHEAD_SIMD_BEGIN CLEARHEAD_TARGET_BEGIN("dotprod")
+#else
+#define CLEARHEAD_SIMD_BEGIN CLEARHEAD_TARGET_BEGIN("arch=armv8.2-a+dotprod")
+#endif
+#define CLEARHEAD_SIMD_END CLEARHEAD_TARGET_END
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+
+inline constexpr int kLanes = 4;
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVecs = 4;
+
+using Vec = float __attribute__((vector_size(16)));
+
+inline Vec splat(float value) { return vdupq_n_f32(value); }
+inline Vec mul_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+
+inline constexpr int kWeightOffset = 0;
+using ByteSums = int32_t __attribute__((vector_size(16)));
+
+// Before Clang 16, the intrinsic exists only if the whole file is built for it.
+inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
+  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(weights), "w"(inputs));
+  return sums;
+}
+
+inline Vec to_floats(ByteSums sums) { return __builtin_convertvector(sums, Vec); }
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END
