@@ -28,100 +28,138 @@ int even_share(int total, int limit, int multiple) {
   return round_up(ceil_div(total, ceil_div(total, limit)), multiple);
 }
 
-/// Room that the calling thread keeps from one call to the next.
-Word* room_for_inputs(size_t words) {
-  thread_local std::vector<Word> room;
+/// Grows `room`, which a thread keeps from one call to the next, so that a step allocates nothing.
+Word* make_room(std::vector<Word>& room, size_t words) {
   if (room.size() < words) room = std::vector<Word>(words);
   return room.data();
 }
 
-/// Puts rows in the form that a product takes, with `lead` zeros before each and more up to
-/// `depth`.
-void convert_rows(Dtype dtype, Tensor x, int lead, int depth, Word* to) {
-  const auto convert = [&](const float* from, int count, Word* into) {
-    if (dtype == Dtype::int8) return quantize_inputs(from, count / kGroup, into);
-    if (!takes_floats(dtype)) return row_to_bf16(from, count, into);
-    std::copy_n(from, count, into);
-  };
-  if (x.cols == depth && x.stride == depth) return convert(x.data, x.rows * depth, to);
+/// Some rows of a linear layer.
+class Slab {
+ public:
+  Slab(Dtype dtype, Tensor x, const Matrix& weights)
+      : dtype_(dtype), x_(x), weights_(weights), panels_(dtype, weights), inputs_(x) {
+    if (!needs_converting()) return;
+    thread_local std::vector<Word> room;
+    lead_ = weights.first_input % kGroup;
+    inputs_.cols = round_up(lead_ + x.cols, kGroup);
+    inputs_.stride = input_words(dtype, inputs_.cols);
+    inputs_.data = make_room(room, x.rows * inputs_.stride);
+  }
 
-  for (int row = 0; row < x.rows; ++row) {
-    for (int at = 0; at < depth; at += kGroup, to += input_words(dtype, kGroup)) {
-      float group[kGroup] = {};
-      for (int i = std::max(at, lead); i < std::min(at + kGroup, lead + x.cols); ++i) {
-        group[i - at] = x.row(row)[i - lead];
+  [[nodiscard]] bool needs_converting() const {
+    return !takes_floats(dtype_) || (weights_.first_input | x_.cols) % depth_step(dtype_) != 0;
+  }
+
+  /// Puts rows in the form that a product takes: in whole groups, and without the outliers.
+  void convert(int first, int count) const {
+    Tensor rows = x_.slice_rows(first, count);
+    const int depth = inputs_.cols;
+    if (rows.cols != depth || rows.stride != depth || !weights_.outliers.empty()) {
+      thread_local std::vector<Word> room;
+      const Tensor padded = Tensor::dense(make_room(room, size_t{1} * count * depth), count, depth);
+      for (int i = 0; i < count; ++i) {
+        float* own = std::fill_n(padded.row(i), lead_, 0.0F);
+        std::fill(std::copy_n(rows.row(i), rows.cols, own), padded.row(i + 1), 0.0F);
+        for (const int outlier : weights_.outliers) {
+          if (const int col = column_of(outlier); col >= 0) own[col] = 0;
+        }
       }
-      convert(group, kGroup, to);
+      rows = padded;
+    }
+    if (dtype_ == Dtype::int8) {
+      quantize_inputs(rows.data, count * depth / kGroup, inputs_.row(first));
+    } else if (takes_floats(dtype_)) {
+      std::copy_n(rows.data, count * depth, inputs_.row(first));
+    } else {
+      row_to_bf16(rows.data, count * depth, inputs_.row(first));
     }
   }
-}
 
-/// `whole` is the product for all of `out`, but for where its sums go. `first_row` is its first.
-void multiply_in_blocks(ThreadPool& pool, const Product& whole, const Epilogue& epilogue,
-                        int first_row, Tensor out) {
-  const Dtype dtype = whole.dtype;
-  const int block_rows = even_share(whole.rows, kBlockRows, kTileRows);
-  const int row_blocks = ceil_div(whole.rows, block_rows);
+  /// Fills `sums` with the block of the product that starts at `row` and `col`.
+  void multiply_block(int row, int col, Tensor sums) const {
+    Product product{.dtype = Dtype::f32,
+                    .panel_stride = panels_.stride(),
+                    .c = sums.data,
+                    .c_stride = sums.stride,
+                    .rows = sums.rows,
+                    .cols = sums.cols};
+    if (!weights_.outliers.empty()) {
+      float outliers[kBlockRows][kMaxOutliers];
+      product.a = outliers[0];
+      product.a_stride = kMaxOutliers;
+      product.b = panels_.outliers(col);
+      product.depth = static_cast<int>(weights_.outliers.size());
+      for (int k = 0; k < product.depth; ++k) {
+        const int from = column_of(weights_.outliers[k]);
+        for (int i = 0; i < sums.rows; ++i) outliers[i][k] = from < 0 ? 0 : x_.row(row + i)[from];
+      }
+      multiply(product);
+      product.accumulate = true;
+    }
 
+    const int depth = inputs_.cols;
+    const int deepest = kBlockWords / static_cast<int>(input_words(dtype_, kGroup)) * kGroup;
+    const int step = sums.rows <= kTileRows ? depth : even_share(depth, deepest, kGroup);
+    product.dtype = dtype_;
+    product.a_stride = inputs_.stride;
+    for (int k = 0; k < depth; k += step, product.accumulate = true) {
+      product.a = inputs_.row(row) + input_words(dtype_, k);
+      product.b = panels_.at(col, weights_.first_input - lead_ + k);
+      product.depth = std::min(step, depth - k);
+      product.next_b = k + step < depth ? product.b + panel_words(dtype_, step) : nullptr;
+      multiply(product);
+    }
+  }
+
+ private:
+  /// Of `x`; negative if the product leaves that input out.
+  [[nodiscard]] int column_of(int input) const {
+    return input - weights_.first_input < x_.cols ? input - weights_.first_input : -1;
+  }
+
+  Dtype dtype_;
+  Tensor x_;
+  const Matrix& weights_;
+  Panels panels_;
+  Tensor inputs_;  // Its columns count inputs, and its stride words.
+  int lead_ = 0;   // The zeros before each row, back to the start of its first group.
+};
+
+int columns_per_block(int rows, int row_blocks, int cols, int threads) {
   // A few rows use each weight once, so the time goes to reading them: take whole panels, in the
   // narrowest blocks that keep the wide tile busy. Otherwise aim at eight tasks for each thread.
-  const bool streaming = whole.rows <= kTileRows;
-  const int deepest = kBlockWords / static_cast<int>(input_words(dtype, kGroup)) * kGroup;
-  const int block_depth = streaming ? whole.depth : even_share(whole.depth, deepest, kGroup);
-  const int wanted_cols = out.cols / ceil_div(8 * pool.threads(), row_blocks);
-  const int block_cols = streaming
-                             ? std::max(kColStep, 2 * kPanel)
-                             : std::clamp(wanted_cols / kColStep * kColStep, kColStep, kBlockCols);
-
-  // Tasks that share panels are neighbours, so the panels leave main memory only once.
-  pool.run(row_blocks * ceil_div(out.cols, block_cols), [&](int task) {
-    const int row = task % row_blocks * block_rows;
-    const int col = task / row_blocks * block_cols;
-    alignas(64) float sums[kBlockRows][kBlockCols];
-    Product block = whole;
-    block.c = sums[0];
-    block.c_stride = kBlockCols;
-    block.rows = std::min(block_rows, whole.rows - row);
-    block.cols = std::min(block_cols, out.cols - col);
-    for (int k = 0; k < whole.depth; k += block_depth) {
-      block.a = whole.a + row * whole.a_stride + input_words(dtype, k);
-      block.b = whole.b + col / kPanel * whole.panel_stride + panel_words(dtype, k);
-      block.depth = std::min(block_depth, whole.depth - k);
-      block.accumulate = k > 0;
-      block.next_b =
-          k + block.depth < whole.depth ? block.b + panel_words(dtype, block.depth) : nullptr;
-      multiply(block);
-    }
-    for (int i = 0; i < block.rows; ++i) {
-      finish_row(sums[i], block.cols, epilogue, first_row + row + i, col, out);
-    }
-  });
+  if (rows <= kTileRows) return std::max(kColStep, 2 * kPanel);
+  const int wanted = cols / ceil_div(8 * threads, row_blocks);
+  return std::clamp(wanted / kColStep * kColStep, kColStep, kBlockCols);
 }
 
 }  // namespace
 
 void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const {
-  const int first_input = weights.first_input;
-  const bool in_place = takes_floats(dtype_) && (first_input | x.cols) % depth_step(dtype_) == 0;
-  const int lead = in_place ? 0 : first_input % kGroup;
-  Product product{.dtype = dtype_,
-                  .b = panel_at(dtype_, weights, 0, first_input - lead),
-                  .panel_stride = panel_stride(dtype_, weights.inputs),
-                  .depth = in_place ? x.cols : round_up(lead + x.cols, kGroup)};
-  product.a_stride = in_place ? x.stride : input_words(dtype_, product.depth);
-
-  for (int first = 0; first < x.rows; first += product.rows) {
-    product.rows = even_share(x.rows - first, kSlabRows, 1);
-    const Tensor slab = x.slice_rows(first, product.rows);
-    Word* inputs = in_place ? slab.data : room_for_inputs(slab.rows * product.a_stride);
-    if (!in_place) {
-      for_each_band(slab, [&](int row, int count) {
-        convert_rows(dtype_, slab.slice_rows(row, count), lead, product.depth,
-                     inputs + row * product.a_stride);
-      });
+  for (int first = 0, rows = 0; first < x.rows; first += rows) {
+    rows = even_share(x.rows - first, kSlabRows, 1);
+    const Slab slab(dtype_, x.slice_rows(first, rows), weights);
+    if (slab.needs_converting()) {
+      for_each_band(x.slice_rows(first, rows),
+                    [&](int row, int count) { slab.convert(row, count); });
     }
-    product.a = inputs;
-    multiply_in_blocks(pool_, product, epilogue, first, out);
+
+    const int block_rows = even_share(rows, kBlockRows, kTileRows);
+    const int row_blocks = ceil_div(rows, block_rows);
+    const int block_cols = columns_per_block(rows, row_blocks, out.cols, pool_.threads());
+    // Tasks that share panels are neighbours, so the panels leave main memory only once.
+    pool_.run(row_blocks * ceil_div(out.cols, block_cols), [&](int task) {
+      const int row = task % row_blocks * block_rows;
+      const int col = task / row_blocks * block_cols;
+      alignas(64) float storage[kBlockRows * kBlockCols];
+      const Tensor sums{storage, std::min(block_rows, rows - row),
+                        std::min(block_cols, out.cols - col), kBlockCols};
+      slab.multiply_block(row, col, sums);
+      for (int i = 0; i < sums.rows; ++i) {
+        finish_row(sums.row(i), sums.cols, epilogue, first + row + i, col, out);
+      }
+    });
   }
 }
 

@@ -10,8 +10,12 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-/// Packs one group of one panel from its part of the stored rows, which may be cut short.
-void pack_group(Dtype dtype, Tensor stored, bool rows_are_inputs, Word* to) {
+/// Packs the group of one panel that starts at `output` and `input`. Its part of the stored rows
+/// may be cut short.
+void pack_group(Dtype dtype, const Matrix& matrix, int output, int input, Tensor stored,
+                bool rows_are_inputs) {
+  const Panels panels(dtype, matrix);
+  Word* to = panels.at(output, input);
   alignas(64) float staged[kGroup * kPanel];
   float* floats = dtype == Dtype::f32 ? to : staged;
   if (stored.rows * stored.cols < kGroup * kPanel) std::fill_n(floats, kGroup * kPanel, 0.0F);
@@ -23,6 +27,13 @@ void pack_group(Dtype dtype, Tensor stored, bool rows_are_inputs, Word* to) {
     }
   } else {
     transpose(stored, floats, kPanel);
+  }
+
+  for (size_t i = 0; i < matrix.outliers.size(); ++i) {
+    const int row = matrix.outliers[i] - input;
+    if (row < 0 || row >= kGroup) continue;
+    std::copy_n(floats + row * kPanel, kPanel, panels.outliers(output) + i * kPanel);
+    std::fill_n(floats + row * kPanel, kPanel, 0.0F);
   }
 
   if (dtype == Dtype::int8) quantize_weights(floats, to);
@@ -52,10 +63,15 @@ void unpack_group(Dtype dtype, const Word* from, int col, int count, float* to) 
 Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
   const bool by_input = source.transposed;
   const bool plain = !by_input && (source.exact || (source.lookup_only && dtype_ == Dtype::f32));
+  Matrix matrix{nullptr, source.outputs, source.inputs, plain ? kInFloatRows : kInPanels};
+  if (!plain && !source.outliers.empty()) {
+    auto* kept = reinterpret_cast<int*>(arena.bytes(sizeof(int) * source.outliers.size()));
+    matrix.outliers = {kept, std::ranges::copy(source.outliers, kept).out};
+  }
   Word* words =
-      arena.floats(plain ? size_t{1} * source.outputs * source.inputs
-                         : ceil_div(source.outputs, kPanel) * panel_stride(dtype_, source.inputs));
-  const Matrix matrix{words, source.outputs, source.inputs, plain ? kInFloatRows : kInPanels};
+      arena.floats(plain ? std::ptrdiff_t{source.outputs} * source.inputs
+                         : ceil_div(source.outputs, kPanel) * Panels(dtype_, matrix).stride());
+  matrix.data = words;
 
   const int stored_rows = by_input ? source.inputs : source.outputs;
   const int stored_cols = by_input ? source.outputs : source.inputs;
@@ -73,10 +89,8 @@ Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
       const Tensor rows = Tensor::dense(buffer.data(), std::min(row_step, end - row), stored_cols);
       source.read(row, rows.rows, rows.data);
       for (int col = 0; col < stored_cols; col += col_step) {
-        const Word* to =
-            by_input ? panel_at(dtype_, matrix, col, row) : panel_at(dtype_, matrix, row, col);
-        pack_group(dtype_, rows.slice_cols(col, std::min(col_step, stored_cols - col)), by_input,
-                   const_cast<Word*>(to));
+        pack_group(dtype_, matrix, by_input ? col : row, by_input ? row : col,
+                   rows.slice_cols(col, std::min(col_step, stored_cols - col)), by_input);
       }
     }
   });
@@ -91,9 +105,13 @@ void Kernels::lookup(const Matrix& table, std::span<const int> ids, Tensor out) 
                   table.inputs, out.row(row));
       return;
     }
+    const Panels panels(dtype_, table);
     for (int input = 0; input < table.inputs; input += kGroup) {
-      unpack_group(dtype_, panel_at(dtype_, table, id, input), id % kPanel,
+      unpack_group(dtype_, panels.at(id, input), id % kPanel,
                    std::min(kGroup, table.inputs - input), out.row(row) + input);
+    }
+    for (size_t i = 0; i < table.outliers.size(); ++i) {
+      out.row(row)[table.outliers[i]] = panels.outliers(id)[i * kPanel + id % kPanel];
     }
   });
 }

@@ -1,5 +1,3 @@
-// Weights are packed once into panels, [outputs / kPanel][inputs][kPanel], so that the microkernel
-// reads them front to back. Both axes are padded with zeros: the inputs to a whole group.
 #pragma once
 
 #include "cpu/multiply.h"
@@ -10,14 +8,29 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 /// The values of Matrix::layout.
 enum MatrixLayout { kInPanels, kInFloatRows };
 
-inline std::ptrdiff_t panel_stride(Dtype dtype, int inputs) {
-  return panel_words(dtype, round_up(inputs, kGroup));
-}
+/// Weights are packed once into panels, [outputs / kPanel][inputs][kPanel], so that the microkernel
+/// reads them front to back. Both axes are padded with zeros: the inputs to a whole group.
+/// The weights of outlier inputs come first in each panel, as f32, and leave zeros in their place.
+class Panels {
+ public:
+  Panels(Dtype dtype, const Matrix& matrix)
+      : dtype_(dtype),
+        first_(static_cast<Word*>(const_cast<void*>(matrix.data))),
+        outlier_words_(std::ssize(matrix.outliers) * kPanel),
+        stride_(outlier_words_ + panel_words(dtype, round_up(matrix.inputs, kGroup))) {}
 
-/// Where the panel that holds `output` reaches `input`.
-inline const Word* panel_at(Dtype dtype, const Matrix& matrix, int output, int input) {
-  return static_cast<const Word*>(matrix.data) +
-         output / kPanel * panel_stride(dtype, matrix.inputs) + panel_words(dtype, input);
-}
+  [[nodiscard]] std::ptrdiff_t stride() const { return stride_; }
+  /// These two are in the panel that holds `output`.
+  [[nodiscard]] float* outliers(int output) const { return first_ + output / kPanel * stride_; }
+  [[nodiscard]] Word* at(int output, int input) const {
+    return outliers(output) + outlier_words_ + panel_words(dtype_, input);
+  }
+
+ private:
+  Dtype dtype_;
+  Word* first_;
+  std::ptrdiff_t outlier_words_;
+  std::ptrdiff_t stride_;
+};
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

@@ -46,12 +46,7 @@ Embedder::Embedder(Recipe recipe, const Backend& backend)
                                      .read = read},
                                     storage_);
     }
-    if (step.bias) {
-      std::vector<float> values = step.bias->read_all();
-      const Tensor bias = storage_.tensor(1, weights.matrix.outputs);
-      backend.copy(Tensor::dense(values.data(), 1, bias.cols), bias);
-      weights.bias = bias.data;
-    }
+    if (step.bias) weights.bias = upload(step.bias->read_all(), backend, storage_);
     steps_.push_back({weights, step.activation});
   }
   recipe_.steps.clear();  // That closes their files.

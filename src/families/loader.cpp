@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
+#include "families/outliers.h"
 #include "families/plan.h"
 #include "model/positions.h"
 
@@ -92,14 +93,20 @@ MatrixSource sinusoid_source(const Spec& spec) {
           .exact = true};
 }
 
-const float* upload(const Slot& slot, const Parts& parts, const Backend& backend, Arena& storage) {
+std::vector<float> read_vector(const Slot& slot, const Parts& parts) {
   int size = 0;
   for (const StoredTensor* part : parts) size += static_cast<int>(part->elements);
   std::vector<float> values(size);
   read_rows(slot, parts, 0, size, values.data());
-  const Tensor target = storage.tensor(1, size);
-  backend.copy(Tensor::dense(values.data(), 1, size), target);
-  return target.data;
+  return values;
+}
+
+/// bf16 is fine enough inside the blocks. An error in the head goes straight into the logits.
+std::vector<int> outliers_of(const Slot& slot, int inputs, const Backend& backend) {
+  const bool is_head = slot.role == Role::head || slot.role == Role::tokens;
+  const bool wanted = backend.dtype() == Dtype::int8 || (backend.dtype() == Dtype::bf16 && is_head);
+  if (!wanted || slot.reads == nullptr) return {};
+  return likely_outliers(to_host(backend, slot.reads->gain, inputs));
 }
 
 class Loader {
@@ -142,15 +149,16 @@ class Loader {
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i].matrix != nullptr || found[i].empty()) continue;
+      *slots[i].vector = upload(read_vector(slots[i], found[i]), *backend, storage);
+    }
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i].matrix == nullptr) continue;
       if (heartbeat) heartbeat();
-      const Slot& slot = slots[i];
-      if (slot.matrix != nullptr) {
-        *slot.matrix = backend->pack(
-            found[i].empty() ? sinusoid_source(blueprint_.spec) : matrix_source(slot, found[i]),
-            storage);
-      } else if (!found[i].empty()) {
-        *slot.vector = upload(slot, found[i], *backend, storage);
-      }
+      MatrixSource source =
+          found[i].empty() ? sinusoid_source(blueprint_.spec) : matrix_source(slots[i], found[i]);
+      source.outliers = outliers_of(slots[i], source.inputs, *backend);
+      *slots[i].matrix = backend->pack(source, storage);
     }
     for (Matrix* matrix : sharers) *matrix = weights.stack.tokens;
     return {blueprint_.spec, std::move(weights), std::move(storage), std::move(backend),
@@ -203,6 +211,7 @@ class Loader {
         if (!same_values(require(tokens.parts[0]), require(slot.parts[0]))) continue;
       }
       tokens.lookup_only = tokens.lookup_only && slot.lookup_only;
+      if (slot.reads != nullptr) tokens.reads = slot.reads;
       sharers.push_back(slot.matrix);
       slots.erase(slots.begin() + static_cast<std::ptrdiff_t>(i));
     }

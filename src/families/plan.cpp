@@ -40,6 +40,7 @@ class Planner {
       table(Role::distance_bias, weights.distance_bias, places.buckets, stack.shape.heads);
     if (spec_.token_types > 0)
       table(Role::token_types, weights.token_types, spec_.token_types, width);
+    last_norm_ = nullptr;
     if (spec_.embedding_norm) norm(Role::embedding_norm, weights.embedding_norm, width);
     weights.blocks.resize(stack.layers.size());
     for (layer_ = 0; layer_ < stack.depth(); ++layer_) plan_block(stack, weights.blocks[layer_]);
@@ -50,32 +51,34 @@ class Planner {
     const int width = spec_.width;
     const int q = stack.shape.q_width();
     const int kv = stack.shape.kv_width();
-    norm(Role::attention_norm, block.attention.norm, width);
-    linear({{Role::qkv, q + 2 * kv}}, block.attention.qkv, width);
-    linear({{Role::query, q}, {Role::key, kv}, {Role::value, kv}}, block.attention.qkv, width);
+    const NormWeights* input = branch_norm(Role::attention_norm, block.attention.norm);
+    linear({{Role::qkv, q + 2 * kv}}, block.attention.qkv, width, input);
+    linear({{Role::query, q}, {Role::key, kv}, {Role::value, kv}}, block.attention.qkv, width,
+           input);
     if (spec_.qk_norm) {
       norm(Role::query_norm, block.attention.q_norm, stack.shape.dim);
       norm(Role::key_norm, block.attention.k_norm, stack.shape.dim);
     }
     linear({{Role::attention_output, width}}, block.attention.output, q);
     if (stack.has_cross_attention()) {
-      norm(Role::cross_norm, block.cross.norm, width);
-      linear({{Role::cross_query, q}}, block.cross.q, width);
+      input = branch_norm(Role::cross_norm, block.cross.norm);
+      linear({{Role::cross_query, q}}, block.cross.q, width, input);
       linear({{Role::cross_key, kv}, {Role::cross_value, kv}}, block.cross.kv, width);
       linear({{Role::cross_output, width}}, block.cross.output, q);
     }
-    norm(Role::mlp_norm, block.mlp.norm, width);
-    linear({{Role::mlp_up, stack.mlp_width}}, block.mlp.up, width);
-    if (spec_.gated) linear({{Role::mlp_linear, stack.mlp_width}}, block.mlp.linear, width);
+    input = branch_norm(Role::mlp_norm, block.mlp.norm);
+    linear({{Role::mlp_up, stack.mlp_width}}, block.mlp.up, width, input);
+    if (spec_.gated) linear({{Role::mlp_linear, stack.mlp_width}}, block.mlp.linear, width, input);
     linear({{Role::mlp_down, width}}, block.mlp.down, stack.mlp_width);
   }
 
   void plan_head(HeadWeights& head) {
     const bool labels = spec_.head.kind == HeadKind::labels;
     const int outputs = labels ? static_cast<int>(spec_.head.labels.size()) : spec_.vocab;
-    linear({{Role::head_hidden, spec_.width}}, head.hidden, spec_.width);
+    linear({{Role::head_hidden, spec_.width}}, head.hidden, spec_.width, last_norm_);
+    if (find(Role::head_hidden) != nullptr) last_norm_ = nullptr;
     norm(Role::head_norm, head.norm, spec_.width);
-    linear({{Role::head, outputs}}, head.output, spec_.width);
+    linear({{Role::head, outputs}}, head.output, spec_.width, last_norm_);
     if (const Binding* bias = find(Role::head_bias)) {
       Slot& slot = add(*bias);
       slot.vector = &head.output.bias;
@@ -120,13 +123,23 @@ class Planner {
     if (binding == nullptr) return;
     vector({{role, size}}, ".weight", weights.gain);
     if (binding->bias) vector({{role, size}}, ".bias", weights.bias);
+    if (role != Role::query_norm && role != Role::key_norm) last_norm_ = &weights;
   }
 
-  void linear(std::initializer_list<Part> parts, LinearWeights& weights, int inputs) {
+  /// Plans a branch's own norm, and returns the one whose output the branch reads.
+  const NormWeights* branch_norm(Role role, NormWeights& weights) {
+    const NormWeights* previous = last_norm_;
+    norm(role, weights, spec_.width);
+    return spec_.placement == NormPlacement::before ? last_norm_ : previous;
+  }
+
+  void linear(std::initializer_list<Part> parts, LinearWeights& weights, int inputs,
+              const NormWeights* reads = nullptr) {
     const Binding* first = find(parts.begin()->role);
     if (first == nullptr) return;
     Slot& slot = add(*first);
     slot.matrix = &weights.matrix;
+    slot.reads = reads;
     for (const Part part : parts) {
       const Binding& binding = *find(part.role);
       slot.parts.push_back(binding.layout == Layout::in_out
@@ -140,6 +153,7 @@ class Planner {
   const Spec& spec_;
   const Bindings* bindings_ = nullptr;
   int layer_ = 0;
+  const NormWeights* last_norm_ = nullptr;  // Of the residual stream.
   std::vector<Slot> slots_;
 };
 

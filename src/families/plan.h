@@ -24,6 +24,7 @@ struct Slot {
   int head_dim = 0;          ///< For Layout::by_head.
   Matrix* matrix = nullptr;  ///< Exactly one of these two is set.
   const float** vector = nullptr;
+  const NormWeights* reads = nullptr;  ///< The norm whose output the matrix multiplies, if any.
 };
 
 /// Works out every tensor's name and shape from the blueprint alone. The slots point into

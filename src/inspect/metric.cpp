@@ -4,14 +4,6 @@
 
 namespace clearhead {
 
-std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent) {
-  std::vector<float> host(size, absent);
-  if (vector != nullptr)
-    backend.copy(Tensor::dense(const_cast<float*>(vector), 1, size),
-                 Tensor::dense(host.data(), 1, size));
-  return host;
-}
-
 Metric::Metric(const Transformer& model, int answer, std::optional<int> foil)
     : model_(&model), direction_(model.spec().width) {
   const Backend& backend = model.backend();

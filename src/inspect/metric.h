@@ -7,9 +7,6 @@
 
 namespace clearhead {
 
-/// A vector in a backend's memory, on the host. Null gives `size` copies of `absent`.
-std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent = 0);
-
 /// logit(answer) − logit(foil), from two rows of the head and not the whole vocabulary's.
 class Metric {
  public:

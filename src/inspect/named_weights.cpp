@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/system.h"
-#include "inspect/metric.h"
 
 namespace clearhead {
 namespace {

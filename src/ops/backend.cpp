@@ -8,4 +8,19 @@ void Backend::copy(Tensor from, Tensor to) const {
   for (int row = 0; row < from.rows; ++row) std::copy_n(from.row(row), from.cols, to.row(row));
 }
 
+const float* upload(std::vector<float> values, const Backend& backend, Arena& arena) {
+  const Tensor target = arena.tensor(1, static_cast<int>(values.size()));
+  backend.copy(Tensor::dense(values.data(), 1, target.cols), target);
+  return target.data;
+}
+
+std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent) {
+  std::vector<float> host(size, absent);
+  if (vector != nullptr) {
+    backend.copy(Tensor::dense(const_cast<float*>(vector), 1, size),
+                 Tensor::dense(host.data(), 1, size));
+  }
+  return host;
+}
+
 }  // namespace clearhead

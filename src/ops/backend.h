@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/dtype.h"
 #include "base/memory.h"
@@ -70,5 +71,10 @@ class Backend {
     return Arena([this](size_t bytes) { return allocate(bytes); });
   }
 };
+
+/// Copies a vector into `arena`, which is the backend's.
+const float* upload(std::vector<float> values, const Backend& backend, Arena& arena);
+/// A vector in a backend's memory, on the host. Null gives `size` copies of `absent`.
+std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent = 0);
 
 }  // namespace clearhead

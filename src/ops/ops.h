@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <span>
+#include <vector>
 
 #include "base/tensor.h"
 
@@ -18,9 +19,12 @@ struct Matrix {
   int inputs = 0;
   int layout = 0;
   int first_input = 0;  ///< A product may use only the inputs from here on, as many as it is given.
+  std::span<const int> outliers = {};  ///< MatrixSource::outliers, if the dtype keeps them apart.
 
   explicit operator bool() const { return data != nullptr; }
 };
+
+inline constexpr int kMaxOutliers = 14;
 
 /// Where a backend reads a matrix from, a few rows at a time, so no second copy of it ever exists.
 struct MatrixSource {
@@ -31,6 +35,8 @@ struct MatrixSource {
   /// Copies stored rows [first, first + count). Called on several threads at once.
   std::function<void(int first, int count, float* into)> read;
   bool exact = false;  ///< A small table that is only looked up, and stays f32 at every dtype.
+  /// Inputs that are expected to be huge, at most kMaxOutliers. They and their weights stay f32.
+  std::vector<int> outliers = {};
 };
 
 enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };

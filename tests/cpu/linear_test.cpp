@@ -73,7 +73,8 @@ TEST_P(Products, OnSomeOfTheInputs) {
   for (const auto& [first, count] : {std::pair{64, 64}, {7, 7}, {30, 40}, {149, 1}}) {
     expect_agreement(tolerance_, [first = first, count = count](const Backend& backend) {
       Arena arena;
-      Matrix part = random_matrix(backend, arena, {37, 150});
+      Matrix part =
+          random_matrix(backend, arena, {.outputs = 37, .inputs = 150, .outliers = {8, 69, 70}});
       part.first_input = first;
       const Rows out(9, 37, 2);
       backend.linear(Rows(9, count, 1).view, part, {}, out.view);
@@ -116,6 +117,27 @@ TEST_P(Products, NoSumOverflows) {
     EXPECT_LT(relative_error(product_of(*tuned_, both, both, kInputs),
                              product_of(*reference_, both, both, kInputs)),
               0.03);
+  }
+}
+
+TEST_P(Products, OutliersLoseNothing) {
+  for (const bool transposed : {false, true}) {
+    const MatrixSource source{
+        .outputs = 70, .inputs = 100, .transposed = transposed, .outliers = {99, 0, 40}};
+    expect_agreement(tolerance_, [&](const Backend& backend) {
+      Arena arena;
+      const Rows x(9, 100, 1);
+      for (int row = 0; row < 9; ++row) x.view.row(row)[source.outliers[row % 3]] = 200;
+      const Rows out(9, 70, 2);
+      backend.linear(x.view, random_matrix(backend, arena, source), {}, out.view);
+      return out.floats;
+    });
+    expect_agreement(0, [&](const Backend& backend) {
+      Arena arena;
+      const Rows row(1, 100, 1);
+      backend.lookup(random_matrix(backend, arena, source), std::vector{69}, row.view);
+      return std::vector{row.floats[99], row.floats[0], row.floats[40]};
+    });
   }
 }
 
