@@ -1,179 +1,106 @@
-"""Runs clearhead and PyTorch in alternation, and prints the tables in docs/performance.md."""
+"""Runs clearhead and its peers in alternation, and prints the tables in docs/performance.md."""
 
 import argparse
-import json
+import importlib
 import os
-import statistics
-import subprocess
-import sys
+import platform
+import re
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-PEER_SCRIPT = str(Path(__file__).with_name("pytorch_peer.py"))
-OURS = "clearhead"
-EMBED_TEXTS = 32
+import report
+from roster import NAMES
+from setting import DTYPES, GPT2, Setting, run_json, say
 
-
-def environment() -> dict[str, str]:
-    """Spares PyTorch a fresh mapping for each large tensor, and both sides the network."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    return kept | {
-        "MALLOC_MMAP_THRESHOLD_": str(2**32),
-        "MALLOC_TRIM_THRESHOLD_": str(2**32),
-        "HF_HUB_OFFLINE": "1",
-        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-        "TRANSFORMERS_VERBOSITY": "error",
-        "PYTHONWARNINGS": "ignore",
-    }
+USUAL_SECTIONS = ["speed", "attention", "memory", "startup", "tokenizer", "accuracy"]
+SECTIONS = [*USUAL_SECTIONS, "larger"]
+SECTIONS_WITH_TEXT = {"tokenizer", "accuracy"}
 
 
-def run_json(command: list[str]) -> Any:
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def work(text: str) -> str:
+    if not re.fullmatch(r"(prompt|decode|embed)(:[1-9][0-9]*)?", text):
+        raise ValueError(text)
+    return text
 
 
-@dataclass
-class Bench:
-    build: Path
-    peers: dict[str, str]
-    model: str
-    threads: int
-    rounds: int
-
-    def clearhead(self, *args: str) -> list[str]:
-        return [f"{self.build}/clearhead", *args, "-m", self.model, "--threads", str(self.threads)]
-
-    def peer(self, name: str, *args: str) -> list[str]:
-        return [self.peers[name], PEER_SCRIPT, self.model, str(self.threads), *args]
-
-    def limits(self) -> dict[str, float]:
-        return dict(run_json([f"{self.build}/bench/limits", str(self.threads)]))
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
 
-class Peer:
-    """A PyTorch process that sleeps between its turns."""
-
-    def __init__(self, command: list[str], works: list[tuple[str, int]]) -> None:
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, env=environment(), text=True
-        )
-        for work, tokens in works:
-            self.rate(work, 8 if work == "decode" else tokens)
-
-    def seconds(self, work: str, tokens: int) -> float:
-        assert self.process.stdin
-        assert self.process.stdout
-        print(work, tokens, file=self.process.stdin, flush=True)
-        seconds = float(self.process.stdout.readline())
-        time.sleep(0.3)  # OpenMP's threads spin for a while after their work.
-        return seconds
-
-    def rate(self, work: str, tokens: int) -> float:
-        return (EMBED_TEXTS if work == "embed" else 1) * tokens / self.seconds(work, tokens)
-
-
-def best_possible(info: Any, limits: dict[str, float], work: str, tokens: int) -> float:
-    """Tokens a second if only the arithmetic, or for decoding the weights' bytes, took time."""
-    if work == "decode":
-        return float(limits["bytes_per_second"] / (4 * info["parameters"]))
-    width, inner = info["width"], info["heads"] * info["head_dim"]
-    qkv = width * (inner + 2 * info["kv_heads"] * info["head_dim"])
-    after_attention = inner * width + 2 * width * info["mlp_width"]
-    if work == "embed":
-        products = info["layers"] * (qkv + 2 * tokens * inner + after_attention)
-        return float(limits["flops"] / (2 * products))
-    # The last layer needs what follows attention for the last token only.
-    products = info["layers"] * (qkv + tokens * inner) + (info["layers"] - 1) * after_attention
-    return float(limits["flops"] / (2 * products))
-
-
-def throughput(bench: Bench, info: Any, works: list[tuple[str, int]]) -> None:
-    peers = {name: Peer(bench.peer(name), works) for name in bench.peers}
-    rates: dict[tuple[str, int, str], list[float]] = {}
-    limits: dict[str, float] = {}
-    for _ in range(bench.rounds):
-        limits = {key: max(value, limits.get(key, 0)) for key, value in bench.limits().items()}
-        for work, tokens in works:
-            sizes = {"prompt": 0, "decode": 0, "embed": 0} | {work: tokens}
-            flags = [f"--{name}={size}" for name, size in sizes.items()]
-            flags += ["--runs", "1", "--json", "--offline"]
-            ours = run_json(bench.clearhead("bench", *flags))["results"][0]["best"]
-            rates.setdefault((work, tokens, OURS), []).append(ours)
-            for name, peer in peers.items():
-                rates.setdefault((work, tokens, name), []).append(peer.rate(work, tokens))
-    for peer in peers.values():
-        peer.process.communicate()
-
-    print(
-        f"Limits: {limits['flops'] / 1e9:.0f} GFLOP/s, "
-        f"{limits['bytes_per_second'] / 1e9:.0f} GB/s\n"
+def parse_arguments() -> tuple[list[str], Setting]:
+    data = os.environ.get("CLEARHEAD_TEST_DATA")
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description=__doc__, epilog="Each filter may be given more than once."
     )
-    names = " | ".join(f"PyTorch, {name}" for name in peers)
-    print(f"| tokens/s, best (median) | clearhead | {names} | ratio | share of the limit |")
-    print("|---" * (len(peers) + 4) + "|")
-    for work, tokens in works:
-        rows = [rates[work, tokens, name] for name in (OURS, *peers)]
-        cells = " | ".join(f"{max(row):.1f} ({statistics.median(row):.1f})" for row in rows)
-        best = max(rows[0]) / max(map(max, rows[1:]))
-        median = statistics.median(rows[0]) / max(map(statistics.median, rows[1:]))
-        share = max(rows[0]) / best_possible(info, limits, work, tokens)
-        print(f"| {work}, {tokens} tokens | {cells} | {best:.2f} ({median:.2f}) | {share:.0%} |")
+    add = parser.add_argument
+    add("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all but the last)")
+    add("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--peers-folder", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--threads", type=positive, default=2)
+    add("--rounds", type=positive, default=5)
+    add(
+        "--text",
+        type=Path,
+        default=Path(data, "text", "tinyshakespeare.txt") if data else None,
+        help="for tokenizer and accuracy (default: $CLEARHEAD_TEST_DATA/text/tinyshakespeare.txt)",
+    )
+    add = parser.add_argument_group("filters").add_argument
+    add("--model", action="append", help="part of a usual model's name, or any OWNER/NAME")
+    add("--dtype", action="append", choices=DTYPES)
+    add("--work", action="append", type=work, help="prompt, decode or embed, or such as prompt:77")
+    add("--peer", action="append", choices=[*NAMES, "none"])
+    args = parser.parse_intermixed_args()
+
+    sections = args.sections or USUAL_SECTIONS
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"there is no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
+    if SECTIONS_WITH_TEXT & set(sections) and not (args.text and args.text.is_file()):
+        if args.sections or args.text:
+            parser.error("tokenizer and accuracy need a text; name an existing file with --text")
+        say("leaving out tokenizer and accuracy, which need --text")
+        sections = [name for name in sections if name not in SECTIONS_WITH_TEXT]
+    return sections, Setting(
+        build=args.build.resolve(),
+        peers_folder=args.peers_folder.resolve(),
+        threads=args.threads,
+        rounds=args.rounds,
+        text=args.text,
+        dtypes=[dtype for dtype in DTYPES if dtype in (args.dtype or DTYPES)],
+        peers=[peer for peer in NAMES if peer in (args.peer or NAMES)],
+        chosen_models=args.model or [],
+        chosen_works=args.work or [],
+    )
 
 
-def seconds_to_first_byte(command: list[str]) -> float:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as process:
-        assert process.stdout
-        if not process.stdout.read(1):
-            sys.exit(f"{command[0]} printed nothing")
-        seconds = time.perf_counter() - start
-        process.communicate()
-    return seconds
+def processor_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
+    if len(fields) < 3:
+        return platform.processor() or platform.machine()
+    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
 
 
-def start_up(bench: Bench) -> None:
-    commands = {OURS: bench.clearhead("generate", "Hello, my name is", "-n", "1")}
-    commands |= {name: bench.peer(name, "first-token") for name in bench.peers}
-    times = [[seconds_to_first_byte(c) for c in commands.values()] for _ in range(bench.rounds)]
-    ours, *theirs = map(min, zip(*times, strict=True))
-    print(f"\nStart to first token: {ours:.2f} s; transformers {min(theirs):.2f} s")
-
-
-def memory(bench: Bench, info: Any) -> None:
-    tokens = min(info["context"], 1024)
-    ids = ",".join(str(i) for i in range(tokens - 24))
-    command = bench.clearhead("generate", "--ids", ids, "-n", "23", "--ignore-eos")
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
-    weights = 4 * info["parameters"]
-    cache = 4 * 2 * info["layers"] * info["kv_heads"] * info["head_dim"] * tokens
-    print(
-        f"Peak memory at {tokens} tokens: {peak / 1e6:.0f} MB, which is the KV cache "
-        f"({cache / 1e6:.0f} MB) and {(peak - cache) / weights:.2f} times the weights"
+def describe_machine(setting: Setting) -> None:
+    setting.info(GPT2)
+    trial = setting.clearhead("bench", GPT2, "f32", "--prompt=1", "--decode=0", "--runs=1")
+    report.paragraph(
+        f"{processor_name()}, clearhead's {run_json(*trial, '--json')['kernels']} kernels, "
+        f"{setting.threads} threads. Figures are the best of {setting.rounds} rounds, with the "
+        "median in brackets."
     )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--peer", action="append", required=True, metavar="NAME=PYTHON")
-    parser.add_argument("--model", action="append", help="default: GPT-2 and MiniLM")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=7)
-    args = parser.parse_args()
-    peers = dict(peer.split("=", 1) for peer in args.peer)
-    for model in args.model or ["openai-community/gpt2", "sentence-transformers/all-MiniLM-L6-v2"]:
-        print(f"\n{model}")
-        bench = Bench(args.build, peers, model, args.threads, args.rounds)
-        info = run_json(bench.clearhead("pull", "--json"))
-        if info["kind"] == "encoder":
-            throughput(bench, info, [("embed", 128), ("embed", 23)])
-            continue
-        throughput(bench, info, [("prompt", 512), ("prompt", 77), ("decode", 128)])
-        start_up(bench)
-        memory(bench, info)
+    sections, setting = parse_arguments()
+    describe_machine(setting)
+    for name in sections:
+        start = time.perf_counter()
+        # Imported late, since only some sections need clearhead's Python package.
+        importlib.import_module(f"sections.{name}").run(setting)
+        say(f"{name} took {time.perf_counter() - start:.0f} s")
 
 
 if __name__ == "__main__":

@@ -1,24 +1,17 @@
 """What looking inside costs, and the head sweep beside PyTorch and TransformerLens."""
 
 import argparse
+import contextlib
 import statistics
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from compare import Peer
-
 import clearhead
+from peers.protocol import Peer, seconds
+from roster import PYTORCH_BUILDS
 
 CLEAN = "When John and Mary went to the shops, John gave the bag to"
 CORRUPT = "When John and Mary went to the shops, Mary gave the bag to"
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def reading(model: clearhead.Model, rounds: int) -> None:
@@ -44,26 +37,27 @@ def reading(model: clearhead.Model, rounds: int) -> None:
         print(f"| {name} | {' | '.join(cells)} |")
 
 
-def sweep(model: clearhead.Model, pythons: dict[str, str], rounds: int) -> None:
-    script = [
-        str(Path(__file__).with_name("sweep_peer.py")),
-        str(model.runtime.threads),
-        CLEAN,
-        CORRUPT,
-    ]
-    peers = {name: Peer([python, *script], []) for name, python in pythons.items()}
+def sweep(model: clearhead.Model, peers_folder: Path, rounds: int) -> None:
+    def start(environment: str) -> Peer:
+        python = peers_folder / environment / "bin" / "python"
+        return Peer(python, "sweep", model.runtime.threads, CLEAN, CORRUPT)
+
     ours = partial(model.patch, CLEAN, CORRUPT, answer=" Mary", foil=" John", progress=False)
     times: dict[str, list[float]] = {"clearhead": []}
-    for _ in range(rounds):
-        for name, peer in peers.items():
-            for batch in (36, 144):
-                times["clearhead"].append(seconds(ours))
-                times.setdefault(f"PyTorch, {name}, batches of {batch}", []).append(
-                    peer.seconds("hooks", batch)
-                )
-    times["TransformerLens, once"] = [next(iter(peers.values())).seconds("lens", 1)]
-    for peer in peers.values():
-        peer.process.communicate()
+    with contextlib.ExitStack() as stack:
+        peers = {name: stack.enter_context(start(build)) for build, name in PYTORCH_BUILDS.items()}
+        for peer in peers.values():
+            peer.ask("hooks", 144)  # A warm-up, which also waits for it to load.
+        for _ in range(rounds):
+            for name, peer in peers.items():
+                for batch in (36, 144):
+                    times["clearhead"].append(seconds(ours))
+                    times.setdefault(f"PyTorch, {name}, batches of {batch}", []).append(
+                        peer.ask("hooks", batch)
+                    )
+    with start("lens") as lens:
+        lens.ask("load_lens")
+        times["TransformerLens, once"] = [lens.ask("lens")]
 
     print("\n| 144-head sweep | seconds, best (median) | ratio to clearhead |\n|---|---|---|")
     best, median = min(times["clearhead"]), statistics.median(times["clearhead"])
@@ -77,13 +71,13 @@ def sweep(model: clearhead.Model, pythons: dict[str, str], rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", action="append", required=True, metavar="NAME=PYTHON")
+    parser.add_argument("--peers-folder", type=Path, required=True)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     model = clearhead.load("openai-community/gpt2", bos=True, threads=args.threads)
     reading(model, 5 * args.rounds)
-    sweep(model, dict(peer.split("=", 1) for peer in args.peer), args.rounds)
+    sweep(model, args.peers_folder, args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
-"""The peers' side of the 144-head sweep. Usage: sweep_peer.py THREADS CLEAN CORRUPT
+"""The peers' side of the 144-head sweep. Arguments: THREADS CLEAN CORRUPT
 
-Each line of input is answered with its seconds: `hooks N` patches N heads in each batch through
-PyTorch's hooks, and `lens 1` uses TransformerLens.
+Each request is answered with its seconds: `hooks` patches a given number of heads in each batch
+through PyTorch's hooks, and `lens` uses TransformerLens.
 """
 
 import functools
 import sys
-import time
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 import transformers
+
+from peers.protocol import seconds, serve
 
 LAYERS = HEADS = 12
 
@@ -59,7 +61,7 @@ def main(threads: int, prompts: list[str]) -> None:
             "gpt2", hf_model=model, tokenizer=tokenizer
         )
 
-    def lens(_: int) -> None:
+    def lens() -> None:
         from transformer_lens import patching
 
         cache = lens_model().run_with_cache(clean)[1]
@@ -67,14 +69,13 @@ def main(threads: int, prompts: list[str]) -> None:
             lens_model(), corrupt, cache, lambda x: x[0, -1, answer] - x[0, -1, foil]
         )
 
-    answers, sys.stdout = sys.stdout, sys.stderr  # TransformerLens prints as it loads.
-    for line in sys.stdin:
-        work, size = line.split()
-        if work == "lens":
-            lens_model()
-        start = time.perf_counter()
-        {"hooks": hooks, "lens": lens}[work](int(size))
-        print(time.perf_counter() - start, file=answers, flush=True)
+    serve(
+        SimpleNamespace(
+            hooks=lambda batch: seconds(lambda: hooks(batch)),
+            load_lens=lambda: bool(lens_model()),
+            lens=lambda: seconds(lens),
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,79 @@
+"""Writes a checkpoint, with its tokenizer, as a GGUF file in f32 or bf16."""
+
+import json
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+from peers.checkpoint import Checkpoint, read_checkpoint
+from peers.job import Floats, Job
+
+
+def add_sizes(writer: gguf.GGUFWriter, model: Checkpoint) -> None:
+    writer.add_block_count(model.layers)
+    writer.add_context_length(model.context)
+    writer.add_embedding_length(model.width)
+    writer.add_feed_forward_length(len(model.tensors["blk.0.ffn_up.weight"]))
+    writer.add_head_count(model.heads)
+    writer.add_head_count_kv(model.kv_heads)
+    if model.family == "llama":
+        writer.add_layer_norm_rms_eps(model.epsilon)
+        writer.add_rope_freq_base(model.rope_base)
+    else:
+        writer.add_layer_norm_eps(model.epsilon)
+    if model.family == "bert":
+        writer.add_causal_attention(False)
+        writer.add_pooling_type(gguf.PoolingType.MEAN)
+        writer.add_token_type_count(len(model.tensors["token_types.weight"]))
+
+
+def add_tokenizer(writer: gguf.GGUFWriter, job: Job, family: str) -> None:
+    tokenizer = json.loads((job.checkpoint / "tokenizer.json").read_text())
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | special
+    pieces = sorted(ids, key=ids.get)
+    kinds = gguf.TokenType
+    writer.add_token_types([kinds.CONTROL if p in special else kinds.NORMAL for p in pieces])
+    if family == "bert":
+        # llama.cpp marks the piece that starts a word, where WordPiece marks the others.
+        writer.add_tokenizer_model("bert")
+        writer.add_token_list(
+            [p if p in special else p[2:] if p.startswith("##") else f"▁{p}" for p in pieces]
+        )
+        return
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2" if family == "gpt2" else "smollm")
+    writer.add_token_list(pieces)
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
+    writer.add_bos_token_id(job.config["bos_token_id"])
+    writer.add_eos_token_id(job.config["eos_token_id"])
+
+
+def pair_neighbours(qkv: Floats, model: Checkpoint) -> Floats:
+    """transformers rotates a head's first half with its second; llama.cpp rotates neighbours."""
+    rotated, values = np.split(qkv, [(model.heads + model.kv_heads) * model.head_dim])
+    halves = rotated.reshape(-1, 2, model.head_dim // 2, model.width)
+    return np.concatenate([halves.swapaxes(1, 2).reshape(rotated.shape), values])
+
+
+def write(job: Job, path: Path) -> None:
+    model = read_checkpoint(job)
+    writer = gguf.GGUFWriter(path, model.family)
+    add_sizes(writer, model)
+    add_tokenizer(writer, job, model.family)
+    for name, tensor in model.tensors.items():
+        if model.family == "llama" and "attn_qkv" in name:
+            tensor = pair_neighbours(tensor, model)
+        # llama.cpp needs in f32 whatever it adds rather than multiplies.
+        is_matrix = tensor.ndim == 2 and not name.startswith(("position_embd", "token_types"))
+        if job.dtype == "bf16" and is_matrix:
+            bf16 = gguf.GGMLQuantizationType.BF16
+            writer.add_tensor(name, gguf.quantize(tensor, bf16), raw_dtype=bf16)
+        else:
+            writer.add_tensor(name, tensor)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()

@@ -1,0 +1,73 @@
+"""The peers, and the ways to set each one up. Which way is fastest is left to the race."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from peers.protocol import Peer
+from setting import Setting
+
+NAMES = {
+    "pytorch": "PyTorch",
+    "llamacpp": "llama.cpp",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "ctranslate2": "CTranslate2",
+}
+PYTORCH_BUILDS = {"mkl": "MKL", "openblas": "OpenBLAS"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way to set a peer up. The peer's module explains the options."""
+
+    peer: str
+    label: str
+    options: dict[str, Any] = field(default_factory=dict, compare=False)
+    variables: dict[str, str] = field(default_factory=dict, compare=False)
+    environment: str = "engines"
+
+    def __str__(self) -> str:
+        return f"{NAMES[self.peer]}, {self.label}" if self.label else NAMES[self.peer]
+
+    def start(self, setting: Setting, model: str, dtype: str) -> Peer:
+        job = [setting.info(model)["folder"], setting.store(model), dtype, setting.threads]
+        return Peer(
+            setting.python(self.environment),
+            "model_server",
+            self.peer,
+            *job,
+            json.dumps(self.options),
+            variables=self.variables,
+        )
+
+
+TRUTH = Entry("pytorch", "MKL", environment="mkl")
+
+
+def llamacpp(flash: bool, batch: int) -> Entry:
+    label = f"{'flash' if flash else 'plain'} attention, batches of {batch}"
+    return Entry("llamacpp", label, {"flash": flash, "batch": batch})
+
+
+def recipes(peer: str, dtype: str, *names: str) -> list[Entry]:
+    """A peer with several recipes for int8 enters with each."""
+    if dtype != "int8":
+        return [Entry(peer, "")]
+    return [Entry(peer, name, {"recipe": name}) for name in names]
+
+
+def entries(setting: Setting, model: str, dtype: str) -> list[Entry]:
+    """A peer's first entry is the one nearest to its defaults."""
+    everyone = [Entry("pytorch", name, environment=key) for key, name in PYTORCH_BUILDS.items()]
+    if setting.info(model)["kind"] == "encoder":
+        everyone += [llamacpp(True, texts) for texts in (4, 1, 8)]
+    else:
+        everyone += [llamacpp(True, 512), llamacpp(False, 128)]
+    everyone += recipes("onnxruntime", dtype, "dynamic", "blocks")
+    everyone += recipes("openvino", dtype, "weights", "static")
+    everyone += [
+        Entry("ctranslate2", "oneDNN", variables={"CT2_USE_MKL": "0"}),
+        Entry("ctranslate2", "MKL", variables={"CT2_USE_MKL": "1", "CT2_PACKED_GEMM": "1"}),
+    ]
+    return [entry for entry in everyone if entry.peer in setting.peers]
