@@ -1,6 +1,7 @@
 // Attention that never holds n × n. Keys arrive in tiles, and each query keeps a running maximum,
 // a running sum and a running blend of values, rescaled whenever the maximum rises.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "cpu/kernels.h"
@@ -12,9 +13,9 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
 constexpr int kQueryBlock = 8 * kTileRows;
+static_assert(kKeyTile % kBundle == 0);
 
 /// Rows as the left side of a product: in the dtype's form, and with zeros up to a whole vector.
-/// `to` may be where they are.
 Tensor as_inputs(Dtype dtype, Tensor rows, Word* to, std::ptrdiff_t stride) {
   for (int i = 0; i < rows.rows; ++i) {
     if (!takes_floats(dtype)) {
@@ -68,10 +69,13 @@ struct QueryBlock {
   [[nodiscard]] float pending_scale() const { return op.distance_bias ? 1 : op.scale; }
 
   /// Fills `scores` with the tile's masked scores, and returns how many keys it has.
-  /// Lanes past that count, up to a whole vector, are masked too.
+  /// Lanes past that count, up to a whole bundle, are masked too.
   int score_tile(int first_key, float (*scores)[kKeyTile]) const {
     const int count = std::min(kKeyTile, keys_end - first_key);
     kv.score(queries, first_key, count, scores[0]);
+    const bool all_seen = op.visible(span, position + rows - 1).begin <= first_key &&
+                          first_key + kKeyTile <= op.visible(span, position).end;
+    if (all_seen && !op.distance_bias) return count;
     for (int i = 0; i < rows; ++i) {
       float* row = scores[i];
       if (op.distance_bias) {
@@ -82,7 +86,7 @@ struct QueryBlock {
       }
       const AttentionOp::KeyRange visible = op.visible(span, position + i);
       if (visible.begin <= first_key && first_key + kKeyTile <= visible.end) continue;
-      for (int j = 0; j < count; j += kLanes) {
+      for (int j = 0; j < round_up(count, kBundle); j += kLanes) {
         const IntVec key = lane_index() + (first_key + j);
         const IntVec seen = (key >= visible.begin) & (key < visible.end);
         store(seen ? load(row + j) : splat(kMasked), row + j);
@@ -103,52 +107,61 @@ struct QueryBlock {
   int keys_end;
 };
 
-/// The softmax so far of each query in a block. Every step is a loop over all the rows with no
-/// branch in it, so the processor overlaps one row's work with the next one's.
+/// The softmax so far of each query in a block, in powers of two. Every step is a loop over all the
+/// rows, so the processor overlaps one row's work with the next one's.
 class RunningSoftmax {
  public:
-  RunningSoftmax(int rows, float scale) : rows_(rows), scale_(scale) {
+  RunningSoftmax(int rows, float scale) : rows_(rows), scale_(scale * kLog2E) {
     std::fill_n(sums_, rows, Vec{});
     std::ranges::fill(largest_, std::numeric_limits<float>::lowest());
   }
 
-  /// Turns a tile's scores into weights in place, and rescales what was gathered before.
-  void absorb(float (*scores)[kKeyTile], int count, Tensor blends) {
-    float shrink[kRows];
-    std::ranges::copy(largest_, shrink);
-    for (int i = 0; i < rows_; ++i) {
-      Vec top = load(scores[i]);
-      for (int j = kLanes; j < count; j += kLanes) top = max(load(scores[i] + j), top);
-      largest_[i] = std::max(largest_[i], max_of_lanes(top) * scale_);
-    }
-    for (int i = 0; i < rows_; i += kLanes) {
-      store(exp(load(shrink + i) - load(largest_ + i)), shrink + i);
-    }
+  /// Turns a tile's scores into weights in place, in the form that a product of `dtype` takes.
+  void absorb(float (*scores)[kKeyTile], int count, Dtype dtype, Tensor blends) {
+    raise_largest(scores, count, blends);
     const Vec scale = splat(scale_);
     for (int i = 0; i < rows_; ++i) {
-      const Vec offset = splat(-largest_[i]);
-      const Vec factor = splat(shrink[i]);
-      Vec total = sums_[i] * factor;
-      for (int j = 0; j < count; j += kLanes) {
-        const Vec weight = exp(mul_add(load(scores[i] + j), scale, offset));
-        store(weight, scores[i] + j);
-        total += weight;
+      const Vec largest = splat(largest_[i]);
+      const auto exponent = [=](Vec score) { return (score - largest) * scale; };
+      for (int j = 0; j < count; j += kBundle) {
+        const Bundle weights = exp2(each(exponent, load_bundle(scores[i] + j)));
+        sums_[i] += sum_of(weights);
+        if (takes_floats(dtype)) {
+          store(weights, scores[i] + j);
+        } else {
+          store(to_bf16(weights.v[0], weights.v[1]), scores[i] + j / 2);
+          store(to_bf16(weights.v[2], weights.v[3]), scores[i] + j / 2 + kLanes);
+        }
       }
-      sums_[i] = total;
-      float* blend = blends.row(i);
-      for (int d = 0; d < blends.cols; d += kLanes) store(load(blend + d) * factor, blend + d);
     }
   }
 
   [[nodiscard]] float sum(int row) const { return sum_of_lanes(sums_[row]); }
 
  private:
-  static constexpr int kRows = round_up(kQueryBlock, kLanes);
+  /// The largest score only has to keep the weights in range. Letting it lag by this much spares
+  /// nearly every tile the rescaling.
+  static constexpr float kSlack = 8;
+
+  void raise_largest(float (*scores)[kKeyTile], int count, Tensor blends) {
+    for (int i = 0; i < rows_; ++i) {
+      Vec top = max_of(load_bundle(scores[i]));
+      for (int j = kBundle; j < count; j += kBundle) top = max(max_of(load_bundle(scores[i] + j)), top);
+      const float largest = max_of_lanes(top);
+      const float rise = (largest - largest_[i]) * scale_;
+      if (rise <= kSlack) continue;
+      const float shrink = rise > kMostExponent ? 0 : std::exp2(-rise);
+      largest_[i] = largest;
+      sums_[i] *= shrink;
+      float* blend = blends.row(i);
+      for (int d = 0; d < blends.cols; d += kLanes) store(load(blend + d) * shrink, blend + d);
+    }
+  }
 
   int rows_;
   float scale_;
   Vec sums_[kQueryBlock];
-  float largest_[kRows];
+  float largest_[kQueryBlock];
 };
 
 /// Zeroed room for a block's blends of values.
@@ -168,11 +181,8 @@ void attend(const QueryBlock& block, Tensor out) {
   alignas(64) float scores[kQueryBlock][kKeyTile];
   for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
     const int count = block.score_tile(key, scores);
-    softmax.absorb(scores, count, blends.view);
-    const Tensor weights{scores[0], block.rows, count, kKeyTile};
-    if (!takes_floats(block.kv.dtype()))
-      as_inputs(block.kv.dtype(), weights, weights.data, kKeyTile);
-    block.kv.mix(weights, key, blends.view, key + kKeyTile < block.keys_end);
+    softmax.absorb(scores, count, block.kv.dtype(), blends.view);
+    block.kv.mix({scores[0], block.rows, count, kKeyTile}, key, blends.view, key + kKeyTile < block.keys_end);
   }
 
   for (int i = 0; i < block.rows; ++i) {

@@ -10,6 +10,8 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
+constexpr int kLongestDepth = 768;
+
 /// Memory to pull into the cache while a tile is computed, `step` bytes further for each word of
 /// depth.
 struct Lookahead {
@@ -42,13 +44,14 @@ class Tile {
   static constexpr int kParts = kDtype == Dtype::bf16 && !kBf16Inputs ? 2 : 1;
 
   Tile(const Product& p, int row, int col, Lookahead ahead)
-      : a_(p.a + row * p.a_stride),
-        b_(p.b + col / kPanel * p.panel_stride),
+      : b_(p.b + col / kPanel * p.panel_stride),
         c_(p.c + row * p.c_stride + col),
-        a_stride_(p.a_stride),
         panel_stride_(p.panel_stride),
         c_stride_(p.c_stride),
-        ahead_(ahead) {}
+        ahead_(ahead) {
+    CLEARHEAD_UNROLL
+    for (int r = 0; r < kRows; ++r) a_[r] = p.a + (row + r) * p.a_stride;
+  }
 
   static Sum dot(Vec weights, Vec inputs, Sum sum) {
     if constexpr (kDtype == Dtype::int8) {
@@ -62,11 +65,10 @@ class Tile {
     }
   }
 
-  /// One word of depth: each row's input times each column's weight.
-  [[gnu::always_inline]] void step(Sum (&sums)[kRows * kVecs]) {
-    ahead_.fetch();
+  /// One word of depth: each row's input at `k` times each column's next weight.
+  [[gnu::always_inline]] void step(std::ptrdiff_t k, Sum (&sums)[kRows * kVecs]) {
     CLEARHEAD_UNROLL
-    for (int part = 0; part < kParts; ++part, ++a_) {
+    for (int part = 0; part < kParts; ++part) {
       Vec weights[kVecs];
       CLEARHEAD_UNROLL
       for (int v = 0; v < kVecs; ++v) {
@@ -75,58 +77,63 @@ class Tile {
       }
       CLEARHEAD_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Vec inputs = splat(a_[r * a_stride_]);
+        const Vec inputs = splat(a_[r][k + part]);
         CLEARHEAD_UNROLL
         for (int v = 0; v < kVecs; ++v) {
           sums[r * kVecs + v] = dot(weights[v], inputs, sums[r * kVecs + v]);
         }
       }
-      // Keeps the compiler from loading ahead, for which there are no registers.
-      if (kParts == 2 && kRows > 2) asm volatile("" : "+r"(b_));
     }
     b_ += kPanel;
+    ahead_.fetch();
   }
 
   [[gnu::always_inline]] void sum_in_one_chain(int depth, bool accumulate) {
     Vec sums[kRows * kVecs];
     CLEARHEAD_UNROLL
     for (int i = 0; i < kRows * kVecs; ++i) sums[i] = accumulate ? load(result(i)) : Vec{};
+    const std::ptrdiff_t words = input_words(kDtype, depth);
 #pragma GCC unroll 4
-    for (const Word* end = a_ + input_words(kDtype, depth); a_ != end;) step(sums);
+    for (std::ptrdiff_t k = 0; k < words; k += kParts) step(k, sums);
     CLEARHEAD_UNROLL
     for (int i = 0; i < kRows * kVecs; ++i) store(sums[i], result(i));
   }
 
-  /// Whole numbers add up within a group. Times the two scales, they then join the sums in C.
+  /// Whole numbers add up within a group. Times the two scales, they then join the totals.
   [[gnu::always_inline]] void sum_in_groups(int depth, bool accumulate) {
+    // The totals belong in memory, and each row's address in a register. The two asm statements
+    // only keep the compiler from arranging that otherwise.
+    Vec memory[kRows * kVecs];
+    Vec* totals = memory;
+    asm("" : "+r"(totals));
     CLEARHEAD_UNROLL
-    for (int i = 0; i < kRows * kVecs; ++i) {
-      if (!accumulate) store(Vec{}, result(i));
-    }
-    for (const Word* end = a_ + input_words(kDtype, depth); a_ != end;) {
+    for (int i = 0; i < kRows * kVecs; ++i) totals[i] = accumulate ? load(result(i)) : Vec{};
+    for (int groups = depth / kGroup; groups > 0; --groups) {
       ByteSums sums[kRows * kVecs];
       CLEARHEAD_UNROLL
       for (int i = 0; i < kRows * kVecs; ++i) {
-        sums[i] = reinterpret_cast<ByteSums>(splat(a_[i / kVecs * a_stride_ + kInputStart]));
+        sums[i] = reinterpret_cast<ByteSums>(splat(a_[i / kVecs][kInputStart]));
       }
 #pragma GCC unroll 8
-      for (int i = 0; i < kGroupWords; ++i) step(sums);
+      for (int k = 0; k < kGroupWords; ++k) step(k, sums);
 
-      ahead_.fetch();
+      Vec scales[kVecs];
       CLEARHEAD_UNROLL
       for (int v = 0; v < kVecs; ++v) {
-        const Vec scales = widen(load(panel_of(v) + v % kTileVecs / 2 * kLanes), v % 2);
-        CLEARHEAD_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          float* to = result(r * kVecs + v);
-          store(
-              mul_add(to_floats(sums[r * kVecs + v]) * scales, splat(a_[r * a_stride_]), load(to)),
-              to);
-        }
+        scales[v] = widen(load(panel_of(v) + v % kTileVecs / 2 * kLanes), v % 2);
       }
-      a_ += kInputGroupWords - kGroupWords;
+      CLEARHEAD_UNROLL
+      for (int i = 0; i < kRows * kVecs; ++i) {
+        totals[i] = mul_add(to_floats(sums[i]) * scales[i % kVecs], splat(a_[i / kVecs][kInputScale]), totals[i]);
+      }
+      CLEARHEAD_UNROLL
+      for (const Word*& row : a_) asm("" : "=r"(row) : "0"(row + kInputGroupWords));
       b_ += kPanelGroupWords - kPanelScales;
+      ahead_.fetch();
+      asm volatile("" ::: "memory");
     }
+    CLEARHEAD_UNROLL
+    for (int i = 0; i < kRows * kVecs; ++i) store(totals[i], result(i));
   }
 
   [[nodiscard]] const Word* panel_of(int v) const { return b_ + v / kTileVecs * panel_stride_; }
@@ -134,10 +141,9 @@ class Tile {
     return c_ + i / kVecs * c_stride_ + i % kVecs * kLanes;
   }
 
-  const Word* a_;
+  const Word* a_[kRows];
   const Word* b_;
   float* c_;
-  std::ptrdiff_t a_stride_;
   std::ptrdiff_t panel_stride_;
   std::ptrdiff_t c_stride_;
   Lookahead ahead_;
@@ -173,6 +179,37 @@ int multiply_wide(const Product& p) {
   return col;
 }
 
+/// The panel that starts at `col`, for every row. Meanwhile each tile fetches its share of the
+/// `words` from `next` on.
+template <Dtype kDtype>
+void multiply_panel(const Product& p, int col, uintptr_t next, std::ptrdiff_t words) {
+  const int tiles = ceil_div(p.rows, kTileRows);
+  const uintptr_t share = sizeof(Word) * words / tiles;
+  const uintptr_t steps = panel_words(kDtype, p.depth) / kPanel;
+  Lookahead ahead{next, ceil_div(share, steps)};
+  for (int row = 0; row < p.rows; row += kTileRows, ahead.address += share) {
+    compute_fitting_tile<kDtype>(p, row, col, p.rows - row, ceil_div(p.cols - col, kLanes), ahead);
+  }
+}
+
+/// For many rows, it pays to widen a panel of bf16 once. The sums are the same.
+void multiply_widened_panel(const Product& p, int col, uintptr_t next) {
+  alignas(64) float floats[kLongestDepth * kPanel];
+  const Word* pairs = p.b + col / kPanel * p.panel_stride;
+  for (float* to = floats; to != floats + p.depth * kPanel; to += 2 * kPanel, pairs += kPanel) {
+    CLEARHEAD_UNROLL
+    for (int i = 0; i < kPanel; i += kLanes) {
+      const Vec both = load(pairs + i);
+      store(widen(both, 0), to + i);
+      store(widen(both, 1), to + kPanel + i);
+    }
+  }
+  Product widened = p;
+  widened.b = floats;
+  widened.panel_stride = 0;
+  multiply_panel<Dtype::f32>(widened, col, next, panel_words(Dtype::bf16, p.depth));
+}
+
 template <Dtype kDtype>
 void multiply_as(const Product& p) {
   constexpr int kSpare = kTileRows / 3;
@@ -180,18 +217,13 @@ void multiply_as(const Product& p) {
   if (p.rows == 1) col = multiply_wide<kDtype, 1, 2 * kSpare>(p);
   if (p.rows == 2) col = multiply_wide<kDtype, 2, kSpare>(p);
 
-  // While one panel is in use, each tile fetches its share of the next.
-  const int tiles = std::max(ceil_div(p.rows, kTileRows), 1);
-  const uintptr_t share = sizeof(Word) * panel_words(kDtype, p.depth) / tiles;
   for (; col < p.cols; col += kPanel) {
-    const int vecs = ceil_div(p.cols - col, kLanes);
-    Lookahead ahead{
-        reinterpret_cast<uintptr_t>(p.b) + sizeof(Word) * (col / kPanel + 1) * p.panel_stride,
-        ceil_div<uintptr_t>(sizeof(Word) * kPanel, tiles)};
-    if (col + kPanel >= p.cols && p.next_b != nullptr)
-      ahead.address = reinterpret_cast<uintptr_t>(p.next_b);
-    for (int row = 0; row < p.rows; row += kTileRows, ahead.address += share) {
-      compute_fitting_tile<kDtype>(p, row, col, p.rows - row, vecs, ahead);
+    const bool last = col + kPanel >= p.cols && p.next_b != nullptr;
+    const uintptr_t next = last ? reinterpret_cast<uintptr_t>(p.next_b) : reinterpret_cast<uintptr_t>(p.b) + sizeof(Word) * (col / kPanel + 1) * p.panel_stride;
+    if (kDtype == Dtype::bf16 && !kBf16Inputs && p.rows > kTileRows && p.depth <= kLongestDepth) {
+      multiply_widened_panel(p, col, next);
+    } else {
+      multiply_panel<kDtype>(p, col, next, panel_words(kDtype, p.depth));
     }
   }
 }
@@ -199,6 +231,7 @@ void multiply_as(const Product& p) {
 }  // namespace
 
 void multiply(const Product& p) {
+  if (p.rows == 0) return;
   switch (p.dtype) {
     case Dtype::f32: return multiply_as<Dtype::f32>(p);
     case Dtype::bf16: return multiply_as<Dtype::bf16>(p);

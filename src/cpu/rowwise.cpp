@@ -18,36 +18,35 @@ void finish_with(const float* sums, int count, const Epilogue& epilogue, int row
   const float* residual = epilogue.residual ? epilogue.residual.row(row) + col : nullptr;
   const float scale = epilogue.scale;
   float* to = out.row(row) + col;
-  for (int i = 0; i < count; i += kLanes) {
+  const auto plus = [](Vec a, Vec b) { return a + b; };
+  for (int i = 0; i < count; i += kBundle) {
     const int left = count - i;
-    Vec value = load(sums + i, left) * scale;
-    if (bias != nullptr) value += load(bias + i, left);
-    value = activate<kActivation>(value);
-    if (gate != nullptr) value *= load(gate + i, left);
-    if (residual != nullptr) value += load(residual + i, left);
-    store(value, to + i, left);
+    Bundle values = each([=](Vec v) { return v * scale; }, load_bundle(sums + i, left));
+    if (bias != nullptr) values = each(plus, values, load_bundle(bias + i, left));
+    values = activate<kActivation>(values);
+    if (gate != nullptr) values = each([](Vec a, Vec b) { return a * b; }, values, load_bundle(gate + i, left));
+    if (residual != nullptr) values = each(plus, values, load_bundle(residual + i, left));
+    store(values, to + i, left);
   }
 }
 
 float mean_of(const float* x, int size) {
   Vec sum{};
-  for (int i = 0; i < size; i += kLanes) sum += load(x + i, size - i);
+  for (int i = 0; i < size; i += kBundle) sum += sum_of(load_bundle(x + i, size - i));
   return sum_of_lanes(sum) / static_cast<float>(size);
 }
 
 float mean_square_around(float mean, const float* x, int size) {
+  const auto square = [=](Vec v) { return (v - mean) * (v - mean); };
   Vec sum{};
-  for (int i = 0; i < size; i += kLanes) {
-    const Vec centred = load(x + i, size - i, mean) - mean;
-    sum = mul_add(centred, centred, sum);
-  }
+  for (int i = 0; i < size; i += kBundle) sum += sum_of(each(square, load_bundle(x + i, size - i, mean)));
   return sum_of_lanes(sum) / static_cast<float>(size);
 }
 
 /// Never −∞, so that subtracting it from a masked score gives −∞ and not NaN.
 float largest_of(const float* x, int size) {
   Vec largest = splat(std::numeric_limits<float>::lowest());
-  for (int i = 0; i < size; i += kLanes) largest = max(load(x + i, size - i, kMasked), largest);
+  for (int i = 0; i < size; i += kBundle) largest = max(max_of(load_bundle(x + i, size - i, kMasked)), largest);
   return max_of_lanes(largest);
 }
 
@@ -140,10 +139,10 @@ void Kernels::softmax(Tensor x, Tensor out) const {
     const int size = x.cols;
     const float largest = largest_of(from, size);
     Vec sums{};
-    for (int i = 0; i < size; i += kLanes) {
-      const Vec weight = exp(load(from + i, size - i, kMasked) - largest);
-      store(weight, to + i, size - i);
-      sums += weight;
+    for (int i = 0; i < size; i += kBundle) {
+      const Bundle weights = exp_below(load_bundle(from + i, size - i, kMasked), largest);
+      store(weights, to + i, size - i);
+      sums += sum_of(weights);
     }
     const float sum = sum_of_lanes(sums);
     const float inverse = sum == 0 ? 0 : 1 / sum;
@@ -155,15 +154,15 @@ void Kernels::softmax(Tensor x, Tensor out) const {
 
 void Kernels::log_sum_exp(Tensor x, Tensor out) const {
   for_each_row(x, [&](int row) {
-    constexpr int kRun =
-        1024;  // Summing in runs keeps a whole vocabulary's tail from rounding off.
+    // Summing in runs keeps a whole vocabulary's tail from rounding off.
+    constexpr int kRun = 1024;
     const float* from = x.row(row);
     const float largest = largest_of(from, x.cols);
     double sum = 0;
     for (int first = 0; first < x.cols; first += kRun) {
       Vec sums{};
-      for (int i = first; i < std::min(x.cols, first + kRun); i += kLanes) {
-        sums += exp(load(from + i, x.cols - i, kMasked) - largest);
+      for (int i = first; i < std::min(x.cols, first + kRun); i += kBundle) {
+        sums += sum_of(exp_below(load_bundle(from + i, x.cols - i, kMasked), largest));
       }
       sum += sum_of_lanes(sums);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstring>
+#include <utility>
 
 #include "base/tensor.h"
 #include "cpu/simd/simd.h"
@@ -8,28 +8,39 @@
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-/// to[col · stride + row] = from[row, col], in squares of four, which every level shuffles well.
+/// In each run of four lanes, interleaves the first or second halves of `a` and `b`.
+template <int kHalf, size_t... kLane>
+inline Vec interleave(Vec a, Vec b, std::index_sequence<kLane...> /*lanes*/) {
+  return Vec{(kLane % 2 == 0 ? a : b)[kLane / 4 * 4 + 2 * kHalf + kLane % 4 / 2]...};
+}
+
+/// to[col · stride + row] = from[row, col]. Squares of four are what every level shuffles well, so a
+/// vector takes several, one below the other.
 inline void transpose(Tensor from, float* to, std::ptrdiff_t stride) {
-  using Quad = float __attribute__((vector_size(16)));
-  const int rows = from.rows / 4 * 4;
+  constexpr auto kEachLane = std::make_index_sequence<kLanes>();
+  const int rows = from.rows / kLanes * kLanes;
   const int cols = from.cols / 4 * 4;
-  for (int col = 0; col < cols; col += 4) {
-    for (int row = 0; row < rows; row += 4) {
-      Quad q[4];
-      for (int i = 0; i < 4; ++i) std::memcpy(&q[i], from.row(row + i) + col, sizeof(Quad));
+  for (int row = 0; row < rows; row += kLanes) {
+    for (int col = 0; col < cols; col += 4) {
+      Vec v[4];
+      CLEARHEAD_UNROLL
+      for (int i = 0; i < 4; ++i) v[i] = load_fours(from.row(row + i) + col, 4 * from.stride);
+      CLEARHEAD_UNROLL
       for (int round = 0; round < 2; ++round) {  // Two perfect shuffles make a transpose.
-        const Quad shuffled[4] = {{q[0][0], q[2][0], q[0][1], q[2][1]},
-                                  {q[0][2], q[2][2], q[0][3], q[2][3]},
-                                  {q[1][0], q[3][0], q[1][1], q[3][1]},
-                                  {q[1][2], q[3][2], q[1][3], q[3][3]}};
-        for (int i = 0; i < 4; ++i) q[i] = shuffled[i];
+        const Vec before[4] = {v[0], v[1], v[2], v[3]};
+        v[0] = interleave<0>(before[0], before[2], kEachLane);
+        v[1] = interleave<1>(before[0], before[2], kEachLane);
+        v[2] = interleave<0>(before[1], before[3], kEachLane);
+        v[3] = interleave<1>(before[1], before[3], kEachLane);
       }
-      for (int i = 0; i < 4; ++i) std::memcpy(to + (col + i) * stride + row, &q[i], sizeof(Quad));
+      CLEARHEAD_UNROLL
+      for (int i = 0; i < 4; ++i) store(v[i], to + (col + i) * stride + row);
     }
   }
   for (int row = 0; row < from.rows; ++row) {
-    for (int col = row < rows ? cols : 0; col < from.cols; ++col)
+    for (int col = row < rows ? cols : 0; col < from.cols; ++col) {
       to[col * stride + row] = from.row(row)[col];
+    }
   }
 }
 

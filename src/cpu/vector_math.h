@@ -1,4 +1,7 @@
-// exp and the activation functions, a vector at a time, to about one part in ten million.
+// exp and the activation functions, to about two parts in ten million.
+//
+// Each is a long chain of steps that wait for one another. So they work on a Bundle of vectors, a
+// step at a time, which gives the processor other chains to get on with.
 #pragma once
 
 #include <numbers>
@@ -9,51 +12,111 @@
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-/// eˣ = 2ⁿ · eʳ with a whole n and a small r. Exactly 1 at 0. It is 0 below −80 and flat above 80,
-/// which keeps slow subnormal numbers and infinities out of the results.
-inline Vec exp(Vec x) {
-  constexpr float kLimit = 80;
-  constexpr float kLn2High = 0x1.62e4p-1F;
-  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+inline constexpr int kBundleVecs = 4;
+inline constexpr int kBundle = kBundleVecs * kLanes;
 
-  const Vec bounded = min(splat(kLimit), x);
-  const Vec shifted = mul_add(bounded, splat(std::numbers::log2e_v<float>), splat(kRounder));
-  const Vec n = shifted - kRounder;
-  const Vec r = mul_add(n, splat(-kLn2Low), mul_add(n, splat(-kLn2High), bounded));
+struct Bundle {
+  Vec v[kBundleVecs];
+};
 
-  Vec series = mul_add(splat(1.0F / 720), r, splat(1.0F / 120));
-  series = mul_add(series, r, splat(1.0F / 24));
-  series = mul_add(series, r, splat(1.0F / 6));
-  series = mul_add(series, r, splat(0.5F));
-  series = mul_add(series, r, splat(1));
-  series = mul_add(series, r, splat(1));
+/// Applies `step` to the bundles' vectors, side by side.
+template <typename Step, typename... Bundles>
+[[gnu::always_inline]] inline Bundle each(Step step, const Bundles&... bundles) {
+  return {{step(bundles.v[0]...), step(bundles.v[1]...), step(bundles.v[2]...), step(bundles.v[3]...)}};
+}
 
-  const Vec two_to_n = from_bits((bits_of(shifted) + 127) << 23);
-  return x < -kLimit ? Vec{} : series * two_to_n;
+/// Reads at most `count` floats; the other lanes hold `fill`.
+[[gnu::always_inline]] inline Bundle load_bundle(const float* from, int count = kBundle, float fill = 0) {
+  float padded[kBundle];
+  if (count < kBundle) [[unlikely]] {
+    for (int i = 0; i < kBundle; i += kLanes) store(splat(fill), padded + i);
+    from = static_cast<float*>(std::memcpy(padded, from, sizeof(float) * count));
+  }
+  return {{load(from), load(from + kLanes), load(from + 2 * kLanes), load(from + 3 * kLanes)}};
+}
+
+/// Writes at most `count` floats.
+[[gnu::always_inline]] inline void store(const Bundle& bundle, float* to, int count = kBundle) {
+  float padded[kBundle];
+  CLEARHEAD_UNROLL
+  for (int i = 0; i < kBundleVecs; ++i) store(bundle.v[i], (count < kBundle ? padded : to) + i * kLanes);
+  if (count < kBundle) std::memcpy(to, padded, sizeof(float) * count);
+}
+
+[[gnu::always_inline]] inline Vec sum_of(const Bundle& b) { return (b.v[0] + b.v[1]) + (b.v[2] + b.v[3]); }
+
+[[gnu::always_inline]] inline Vec max_of(const Bundle& b) { return max(max(b.v[0], b.v[1]), max(b.v[2], b.v[3])); }
+
+/// By Horner's rule, from the highest power down.
+template <size_t kTerms>
+[[gnu::always_inline]] inline Bundle polynomial(const Bundle& x, const float (&terms)[kTerms]) {
+  Bundle sum = each([&](Vec) { return splat(terms[0]); }, x);
+  CLEARHEAD_UNROLL
+  for (size_t i = 1; i < kTerms; ++i) {
+    sum = each([&](Vec so_far, Vec v) { return mul_add(so_far, v, splat(terms[i])); }, sum, x);
+  }
+  return sum;
+}
+
+inline constexpr float kLog2E = std::numbers::log2e_v<float>;
+inline constexpr float kMostExponent = 115;
+
+/// 2ˣ = 2ⁿ · 2ʳ with a whole n and a small r, for x up to kMostExponent. It is exactly 1 at 0, and
+/// 0 below −kMostExponent, which keeps slow subnormal numbers out of the results.
+[[gnu::always_inline]] inline Bundle exp2(const Bundle& x) {
+  constexpr float kBiased = kRounder + 127;  // The low bits become a float's exponent.
+  constexpr float kMinimaxFit[] = {0.00132647273F, 0.00967151279F, 0.0555073374F, 0.240222421F, 0.693146978F, 1};
+  const Bundle n = each([](Vec v) { return v + kBiased; }, x);
+  const Bundle r = each([](Vec v, Vec whole) { return v - (whole - kBiased); }, x, n);
+  return each(
+      [](Vec v, Vec whole, Vec rest) {
+        return v < -kMostExponent ? Vec{} : rest * from_bits(bits_of(whole) << 23);
+      },
+      x, n, polynomial(r, kMinimaxFit));
+}
+
+/// The same for any x: it is flat above kMostExponent.
+[[gnu::always_inline]] inline Bundle bounded_exp2(const Bundle& x) {
+  return exp2(each([](Vec v) { return min(splat(kMostExponent), v); }, x));
+}
+
+/// e^(x − largest).
+[[gnu::always_inline]] inline Bundle exp_below(const Bundle& x, float largest) {
+  return exp2(each([=](Vec v) { return (v - largest) * kLog2E; }, x));
 }
 
 /// x · Φ(x), with the normal distribution's tail from Abramowitz and Stegun's formula 7.1.26.
-inline Vec gelu(Vec x) {
-  const Vec distance = abs(x);
-  const Vec t = 1 / mul_add(distance, splat(0.3275911F / std::numbers::sqrt2_v<float>), splat(1));
-  Vec series = mul_add(splat(1.061405429F / 2), t, splat(-1.453152027F / 2));
-  series = mul_add(series, t, splat(1.421413741F / 2));
-  series = mul_add(series, t, splat(-0.284496736F / 2));
-  series = mul_add(series, t, splat(0.254829592F / 2));
-  const Vec tail = series * t * exp(x * x * -0.5F);
-  return x * (x < 0 ? tail : 1 - tail);
+[[gnu::always_inline]] inline Bundle gelu(const Bundle& x) {
+  constexpr float kSlope = 0.3275911F / std::numbers::sqrt2_v<float>;
+  constexpr float kTail[] = {1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2,
+                             -0.284496736F / 2, 0.254829592F / 2};
+  const Bundle t = each([](Vec v) { return 1 / mul_add(abs(v), splat(kSlope), splat(1)); }, x);
+  const Bundle bell = exp2(each([](Vec v) { return v * v * (-kLog2E / 2); }, x));
+  return each(
+      [](Vec v, Vec a, Vec b, Vec series) {
+        const Vec tail = series * (a * b);
+        return v * (v < 0 ? tail : 1 - tail);
+      },
+      x, t, bell, polynomial(t, kTail));
 }
 
 template <Activation kActivation>
-inline Vec activate(Vec x) {
-  if constexpr (kActivation == Activation::relu) return max(Vec{}, x);
+[[gnu::always_inline]] inline Bundle activate(const Bundle& x) {
+  const auto over_one_plus = [](Vec v, Vec power) { return v / (1 + power); };
+  if constexpr (kActivation == Activation::relu) return each([](Vec v) { return max(Vec{}, v); }, x);
   if constexpr (kActivation == Activation::gelu) return gelu(x);
-  if constexpr (kActivation == Activation::silu) return x / (1 + exp(-x));
-  if constexpr (kActivation == Activation::tanh) return 2 / (1 + exp(-2 * x)) - 1;
+  if constexpr (kActivation == Activation::silu) {
+    return each(over_one_plus, x, bounded_exp2(each([](Vec v) { return v * -kLog2E; }, x)));
+  }
+  if constexpr (kActivation == Activation::tanh) {
+    return each([](Vec power) { return 2 / (1 + power) - 1; },
+                bounded_exp2(each([](Vec v) { return v * (-2 * kLog2E); }, x)));
+  }
   if constexpr (kActivation == Activation::gelu_tanh) {
     // (1 + tanh u) / 2 = 1 / (1 + e^(−2u)), with u = √(2/π) · (x + 0.044715 x³).
-    constexpr float kSlope = -2 * 0.7978845608F;
-    return x / (1 + exp(x * mul_add(x * x, splat(kSlope * 0.044715F), splat(kSlope))));
+    constexpr float kSlope = -2 * 0.7978845608F * kLog2E;
+    const auto exponent = [](Vec v) { return v * mul_add(v * v, splat(kSlope * 0.044715F), splat(kSlope)); };
+    return each(over_one_plus, x, bounded_exp2(each(exponent, x)));
   }
   return x;
 }

@@ -105,8 +105,12 @@ std::vector<float> read_vector(const Slot& slot, const Parts& parts) {
 std::vector<int> outliers_of(const Slot& slot, int inputs, const Backend& backend) {
   const bool is_head = slot.role == Role::head || slot.role == Role::tokens;
   const bool wanted = backend.dtype() == Dtype::int8 || (backend.dtype() == Dtype::bf16 && is_head);
-  if (!wanted || slot.reads == nullptr) return {};
-  return likely_outliers(to_host(backend, slot.reads->gain, inputs));
+  std::vector<int> outliers;
+  for (const NormWeights* norm : slot.reads) {
+    if (wanted && norm != nullptr)
+      add_likely_outliers(to_host(backend, norm->gain, inputs), outliers);
+  }
+  return outliers;
 }
 
 class Loader {
@@ -211,7 +215,7 @@ class Loader {
         if (!same_values(require(tokens.parts[0]), require(slot.parts[0]))) continue;
       }
       tokens.lookup_only = tokens.lookup_only && slot.lookup_only;
-      if (slot.reads != nullptr) tokens.reads = slot.reads;
+      if (slot.role == Role::head) tokens.reads = slot.reads;
       sharers.push_back(slot.matrix);
       slots.erase(slots.begin() + static_cast<std::ptrdiff_t>(i));
     }

@@ -10,6 +10,7 @@ namespace clearhead {
 /// A trained transformer has a few such channels, and they multiply the rounding errors of their
 /// weights: three of GPT-2's carry 95% of what its output head reads. They show in the gains, which
 /// either make them (unusually large) or hold them down (unusually small).
-std::vector<int> likely_outliers(std::span<const float> gains);
+/// Those that are new are added to `outliers`, while it has fewer than kMaxOutliers.
+void add_likely_outliers(std::span<const float> gains, std::vector<int>& outliers);
 
 }  // namespace clearhead

@@ -40,7 +40,7 @@ class Planner {
       table(Role::distance_bias, weights.distance_bias, places.buckets, stack.shape.heads);
     if (spec_.token_types > 0)
       table(Role::token_types, weights.token_types, spec_.token_types, width);
-    last_norm_ = nullptr;
+    last_norms_ = {};
     if (spec_.embedding_norm) norm(Role::embedding_norm, weights.embedding_norm, width);
     weights.blocks.resize(stack.layers.size());
     for (layer_ = 0; layer_ < stack.depth(); ++layer_) plan_block(stack, weights.blocks[layer_]);
@@ -51,7 +51,7 @@ class Planner {
     const int width = spec_.width;
     const int q = stack.shape.q_width();
     const int kv = stack.shape.kv_width();
-    const NormWeights* input = branch_norm(Role::attention_norm, block.attention.norm);
+    Norms input = branch_norm(Role::attention_norm, block.attention.norm);
     linear({{Role::qkv, q + 2 * kv}}, block.attention.qkv, width, input);
     linear({{Role::query, q}, {Role::key, kv}, {Role::value, kv}}, block.attention.qkv, width,
            input);
@@ -75,10 +75,10 @@ class Planner {
   void plan_head(HeadWeights& head) {
     const bool labels = spec_.head.kind == HeadKind::labels;
     const int outputs = labels ? static_cast<int>(spec_.head.labels.size()) : spec_.vocab;
-    linear({{Role::head_hidden, spec_.width}}, head.hidden, spec_.width, last_norm_);
-    if (find(Role::head_hidden) != nullptr) last_norm_ = nullptr;
+    linear({{Role::head_hidden, spec_.width}}, head.hidden, spec_.width, last_norms_);
+    if (find(Role::head_hidden) != nullptr) last_norms_ = {};
     norm(Role::head_norm, head.norm, spec_.width);
-    linear({{Role::head, outputs}}, head.output, spec_.width, last_norm_);
+    linear({{Role::head, outputs}}, head.output, spec_.width, last_norms_);
     if (const Binding* bias = find(Role::head_bias)) {
       Slot& slot = add(*bias);
       slot.vector = &head.output.bias;
@@ -123,18 +123,20 @@ class Planner {
     if (binding == nullptr) return;
     vector({{role, size}}, ".weight", weights.gain);
     if (binding->bias) vector({{role, size}}, ".bias", weights.bias);
-    if (role != Role::query_norm && role != Role::key_norm) last_norm_ = &weights;
+    if (role == Role::query_norm || role == Role::key_norm) return;
+    const bool in_stream = spec_.placement == NormPlacement::after && role != Role::head_norm;
+    last_norms_ = {&weights, in_stream ? last_norms_[0] : nullptr};
   }
 
-  /// Plans a branch's own norm, and returns the one whose output the branch reads.
-  const NormWeights* branch_norm(Role role, NormWeights& weights) {
-    const NormWeights* previous = last_norm_;
+  /// Plans a branch's own norm, and returns those that shape what the branch reads.
+  Norms branch_norm(Role role, NormWeights& weights) {
+    const Norms previous = last_norms_;
     norm(role, weights, spec_.width);
-    return spec_.placement == NormPlacement::before ? last_norm_ : previous;
+    return spec_.placement == NormPlacement::before ? last_norms_ : previous;
   }
 
   void linear(std::initializer_list<Part> parts, LinearWeights& weights, int inputs,
-              const NormWeights* reads = nullptr) {
+              Norms reads = {}) {
     const Binding* first = find(parts.begin()->role);
     if (first == nullptr) return;
     Slot& slot = add(*first);
@@ -153,7 +155,7 @@ class Planner {
   const Spec& spec_;
   const Bindings* bindings_ = nullptr;
   int layer_ = 0;
-  const NormWeights* last_norm_ = nullptr;  // Of the residual stream.
+  Norms last_norms_ = {};
   std::vector<Slot> slots_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -15,6 +16,10 @@ struct Wanted {
   std::vector<uint64_t> shape;
 };
 
+/// The norms that shape a matrix's input, the nearest first; null if there are fewer. Where norms
+/// sit in the residual stream itself, what one makes large outlasts the next.
+using Norms = std::array<const NormWeights*, 2>;
+
 /// One matrix or vector of the model, and the tensors that fill it, one below the other.
 struct Slot {
   Role role;
@@ -24,7 +29,7 @@ struct Slot {
   int head_dim = 0;          ///< For Layout::by_head.
   Matrix* matrix = nullptr;  ///< Exactly one of these two is set.
   const float** vector = nullptr;
-  const NormWeights* reads = nullptr;  ///< The norm whose output the matrix multiplies, if any.
+  Norms reads = {};
 };
 
 /// Works out every tensor's name and shape from the blueprint alone. The slots point into

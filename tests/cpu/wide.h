@@ -25,6 +25,12 @@ using Lanes = uint32_t __attribute__((vector_size(64)));
 
 [[gnu::noinline]] inline Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
 
+[[gnu::noinline]] inline Vec load_fours(const float* from, std::ptrdiff_t stride) {
+  Vec v{};
+  for (int i = 0; i < kLanes; ++i) v[i] = from[i / 4 * stride + i % 4];
+  return v;
+}
+
 [[gnu::noinline]] inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
   uint8_t w[4 * kLanes];
   int8_t x[4 * kLanes];

@@ -18,6 +18,10 @@ using Vec = float __attribute__((vector_size(32)));
 inline Vec splat(float value) { return _mm256_set1_ps(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 
+inline Vec load_fours(const float* from, std::ptrdiff_t stride) {
+  return _mm256_loadu2_m128(from + stride, from);
+}
+
 inline constexpr int kWeightOffset = 128;
 using ByteSums = uint16_t __attribute__((vector_size(32)));
 

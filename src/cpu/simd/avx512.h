@@ -26,6 +26,14 @@ using Vec = float __attribute__((vector_size(64)));
 inline Vec splat(float value) { return _mm512_set1_ps(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
 
+inline Vec load_fours(const float* from, std::ptrdiff_t stride) {
+  Vec v{};
+  for (int i = 0; i < 4; ++i) {
+    v = _mm512_mask_broadcast_f32x4(v, 0xFU << 4 * i, _mm_loadu_ps(from + i * stride));
+  }
+  return v;
+}
+
 inline constexpr int kWeightOffset = 128;
 
 #ifndef CLEARHEAD_HAS_VNNI

@@ -21,6 +21,7 @@ using Vec = float __attribute__((vector_size(16)));
 
 inline Vec splat(float value) { return vdupq_n_f32(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+inline Vec load_fours(const float* from, std::ptrdiff_t /*stride*/) { return vld1q_f32(from); }
 
 inline constexpr int kWeightOffset = 0;
 using ByteSums = int32_t __attribute__((vector_size(16)));

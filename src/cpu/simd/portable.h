@@ -16,6 +16,11 @@ using Vec = float __attribute__((vector_size(16)));
 inline Vec splat(float value) { return Vec{value, value, value, value}; }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
 
+/// Fills a vector with runs of four floats that lie `stride` apart.
+inline Vec load_fours(const float* from, std::ptrdiff_t /*stride*/) {
+  return Vec{from[0], from[1], from[2], from[3]};
+}
+
 /// What is added to each int8 weight, for an instruction that wants one side unsigned.
 inline constexpr int kWeightOffset = 128;
 /// For each lane, one 32-bit sum, or as here two 16-bit sums that wrap around.

@@ -5,6 +5,7 @@
 // (portable.h says what each means). Arithmetic, comparisons and ?: come from the compiler.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
