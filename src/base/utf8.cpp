@@ -42,7 +42,7 @@ std::string repair_utf8(std::string_view bytes, Repair repair) {
 
 }  // namespace
 
-Utf8Char decode_utf8(std::string_view text, size_t at) {
+Utf8Char decode_beyond_ascii(std::string_view text, size_t at) {
   const auto lead = static_cast<unsigned char>(text[at]);
   const size_t size = announced_size(lead);
   if (size <= 1) return {lead, 1, size == 1};

@@ -18,8 +18,14 @@ struct Utf8Char {
   bool valid = false;
 };
 
+Utf8Char decode_beyond_ascii(std::string_view text, size_t at);
+
 /// The character that starts at `text[at]`.
-Utf8Char decode_utf8(std::string_view text, size_t at);
+inline Utf8Char decode_utf8(std::string_view text, size_t at) {
+  const auto lead = static_cast<unsigned char>(text[at]);
+  return lead < 0x80 ? Utf8Char{lead, 1, true} : decode_beyond_ascii(text, at);
+}
+
 /// Where the character that ends just before `text[at]` starts.
 size_t previous_char(std::string_view text, size_t at);
 void append_utf8(std::string& text, char32_t code);

@@ -10,7 +10,7 @@ AlignedText::AlignedText(std::string_view original, ByteRange part) : text_(part
   origins_.reserve(size());
   for (size_t at = part.begin; at < part.end;) {
     const size_t bytes = decode_utf8(original, at).size;
-    origins_.insert(origins_.end(), bytes, ByteRange::of(at, at + bytes));
+    for (size_t i = 0; i < bytes; ++i) origins_.push_back(ByteRange::of(at, at + bytes));
     at += bytes;
   }
 }
@@ -37,16 +37,27 @@ void AlignedText::reserve(size_t bytes) {
 }
 
 void AlignedText::append(std::string_view bytes, ByteRange origin) {
-  text_ += bytes;
-  for (size_t i = 0; i < bytes.size(); ++i) origins_.push_back(origin);
+  for (const char byte : bytes) {  // There are nearly always just one to three.
+    text_.push_back(byte);
+    origins_.push_back(origin);
+  }
 }
 
 void AlignedText::append(char32_t code, ByteRange origin) {
-  append_utf8(text_, code);
+  if (code < 0x80) {
+    text_.push_back(static_cast<char>(code));
+  } else {
+    append_utf8(text_, code);
+  }
   while (origins_.size() < text_.size()) origins_.push_back(origin);
 }
 
 void AlignedText::append(const AlignedText& other, ByteRange part) {
+  if (part.end - part.begin == 1) {
+    text_.push_back(other.text_[part.begin]);
+    origins_.push_back(other.origins_[part.begin]);
+    return;
+  }
   text_ += part.in(other.text_);
   origins_.insert(origins_.end(), other.origins_.begin() + part.begin,
                   other.origins_.begin() + part.end);

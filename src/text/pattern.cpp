@@ -43,13 +43,19 @@ std::shared_ptr<OnigRegexType> compile(const std::string& regex) {
 
 }  // namespace
 
-Pattern regex_pattern(const std::string& regex) {
-  return [compiled = compile(regex)](std::string_view text, std::vector<ByteRange>& matches) {
+Pattern regex_pattern(const std::string& regex, Shortcut shortcut) {
+  return [compiled = compile(regex), shortcut](std::string_view text,
+                                               std::vector<ByteRange>& matches) {
     const auto free_region = [](OnigRegion* owned) { onig_region_free(owned, 1); };
     const std::unique_ptr<OnigRegion, decltype(free_region)> region(onig_region_new(), free_region);
     const OnigUChar* begin = bytes_of(text);
     const OnigUChar* end = begin + text.size();
     for (size_t at = 0; at < text.size();) {
+      if (const size_t size = shortcut != nullptr ? shortcut(text.substr(at)) : 0; size > 0) {
+        matches.push_back(ByteRange::of(at, at + size));
+        at += size;
+        continue;
+      }
       const int code =
           onig_search(compiled.get(), begin, end, begin + at, end, region.get(), ONIG_OPTION_NONE);
       if (code == ONIG_MISMATCH) return;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "text/byte_level.h"
+#include "text/gpt2_pattern.h"
 #include "text/pattern.h"
 #include "text/stages.h"
 #include "text/unicode.h"
@@ -65,6 +66,7 @@ template <typename Rewrite>
 PreTokenizer rewrite_words(Rewrite rewrite) {
   return [rewrite](Words& words) {
     AlignedText out;
+    out.reserve(words.text.size() * 3 / 2);
     for (ByteRange& word : words.ranges) {
       const size_t begin = out.size();
       rewrite(words.text, word, out);
@@ -86,10 +88,7 @@ std::vector<PreTokenizer> byte_level(const Json& json) {
     }));
   }
   if (json["use_regex"].bool_or(true)) {
-    steps.push_back(split_on(
-        regex_pattern(
-            R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)"),
-        Delimiter::isolated));
+    steps.push_back(split_on(gpt2_pattern(), Delimiter::isolated));
   }
   steps.push_back(rewrite_words([](const AlignedText& text, ByteRange word, AlignedText& out) {
     for (uint32_t at = word.begin; at < word.end; ++at) {

@@ -32,6 +32,7 @@ AlignedText map_graphemes(const CharacterMap& map, const AlignedText& text) {
   constexpr size_t kMaxWholeBytes = 5;
   const std::string_view bytes = text.str();
   AlignedText result;
+  result.reserve(bytes.size());
   const auto rewrite = [&](ByteRange part) {
     const auto rule = map.match(part.in(bytes), CharacterMap::Prefer::shortest);
     if (rule) result.append(rule->replacement, text.origin(part));

@@ -133,6 +133,8 @@ size_t skip_white_space_back(std::string_view text, size_t at) {
 int display_width(char32_t code) { return utf8proc_charwidth(as_code(code)); }
 
 size_t grapheme_end(std::string_view text, size_t at) {
+  const auto is_ascii = [&](size_t i) { return static_cast<unsigned char>(text[i]) < 0x80; };
+  if (at + 1 < text.size() && is_ascii(at) && is_ascii(at + 1) && text[at] != '\r') return at + 1;
   utf8proc_int32_t state = 0;
   Utf8Char current = decode_utf8(text, at);
   for (at += current.size; at < text.size(); at += current.size) {

@@ -1,6 +1,7 @@
 """clearhead's tokenizer against the `tokenizers` library."""
 
 import base64
+import itertools
 import json
 import struct
 import time
@@ -27,6 +28,14 @@ def save(folder, data):
 def test_stages(build, tmp_path, name):
     reference = Tokenizer.from_str(json.dumps(data := trained(name)))
     compare(build, save(tmp_path, data), reference, random_texts(1500))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "t5"])
+def test_where_the_shortcuts_for_ascii_end(build, tmp_path, name):
+    texts = ["".join(chars) for chars in itertools.product(" \n\r'sl1.é\u00a0\x1c", repeat=4)]
+    # Trained on the same texts, so that a word that is cut elsewhere gets other ids.
+    data = json.loads(train(name, texts[::7]).to_str())
+    compare(build, save(tmp_path, data), Tokenizer.from_str(json.dumps(data)), texts)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert", "word-level", "unigram"])
