@@ -26,10 +26,12 @@ endfunction()
 
 # Compiles the kernels once more, in namespace cpu::<level>, over the vector type in <header>.
 function(clearhead_kernels level header)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../src/cpu/*.cpp)
   list(FILTER sources EXCLUDE REGEX "levels.cpp$")
   add_library(clearhead_${level} OBJECT ${sources})
   target_compile_definitions(clearhead_${level} PRIVATE CLEARHEAD_LEVEL=${level}
                                                         CLEARHEAD_LEVEL_HEADER="${header}")
+  # No vector is ever passed between levels, so their calling conventions may differ.
+  target_compile_options(clearhead_${level} PRIVATE -Wno-psabi)
   target_link_libraries(clearhead_${level} PRIVATE clearhead_cpu)
 endfunction()

@@ -12,7 +12,7 @@ target_link_libraries(clearhead_inside INTERFACE clearhead fmt::fmt)
 
 # AVX-512's tile shapes in ordinary instructions, so that every machine tests them.
 clearhead_kernels(wide ${CMAKE_CURRENT_SOURCE_DIR}/cpu/wide.h)
-target_compile_options(clearhead_wide PRIVATE -Wno-psabi -O1)
+target_compile_options(clearhead_wide PRIVATE -O1)
 
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
 add_executable(clearhead_tests ${sources} $<TARGET_OBJECTS:clearhead_wide>)

@@ -148,6 +148,7 @@ Model load(const std::string& name, const LoadOptions& options) {
   const std::shared_ptr<const Backend> backend =
       cpu::make_backend(options.threads, parse_dtype(options.dtype));
   Checkpoint checkpoint(name, options);
+  trim_heap();  // A tokenizer's JSON takes several times what is kept of it.
   return Model(std::make_shared<Model::Impl>(Model::Impl{
       .info = describe(checkpoint.repository, checkpoint.blueprint),
       .runtime = {options.dtype, backend->name(), backend->threads()},

@@ -9,6 +9,10 @@
 
 #include "base/error.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 // AddressSanitizer sees overruns inside an arena only if told which parts are in use.
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -45,6 +49,12 @@ Buffer allocate_host(size_t bytes) {
   madvise(data, bytes, MADV_HUGEPAGE);
 #endif
   return {data, [mapping, size](std::byte*) { munmap(mapping, size); }};
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 Arena::~Arena() {

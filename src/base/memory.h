@@ -16,6 +16,9 @@ using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 /// they are touched.
 Buffer allocate_host(size_t bytes);
 
+/// Gives the system back what the heap no longer uses.
+void trim_heap();
+
 /// Hands out memory by bumping a pointer, and takes it back all at once. It keeps its blocks, so
 /// work that repeats stops allocating after its first round.
 class Arena {

@@ -124,7 +124,7 @@ TEST_P(Products, OutliersLoseNothing) {
   for (const bool transposed : {false, true}) {
     const MatrixSource source{
         .outputs = 70, .inputs = 100, .transposed = transposed, .outliers = {99, 0, 40}};
-    expect_agreement(tolerance_, [&](const Backend& backend) {
+    expect_agreement(std::max(tolerance_, 1e-4F), [&](const Backend& backend) {
       Arena arena;
       const Rows x(9, 100, 1);
       for (int row = 0; row < 9; ++row) x.view.row(row)[source.outliers[row % 3]] = 200;

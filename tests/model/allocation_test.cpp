@@ -30,8 +30,10 @@ void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory)
 namespace clearhead::test {
 namespace {
 
-TEST(Transformer, ADecodeStepAllocatesNothing) {
-  const Transformer model = load_fixture("gpt2", backend_for(levels().front(), 2));
+class Decoding : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Decoding, AStepAllocatesNothing) {
+  const Transformer model = load_fixture("gpt2", backend_for(GetParam(), 2));
   Context context(model.backend());
   KvCache cache = model.make_cache();
   cache.reserve(100);
@@ -46,6 +48,8 @@ TEST(Transformer, ADecodeStepAllocatesNothing) {
   EXPECT_GT(allocations_in_step(0), 0);
   for (int id = 1; id < 100; ++id) ASSERT_EQ(allocations_in_step(id), 0);
 }
+
+INSTANTIATE_TEST_SUITE_P(Levels, Decoding, ::testing::ValuesIn(levels_and_dtypes()), test_name);
 
 }  // namespace
 }  // namespace clearhead::test

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "ops/reference.h"
-#include "support/support.h"
+#include "support/numbers.h"
 
 namespace clearhead::test {
 

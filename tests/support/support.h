@@ -4,42 +4,25 @@
 
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "clearhead/clearhead.hpp"
 #include "model/transformer.h"
+#include "support/numbers.h"
 
 namespace clearhead::test {
-
-/// Every level that this processor runs, and "wide".
-std::vector<std::string> levels();
-/// Such as "avx2 int8".
-std::vector<std::string> levels_and_dtypes();
-/// Takes a name from either list. A level alone is f32.
-std::shared_ptr<const Backend> backend_for(const std::string& name, int threads);
 
 std::string fixture(const std::string& name);
 std::vector<std::string> fixture_names();
 Transformer load_fixture(const std::string& name, std::shared_ptr<const Backend> backend);
 
-std::vector<float> random_floats(size_t count, unsigned seed, float spread = 1);
 std::vector<int> random_ids(size_t count, unsigned seed);
 std::vector<float> values(const Array& array);
 
 /// A scratch file that lasts until the test program ends.
 std::string scratch_file(const std::string& name, std::string_view bytes);
 
-::testing::AssertionResult all_near(std::span<const float> actual, std::span<const float> expected,
-                                    float tolerance);
-::testing::AssertionResult same_bits(std::span<const float> actual,
-                                     std::span<const float> expected);
-/// The length of the difference, as a share of the length of `expected`.
-double relative_error(std::span<const float> actual, std::span<const float> expected);
 ::testing::AssertionResult fails_with(const std::function<void()>& action, std::string_view words);
-
-/// Turns a parameter such as "openai-community/gpt2" into a test's name.
-std::string test_name(const ::testing::TestParamInfo<std::string>& info);
 
 }  // namespace clearhead::test

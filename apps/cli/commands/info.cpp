@@ -1,4 +1,5 @@
 // `info` and `pull`: the same report, without and with the download.
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "cli/commands.h"
@@ -52,7 +53,9 @@ struct Describe {
     table.row({"output", config.labels.empty() ? config.output
                                                : clip(printable(join(config.labels, ", ")), 80)});
     for (const auto& size : sizes) table.row({size.first, std::to_string(size.second)});
-    table.row({"memory", format_bytes(4 * static_cast<double>(config.parameters)) + " in f32"});
+    table.row({"memory", format_bytes(bytes_per_weight(parse_dtype(model.options.dtype)) *
+                                      static_cast<double>(config.parameters)) +
+                             " in " + model.options.dtype});
     table.print();
   }
 };
