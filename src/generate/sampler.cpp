@@ -26,26 +26,44 @@ void find_best(std::span<const float> scores, int count, std::vector<int>& ids) 
   std::ranges::sort(ids, better);
 }
 
-int Sampler::pick(std::span<const float> scores) {
-  const bool greedy = settings_.temperature == 0;
-  const int kept = settings_.top_k > 0 ? settings_.top_k : static_cast<int>(scores.size());
-  find_best(scores, greedy ? 1 : kept, ids_);
-  if (greedy || std::isinf(scores[ids_[0]])) return ids_[0];
+// Weights are relative to the best token's, so min-p is a plain threshold on them.
+double Sampler::weight(float score, float best) const {
+  return std::exp((double{score} - best) / settings_.temperature);
+}
 
-  // Weights are relative to the best token's, so min-p is a plain threshold on them.
-  cumulative_.clear();
+int Sampler::pick(std::span<const float> scores) {
+  constexpr int kFirstRanked = 256;
+  const bool greedy = settings_.temperature == 0;
+  const int size = static_cast<int>(scores.size());
+  const int kept = settings_.top_k > 0 ? std::min(settings_.top_k, size) : size;
+  find_best(scores, greedy ? 1 : kept < size ? kept : kFirstRanked, ids_);
+  const float best = scores[ids_[0]];
+  if (greedy || std::isinf(best)) return ids_[0];
+
   double total = 0;
-  std::ptrdiff_t likely = 0;
-  for (const int id : ids_) {
-    const double weight = std::exp((double{scores[id]} - scores[ids_[0]]) / settings_.temperature);
-    cumulative_.push_back(total += weight);
-    if (weight >= settings_.min_p && weight > 0) ++likely;
+  if (kept < size) {
+    for (const int id : ids_) total += weight(scores[id], best);
+  } else {
+    for (const float score : scores) total += weight(score, best);
+  }
+  const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
+  const bool uncut = settings_.top_p >= 1 && settings_.min_p <= 0;
+
+  // Sorting a whole vocabulary takes longer than the model does, so rank no more than is needed.
+  for (;; find_best(scores, 8 * static_cast<int>(ids_.size()), ids_)) {
+    cumulative_.clear();
+    double sum = 0;
+    for (const int id : ids_) {
+      const double own = weight(scores[id], best);
+      if (own < settings_.min_p || own == 0) break;
+      cumulative_.push_back(sum += own);
+      if (uncut && sum > uniform * total) return id;
+      if (sum >= settings_.top_p * total) break;
+    }
+    if (cumulative_.size() < ids_.size() || std::ssize(ids_) == kept) break;
   }
   const auto begin = cumulative_.begin();
-  const auto nucleus = std::ranges::lower_bound(cumulative_, settings_.top_p * total) - begin + 1;
-  const auto last = begin + std::min(nucleus, likely) - 1;
-
-  const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
+  const auto last = cumulative_.end() - 1;
   return ids_[std::upper_bound(begin, last, uniform * *last) - begin];
 }
 

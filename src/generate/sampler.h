@@ -20,6 +20,8 @@ class Sampler {
   int pick(std::span<const float> scores);
 
  private:
+  [[nodiscard]] double weight(float score, float best) const;
+
   SamplingSettings settings_;
   std::mt19937_64 random_;  // The standard fixes its output, so a seed means the same everywhere.
   std::vector<int> ids_;

@@ -36,6 +36,17 @@ TEST(Sampler, DrawsFromTheRightDistribution) {
   EXPECT_TRUE(near({.temperature = 1, .top_k = 2, .top_p = 0.6}, {0, 1, 0, 0}));
 }
 
+TEST(Sampler, ReachesFarIntoALargeVocabulary) {
+  std::vector<float> scores(5000);
+  scores.back() = 0.001F;
+  for (const auto& [top_p, highest] : {std::pair{1.0, 4999}, {0.5, 2499}}) {
+    Sampler sampler({.temperature = 1, .top_p = top_p});
+    double sum = 0;
+    for (int i = 0; i < 300; ++i) sum += sampler.pick(scores);
+    EXPECT_NEAR(sum / 300, highest / 2.0, highest * 0.06);  // Over three standard errors.
+  }
+}
+
 TEST(Sampler, TiesGoToTheLowestId) {
   std::vector<int> ids;
   find_best(std::vector<float>{1, 3, 2, 3, 2}, 3, ids);
