@@ -25,6 +25,14 @@ struct Lookahead {
   }
 };
 
+/// The same pointer, but the compiler no longer knows where it came from. It would otherwise work
+/// out every address in a tile beforehand, and has too few registers to keep them.
+template <typename T>
+inline T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 /// The microkernel: kRows × kVecs sums stay in registers while the depth streams by.
 template <Dtype kDtype, int kRows, int kVecs>
 class Tile {
@@ -90,24 +98,18 @@ class Tile {
 
   [[gnu::always_inline]] void sum_in_one_chain(int depth, bool accumulate) {
     Vec sums[kRows * kVecs];
-    CLEARHEAD_UNROLL
-    for (int i = 0; i < kRows * kVecs; ++i) sums[i] = accumulate ? load(result(i)) : Vec{};
+    start(accumulate, sums);
     const std::ptrdiff_t words = input_words(kDtype, depth);
 #pragma GCC unroll 4
     for (std::ptrdiff_t k = 0; k < words; k += kParts) step(k, sums);
-    CLEARHEAD_UNROLL
-    for (int i = 0; i < kRows * kVecs; ++i) store(sums[i], result(i));
+    finish(sums);
   }
 
   /// Whole numbers add up within a group. Times the two scales, they then join the totals.
   [[gnu::always_inline]] void sum_in_groups(int depth, bool accumulate) {
-    // The totals belong in memory, and each row's address in a register. The two asm statements
-    // only keep the compiler from arranging that otherwise.
     Vec memory[kRows * kVecs];
-    Vec* totals = memory;
-    asm("" : "+r"(totals));
-    CLEARHEAD_UNROLL
-    for (int i = 0; i < kRows * kVecs; ++i) totals[i] = accumulate ? load(result(i)) : Vec{};
+    Vec* totals = opaque(memory);  // The registers are for the whole numbers.
+    start(accumulate, totals);
     for (int groups = depth / kGroup; groups > 0; --groups) {
       ByteSums sums[kRows * kVecs];
       CLEARHEAD_UNROLL
@@ -124,22 +126,40 @@ class Tile {
       }
       CLEARHEAD_UNROLL
       for (int i = 0; i < kRows * kVecs; ++i) {
-        totals[i] = mul_add(to_floats(sums[i]) * scales[i % kVecs], splat(a_[i / kVecs][kInputScale]), totals[i]);
+        totals[i] = mul_add(to_floats(sums[i]) * scales[i % kVecs],
+                            splat(a_[i / kVecs][kInputScale]), totals[i]);
       }
       CLEARHEAD_UNROLL
-      for (const Word*& row : a_) asm("" : "=r"(row) : "0"(row + kInputGroupWords));
+      for (const Word*& row : a_) row = opaque(row + kInputGroupWords);
       b_ += kPanelGroupWords - kPanelScales;
       ahead_.fetch();
-      asm volatile("" ::: "memory");
+      totals = opaque(totals);
     }
+    finish(totals);
+  }
+
+  [[gnu::always_inline]] void start(bool accumulate, Vec* sums) const {
     CLEARHEAD_UNROLL
-    for (int i = 0; i < kRows * kVecs; ++i) store(totals[i], result(i));
+    for (int i = 0; i < kRows * kVecs; ++i) sums[i] = Vec{};
+    if (!accumulate) return;
+    const float* row = opaque(c_);
+    CLEARHEAD_UNROLL
+    for (int r = 0; r < kRows; ++r, row += c_stride_) {
+      CLEARHEAD_UNROLL
+      for (int v = 0; v < kVecs; ++v) sums[r * kVecs + v] = load(row + v * kLanes);
+    }
+  }
+
+  [[gnu::always_inline]] void finish(const Vec* sums) const {
+    float* row = opaque(c_);
+    CLEARHEAD_UNROLL
+    for (int r = 0; r < kRows; ++r, row += c_stride_) {
+      CLEARHEAD_UNROLL
+      for (int v = 0; v < kVecs; ++v) store(sums[r * kVecs + v], row + v * kLanes);
+    }
   }
 
   [[nodiscard]] const Word* panel_of(int v) const { return b_ + v / kTileVecs * panel_stride_; }
-  [[nodiscard]] float* result(int i) const {
-    return c_ + i / kVecs * c_stride_ + i % kVecs * kLanes;
-  }
 
   const Word* a_[kRows];
   const Word* b_;
@@ -219,7 +239,9 @@ void multiply_as(const Product& p) {
 
   for (; col < p.cols; col += kPanel) {
     const bool last = col + kPanel >= p.cols && p.next_b != nullptr;
-    const uintptr_t next = last ? reinterpret_cast<uintptr_t>(p.next_b) : reinterpret_cast<uintptr_t>(p.b) + sizeof(Word) * (col / kPanel + 1) * p.panel_stride;
+    const uintptr_t next = last ? reinterpret_cast<uintptr_t>(p.next_b)
+                                : reinterpret_cast<uintptr_t>(p.b) +
+                                      sizeof(Word) * (col / kPanel + 1) * p.panel_stride;
     if (kDtype == Dtype::bf16 && !kBf16Inputs && p.rows > kTileRows && p.depth <= kLongestDepth) {
       multiply_widened_panel(p, col, next);
     } else {
