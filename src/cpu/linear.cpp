@@ -1,5 +1,6 @@
 // A linear layer: its inputs are put in the dtype's form, and its result is cut into blocks.
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "cpu/kernels.h"
@@ -16,9 +17,8 @@ namespace {
 constexpr int kBlockRows = 66;
 constexpr int kBlockCols = 384;
 constexpr int kBlockWords = 768;
-// Blocks are whole multiples of the widest tile that serves one row on any 8-lane level.
-constexpr int kColStep = 64;
-static_assert(kBlockRows % kTileRows == 0 && kBlockCols % kColStep == 0 && kColStep % kPanel == 0);
+static_assert(kBlockRows % kTileRows == 0 && kBlockCols % kPanel == 0 &&
+              kBlockCols >= kStreams * kPanel);
 
 /// Inputs are converted so many rows at a time, which bounds the room that they need.
 constexpr int kSlabRows = 8 * kBlockRows;
@@ -126,12 +126,16 @@ class Slab {
   int lead_ = 0;   // The zeros before each row, back to the start of its first group.
 };
 
-int columns_per_block(int rows, int row_blocks, int cols, int threads) {
-  // A few rows use each weight once, so the time goes to reading them: take whole panels, in the
-  // narrowest blocks that keep the wide tile busy. Otherwise aim at eight tasks for each thread.
-  if (rows <= kTileRows) return std::max(kColStep, 2 * kPanel);
-  const int wanted = cols / ceil_div(8 * threads, row_blocks);
-  return std::clamp(wanted / kColStep * kColStep, kColStep, kBlockCols);
+/// Into how many blocks the panels are cut.
+int count_column_blocks(int rows, int row_blocks, int panels, int threads) {
+  // A few rows use each weight once, so the time goes to reading them, several panels at a time.
+  // Otherwise aim at eight tasks for each thread, of 64 columns or more.
+  const int blocks =
+      rows <= kTileRows
+          ? ceil_div(panels, kStreams)
+          : std::max(ceil_div(panels * kPanel, kBlockCols),
+                     std::min(ceil_div(8 * threads, row_blocks), panels * kPanel / 64));
+  return std::min(panels, round_up(blocks, threads / std::gcd(threads, row_blocks)));
 }
 
 }  // namespace
@@ -147,14 +151,19 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
 
     const int block_rows = even_share(rows, kBlockRows, kTileRows);
     const int row_blocks = ceil_div(rows, block_rows);
-    const int block_cols = columns_per_block(rows, row_blocks, out.cols, pool_.threads());
+    const int64_t panels = ceil_div(out.cols, kPanel);
+    const int col_blocks =
+        count_column_blocks(rows, row_blocks, static_cast<int>(panels), pool_.threads());
+    const auto first_col = [&](int block) {
+      return std::min(static_cast<int>(panels * block / col_blocks) * kPanel, out.cols);
+    };
     // Tasks that share panels are neighbours, so the panels leave main memory only once.
-    pool_.run(row_blocks * ceil_div(out.cols, block_cols), [&](int task) {
+    pool_.run(row_blocks * col_blocks, [&](int task) {
       const int row = task % row_blocks * block_rows;
-      const int col = task / row_blocks * block_cols;
+      const int col = first_col(task / row_blocks);
       alignas(64) float storage[kBlockRows * kBlockCols];
       const Tensor sums{storage, std::min(block_rows, rows - row),
-                        std::min(block_cols, out.cols - col), kBlockCols};
+                        first_col(task / row_blocks + 1) - col, kBlockCols};
       slab.multiply_block(row, col, sums);
       for (int i = 0; i < sums.rows; ++i) {
         finish_row(sums.row(i), sums.cols, epilogue, first + row + i, col, out);

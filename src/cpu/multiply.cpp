@@ -186,17 +186,20 @@ inline void compute_fitting_tile(const Product& p, int row, int col, int rows, i
   Tile<kDtype, kRows, kVecs>::compute(p, row, col, ahead);
 }
 
-/// With few rows there are registers to spare for several panels at once. Memory serves several
-/// streams faster than one, and more sums hide the multiplier's latency. The processor's own
-/// prefetcher follows them best. Returns the columns done.
+/// With few rows there are registers to spare for several panels at once, and more sums hide the
+/// multiplier's latency. The processor's own prefetcher follows them best. Returns the columns
+/// done.
 template <Dtype kDtype, int kRows, int kPanels>
-int multiply_wide(const Product& p) {
-  int col = 0;
-  for (; col + kPanels * kPanel <= p.cols; col += kPanels * kPanel) {
-    Tile<kDtype, kRows, kPanels * kTileVecs>::compute(p, 0, col,
-                                                      {reinterpret_cast<uintptr_t>(p.a)});
+int multiply_wide(const Product& p, int col = 0) {
+  if constexpr (kPanels < 2) {
+    return col;
+  } else {
+    for (; col + kPanels * kPanel <= p.cols; col += kPanels * kPanel) {
+      Tile<kDtype, kRows, kPanels * kTileVecs>::compute(p, 0, col,
+                                                        {reinterpret_cast<uintptr_t>(p.a)});
+    }
+    return multiply_wide<kDtype, kRows, kPanels - 1>(p, col);
   }
-  return col;
 }
 
 /// The panel that starts at `col`, for every row. Meanwhile each tile fetches its share of the
@@ -232,10 +235,9 @@ void multiply_widened_panel(const Product& p, int col, uintptr_t next) {
 
 template <Dtype kDtype>
 void multiply_as(const Product& p) {
-  constexpr int kSpare = kTileRows / 3;
   int col = 0;
-  if (p.rows == 1) col = multiply_wide<kDtype, 1, 2 * kSpare>(p);
-  if (p.rows == 2) col = multiply_wide<kDtype, 2, kSpare>(p);
+  if (p.rows == 1) col = multiply_wide<kDtype, 1, std::min(kStreams, kTileRows)>(p);
+  if (p.rows == 2) col = multiply_wide<kDtype, 2, kTileRows / 3>(p);
 
   for (; col < p.cols; col += kPanel) {
     const bool last = col + kPanel >= p.cols && p.next_b != nullptr;
