@@ -38,9 +38,9 @@ def reading(model: clearhead.Model, rounds: int) -> None:
 
 
 def sweep(model: clearhead.Model, peers_folder: Path, rounds: int) -> None:
-    def start(environment: str) -> Peer:
+    def start(environment: str, **variables: str) -> Peer:
         python = peers_folder / environment / "bin" / "python"
-        return Peer(python, "sweep", model.runtime.threads, CLEAN, CORRUPT)
+        return Peer(python, "sweep", model.runtime.threads, CLEAN, CORRUPT, variables=variables)
 
     ours = partial(model.patch, CLEAN, CORRUPT, answer=" Mary", foil=" John", progress=False)
     times: dict[str, list[float]] = {"clearhead": []}
@@ -55,7 +55,8 @@ def sweep(model: clearhead.Model, peers_folder: Path, rounds: int) -> None:
                     times.setdefault(f"PyTorch, {name}, batches of {batch}", []).append(
                         peer.ask("hooks", batch)
                     )
-    with start("lens") as lens:
+    # TransformerLens fetches GPT-2's config again, under the model's older name.
+    with start("lens", HF_HUB_OFFLINE="0") as lens:
         lens.ask("load_lens")
         times["TransformerLens, once"] = [lens.ask("lens")]
 

@@ -3,7 +3,13 @@
 import statistics
 from collections.abc import Iterable
 
+from setting import BEHIND_FASTEST_PEER
+
 DASH = "–"
+SAT_OUT_NOTE = (
+    f"† marks a peer that was over {BEHIND_FASTEST_PEER} times slower than the fastest, "
+    "and sat out the later rounds."
+)
 
 
 def paragraph(text: str) -> None:
@@ -39,6 +45,10 @@ def number(value: float) -> str:
 
 def best_and_median(rates: list[float]) -> str:
     return f"{number(max(rates))} ({number(statistics.median(rates))})"
+
+
+def cell(rates: list[float], rounds: int) -> str:
+    return best_and_median(rates) + ("†" if len(rates) < rounds else "")
 
 
 def ratio(ours: list[float], theirs: Iterable[list[float]]) -> str:

@@ -45,11 +45,6 @@ class Entry:
 TRUTH = Entry("pytorch", "MKL", environment="mkl")
 
 
-def llamacpp(flash: bool, batch: int) -> Entry:
-    label = f"{'flash' if flash else 'plain'} attention, batches of {batch}"
-    return Entry("llamacpp", label, {"flash": flash, "batch": batch})
-
-
 def recipes(peer: str, dtype: str, *names: str) -> list[Entry]:
     """A peer with several recipes for int8 enters with each."""
     if dtype != "int8":
@@ -60,10 +55,8 @@ def recipes(peer: str, dtype: str, *names: str) -> list[Entry]:
 def entries(setting: Setting, model: str, dtype: str) -> list[Entry]:
     """A peer's first entry is the one nearest to its defaults."""
     everyone = [Entry("pytorch", name, environment=key) for key, name in PYTORCH_BUILDS.items()]
-    if setting.info(model)["kind"] == "encoder":
-        everyone += [llamacpp(True, texts) for texts in (4, 1, 8)]
-    else:
-        everyone += [llamacpp(True, 512), llamacpp(False, 128)]
+    for batch in (4, 1) if setting.info(model)["kind"] == "encoder" else (512,):
+        everyone.append(Entry("llamacpp", f"batches of {batch}", {"batch": batch}))
     everyone += recipes("onnxruntime", dtype, "dynamic", "blocks")
     everyone += recipes("openvino", dtype, "weights", "static")
     everyone += [

@@ -19,6 +19,9 @@ T5 = "google-t5/t5-small"
 DTYPES = ["f32", "bf16", "int8"]
 BYTES_PER_WEIGHT = {"f32": 4, "bf16": 2, "int8": 1.0625}
 
+# A peer sits out the later rounds of a row once it is this many times slower than the fastest.
+BEHIND_FASTEST_PEER = 2
+
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)

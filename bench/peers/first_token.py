@@ -45,5 +45,5 @@ def main(job: Job, text: bytes) -> None:
 
 if __name__ == "__main__":
     checkpoint, store, dtype, threads, prompt = sys.argv[1:]
-    options = {"flash": True, "batch": SMALL_CONTEXT}
+    options = {"batch": SMALL_CONTEXT}
     main(Job(Path(checkpoint), Path(store), dtype, int(threads), options), prompt.encode())

@@ -1,7 +1,7 @@
 """llama.cpp through its C interface, so that Python adds only a few calls to each token.
 
-Options: `flash` attention or not, and `batch`, the tokens that it computes at once, or for an
-encoder the texts. The KV cache is its default, f16, which is also its fastest.
+The option `batch` is how many tokens it computes at once, or for an encoder how many texts. It has
+flash attention and an f16 KV cache, which were faster than plain attention and f32.
 """
 
 import ctypes
@@ -77,7 +77,7 @@ class Context:
             raise RuntimeError("llama.cpp could not load the model")
         params = llama.llama_context_default_params()
         params.n_threads = params.n_threads_batch = job.threads
-        params.flash_attn_type = int(job.options["flash"])
+        params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
         for name, value in settings.items():
             setattr(params, name, value)
         self.context = llama.llama_init_from_model(self.model, params)

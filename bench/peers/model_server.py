@@ -13,12 +13,14 @@ from peers.protocol import seconds, serve
 
 # Peers embed about a tenth faster in batches whose activations stay in the processor's cache.
 TOKENS_FOR_EACH_THREAD = 512
+LONG_SECONDS = 0.4  # Beside this, waking the threads and filling the caches is nothing.
 
 
 class Server:
     def __init__(self, module: str, job: Job) -> None:
         self.module = module
         self.job = job
+        self.last_seconds: dict[tuple[str, int], float] = {}
 
     def load(self) -> dict[str, str]:
         """Gives the engine's version, or else why it cannot do the job."""
@@ -47,9 +49,15 @@ class Server:
         batches = [texts[first : first + step] for first in range(0, EMBED_TEXTS, step)]
         return seconds(lambda: [self.model.embed(batch) for batch in batches])
 
-    def time(self, work: str, warm_up_tokens: int, tokens: int) -> float:
-        getattr(self, work)(warm_up_tokens)
-        return float(getattr(self, work)(tokens))
+    def time(self, work: str, tokens: int) -> float:
+        """Warms up as `clearhead bench` does, unless the work is long and has been done before."""
+        measure = getattr(self, work)
+        if work == "decode":
+            measure(min(tokens, 8))
+        elif self.last_seconds.get((work, tokens), 0) < LONG_SECONDS:
+            measure(tokens)
+        self.last_seconds[work, tokens] = measure(tokens)
+        return self.last_seconds[work, tokens]
 
     def generate(self, prompt: list[int], count: int) -> list[int]:
         return list(self.model.generate(prompt, count))

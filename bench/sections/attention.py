@@ -6,7 +6,7 @@ import report
 from limits import Limits
 from peers.protocol import Peer
 from roster import PYTORCH_BUILDS
-from setting import Setting, run_json
+from setting import BEHIND_FASTEST_PEER, Setting, run_json
 
 HEADS, TOKENS, HEAD_DIM = 12, 4096, 64
 TARGETS = {"f32": 2, "bf16": 3}
@@ -35,11 +35,14 @@ def run(setting: Setting) -> None:
                 limits.measure()
                 ours.append(GIGAFLOP / run_json(program, setting.threads, dtype, TOKENS))
                 for peer, rates in zip(peers, theirs, strict=True):
-                    rates.append(GIGAFLOP / peer.ask("time", dtype, [HEADS, TOKENS, HEAD_DIM]))
+                    if not rates or max(rates) * BEHIND_FASTEST_PEER >= max(map(max, theirs)):
+                        rates.append(GIGAFLOP / peer.ask("time", dtype, [HEADS, TOKENS, HEAD_DIM]))
             report.row(
                 dtype,
-                *map(report.best_and_median, [ours, *theirs]),
+                *(report.cell(rates, setting.rounds) for rates in [ours, *theirs]),
                 report.ratio(ours, theirs),
                 TARGETS[dtype],
                 f"{max(ours) * 1e9 / limits.flops[dtype]:.0%}",
             )
+    if peers:
+        report.paragraph(report.SAT_OUT_NOTE)

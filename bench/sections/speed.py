@@ -11,7 +11,7 @@ from peers.job import CONTEXT, EMBED_TEXTS
 from peers.protocol import Peer
 from real_work import find_fault
 from roster import NAMES, Entry, entries
-from setting import GPT2, MINILM, SMOL, Setting, run_json, say
+from setting import BEHIND_FASTEST_PEER, GPT2, MINILM, SMOL, Setting, run_json, say
 
 # The first length of each has a target. The second fits no tile.
 LENGTHS = {"prompt": [512, 77], "decode": [128], "embed": [128, 23]}
@@ -21,10 +21,8 @@ TARGETS = {
     "decode": {"f32": 1.0, "bf16": 1.05, "int8": 1.4},
 }
 
-# An entry sits out a row's later rounds once it is this many times slower...
-BEHIND_FASTEST_PEER = 2.0
-BEHIND_OWN_PEER = 1.3  # ...or than another way of setting up the same peer.
-SAT_OUT = "†"
+# A set-up also sits out once it is this many times slower than another of the same peer.
+BEHIND_OWN_PEER = 1.2
 
 
 @dataclass(frozen=True)
@@ -81,8 +79,7 @@ class Row:
     def cell(self, peer: str) -> str:
         if not (entry := self.best(peer)):
             return report.DASH
-        rates = self.theirs[entry]
-        return report.best_and_median(rates) + (SAT_OUT if len(rates) < len(self.ours) else "")
+        return report.cell(self.theirs[entry], len(self.ours))
 
 
 class Table:
@@ -97,13 +94,8 @@ class Table:
         result = run_json(
             *self.setting.clearhead("bench", model, dtype, *flags, "--runs=1", "--json")
         )
-        return float(result["results"][0]["best"] * work.count / work.tokens)
-
-    @staticmethod
-    def peer_rate(peer: Peer, work: Work) -> float:
-        # The same warm-up as `clearhead bench` gives itself before each timed run.
-        warm_up = min(work.tokens, 8) if work.kind == "decode" else work.tokens
-        return float(work.count / peer.ask("time", work.kind, warm_up, work.tokens))
+        tokens_a_second = float(result["results"][0]["best"])
+        return tokens_a_second / work.tokens if work.kind == "embed" else tokens_a_second
 
     def start_peers(self, stack: contextlib.ExitStack, model: str, dtype: str) -> dict[Entry, Peer]:
         peers = {}
@@ -127,11 +119,13 @@ class Table:
             say(f"speed: {model}, {dtype}")
             peers = self.start_peers(stack, model, dtype)
             for round_number in range(self.setting.rounds):
-                limits.measure()
+                if round_number % 2 == 0:
+                    limits.measure()
                 for row in rows:
                     row.ours.append(self.our_rate(model, dtype, row.work))
                     for entry in row.contenders() if round_number else peers:
-                        row.theirs[entry].append(self.peer_rate(peers[entry], row.work))
+                        seconds = peers[entry].ask("time", row.work.kind, row.work.tokens)
+                        row.theirs[entry].append(row.work.count / seconds)
                         say(f"  {row.work}: {report.number(row.theirs[entry][-1])} from {entry}")
 
     def print_model(self, model: str) -> None:
@@ -164,8 +158,10 @@ class Table:
                 )
                 if winner := row.best():
                     winners[winner].append(f"{work} in {dtype}")
-        report.paragraph(f"Limits in this run: {limits}. The fastest peers:")
-        report.notes(f"{entry}: {', '.join(won)}" for entry, won in winners.items())
+        report.paragraph(f"Limits in this run: {limits}.")
+        report.notes(
+            f"{entry} is the fastest peer at {', '.join(won)}." for entry, won in winners.items()
+        )
 
     def print_notes(self) -> None:
         if not self.versions and not self.notes:
@@ -173,8 +169,7 @@ class Table:
         report.heading("Peers")
         report.paragraph(
             "The ratio is to the fastest peer in the row. A peer's figure is that of its fastest "
-            f"set-up. {SAT_OUT} marks one that was over {BEHIND_FASTEST_PEER:g} times slower than "
-            "the fastest peer, and sat out the later rounds."
+            f"set-up. {report.SAT_OUT_NOTE}"
         )
         versions = [f"{NAMES[peer]} {version}" for peer, version in self.versions.items()]
         report.notes(versions + self.notes)
