@@ -32,16 +32,16 @@ inline constexpr bool kBf16Inputs = true;
 inline constexpr bool kBf16Inputs = false;
 
 inline Vec to_bf16(Vec first, Vec second) {
-  using Halves = uint16_t __attribute__((vector_size(sizeof(Vec) / 2)));
-  const Halves halves[2] = {__builtin_convertvector(round_to_bf16(first) >> 16, Halves),
-                            __builtin_convertvector(round_to_bf16(second) >> 16, Halves)};
-  Vec pairs;
-  std::memcpy(&pairs, halves, sizeof pairs);
-  return pairs;
+  using Wholes = uint32_t __attribute__((vector_size(2 * sizeof(Vec))));
+  using Halves = uint16_t __attribute__((vector_size(sizeof(Vec))));
+  const BitsVec rounded[2] = {round_to_bf16(first) >> 16, round_to_bf16(second) >> 16};
+  Wholes both;
+  std::memcpy(&both, rounded, sizeof both);
+  return reinterpret_cast<Vec>(__builtin_convertvector(both, Halves));
 }
 #endif
 
-/// Writes (count + 1) / 2 words, and zeros up to a whole vector. `to` may be `from`.
+/// Writes (count + 1) / 2 words, and zeros up to a whole vector.
 inline void row_to_bf16(const float* from, int count, Word* to) {
   for (int i = 0; i < count; i += 2 * kLanes) {
     const int left = count - i;

@@ -8,34 +8,32 @@
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-void KvTiles::store_keys(Tensor keys, int first_position) const {
-  alignas(64) Word pairs[kPanel][kMaxHeadDim / 2];
-  for (int row = 0; row < keys.rows;) {
-    const int position = first_position + row;
-    Tensor run = keys.slice_rows(row, std::min(keys.rows - row, kPanel - position % kPanel));
-    if (dtype_ == Dtype::bf16) {
-      for (int i = 0; i < run.rows; ++i) row_to_bf16(run.row(i), dim_, pairs[i]);
-      run = {pairs[0], run.rows, depth_ / 2, kMaxHeadDim / 2};
-    }
-    transpose(run,
-              keys_of(position) + position % kKeyTile / kPanel * key_panel_ + position % kPanel,
-              kPanel);
-    row += run.rows;
+void KvTiles::store_keys(Tensor keys, int position) const {
+  alignas(64) Word pairs[kPanel * kMaxHeadDim / 2];
+  if (dtype_ == Dtype::bf16) {
+    const Tensor narrow{pairs, keys.rows, depth_ / 2, round_up(depth_ / 2, kLanes)};
+    for (int i = 0; i < keys.rows; ++i) row_to_bf16(keys.row(i), dim_, narrow.row(i));
+    keys = narrow;
   }
+  transpose(keys, keys_of(position) + position % kKeyTile / kPanel * key_panel_ + position % kPanel,
+            kPanel);
 }
 
-void KvTiles::store_values(Tensor values, int first_position) const {
-  for (int row = 0; row < values.rows; ++row) {
-    const int position = first_position + row;
-    Word* first = values_of(position) + panel_words(dtype_, position % kKeyTile);
-    for (int d = 0; d < dim_; d += kLanes) {
-      Word* to = first + d / kPanel * value_panel_ + d % kPanel;
-      Vec value = load(values.row(row) + d, dim_ - d);
-      if (dtype_ == Dtype::bf16) {
-        // An even position clears its partner, which a product reads before it is stored.
-        value = position % 2 == 0 ? pair_up(value, Vec{}) : pair_up(widen(load(to), 0), value);
-      }
-      store(value, to);
+void KvTiles::store_values(Tensor values, int position) const {
+  for (int d = 0; d < dim_; d += kLanes) {
+    Word* to = values_of(position) + d / kPanel * value_panel_ +
+               panel_words(dtype_, position % kKeyTile) + d % kPanel;
+    const auto value = [&](int row) {
+      return row < values.rows ? load(values.row(row) + d, dim_ - d) : Vec{};
+    };
+    if (dtype_ == Dtype::f32) {
+      for (int row = 0; row < values.rows; ++row, to += kPanel) store(value(row), to);
+      continue;
+    }
+    // An odd position joins the one before it. The last even one gets a zero for a partner, which
+    // a product reads before that is stored.
+    for (int row = -(position % 2); row < values.rows; row += 2, to += kPanel) {
+      store(pair_up(row < 0 ? widen(load(to), 0) : value(row), value(row + 1)), to);
     }
   }
 }
@@ -46,17 +44,28 @@ size_t Kernels::kv_bytes(HeadShape shape, int positions) const {
 
 void Kernels::store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
                        Tensor values) const {
-  const auto store_head = [&](int task) {
-    const AttentionSpan& span = spans[task / shape.kv_heads];
-    const int head = task % shape.kv_heads;
-    const auto own = [&](Tensor all) {
-      return all.slice_rows(span.first_row, span.rows).slice_cols(head * shape.dim, shape.dim);
-    };
-    const KvTiles tiles(dtype_, shape, span.kv, head);
-    tiles.store_keys(own(keys), span.first_position);
-    tiles.store_values(own(values), span.first_position);
-  };
-  pool_.run(static_cast<int>(spans.size()) * shape.kv_heads, store_head);
+  // A task takes whole rows, as memory has them. Its tiles of positions are its own.
+  int longest = 1;
+  for (const AttentionSpan& span : spans) longest = std::max(longest, span.rows);
+  const int parts = std::min(ceil_div(longest, kKeyTile),
+                             ceil_div(4 * pool_.threads(), std::max<int>(spans.size(), 1)));
+  pool_.run(static_cast<int>(spans.size()) * parts, [&](int task) {
+    const AttentionSpan& span = spans[task / parts];
+    for (int row = 0, count = 0; row < span.rows; row += count) {
+      const int position = span.first_position + row;
+      count = std::min(span.rows - row, kPanel - position % kPanel);
+      if (position / kKeyTile % parts != task % parts) continue;
+      for (int head = 0; head < shape.kv_heads; ++head) {
+        const auto own = [&](Tensor all) {
+          return all.slice_rows(span.first_row + row, count)
+              .slice_cols(head * shape.dim, shape.dim);
+        };
+        const KvTiles tiles(dtype_, shape, span.kv, head);
+        tiles.store_keys(own(keys), position);
+        tiles.store_values(own(values), position);
+      }
+    }
+  });
 }
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

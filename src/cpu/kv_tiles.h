@@ -30,8 +30,9 @@ class KvTiles {
   /// Of one tile of all heads.
   [[nodiscard]] size_t tile_bytes() const { return sizeof(Word) * tile_words_; }
 
-  void store_keys(Tensor keys, int first_position) const;
-  void store_values(Tensor values, int first_position) const;
+  /// The rows start at `position`, and may not cross a multiple of kPanel.
+  void store_keys(Tensor keys, int position) const;
+  void store_values(Tensor values, int position) const;
 
   /// scores = queries · keysᵀ, for `count` keys from the start of a tile. Here and in `mix`, the
   /// left side is in the form that a product takes.

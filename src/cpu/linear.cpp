@@ -17,8 +17,10 @@ namespace {
 constexpr int kBlockRows = 66;
 constexpr int kBlockCols = 384;
 constexpr int kBlockWords = 768;
+// A few rows use each weight once, so the time goes to reading them, which long runs do best.
+constexpr int kColsForFewRows = 512;
 static_assert(kBlockRows % kTileRows == 0 && kBlockCols % kPanel == 0 &&
-              kBlockCols >= kStreams * kPanel);
+              kColsForFewRows % kPanel == 0);
 
 /// Inputs are converted so many rows at a time, which bounds the room that they need.
 constexpr int kSlabRows = 8 * kBlockRows;
@@ -126,15 +128,14 @@ class Slab {
   int lead_ = 0;   // The zeros before each row, back to the start of its first group.
 };
 
-/// Into how many blocks the panels are cut.
+int most_columns(int rows) { return rows <= kTileRows ? kColsForFewRows : kBlockCols; }
+
+/// Into how many blocks the panels are cut, so that the threads get equal shares.
 int count_column_blocks(int rows, int row_blocks, int panels, int threads) {
-  // A few rows use each weight once, so the time goes to reading them, several panels at a time.
-  // Otherwise aim at eight tasks for each thread, of 64 columns or more.
-  const int blocks =
-      rows <= kTileRows
-          ? ceil_div(panels, kStreams)
-          : std::max(ceil_div(panels * kPanel, kBlockCols),
-                     std::min(ceil_div(8 * threads, row_blocks), panels * kPanel / 64));
+  int blocks = ceil_div(panels * kPanel, most_columns(rows));
+  if (rows > kTileRows) {  // Aim at eight tasks for each thread, of 64 columns or more.
+    blocks = std::max(blocks, std::min(ceil_div(8 * threads, row_blocks), panels * kPanel / 64));
+  }
   return std::min(panels, round_up(blocks, threads / std::gcd(threads, row_blocks)));
 }
 
@@ -163,7 +164,7 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
       const int col = first_col(task / row_blocks);
       alignas(64) float storage[kBlockRows * kBlockCols];
       const Tensor sums{storage, std::min(block_rows, rows - row),
-                        first_col(task / row_blocks + 1) - col, kBlockCols};
+                        first_col(task / row_blocks + 1) - col, most_columns(rows)};
       slab.multiply_block(row, col, sums);
       for (int i = 0; i < sums.rows; ++i) {
         finish_row(sums.row(i), sums.cols, epilogue, first + row + i, col, out);

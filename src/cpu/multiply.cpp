@@ -10,6 +10,9 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
+/// Memory serves this many streams at once about half as fast again as one.
+constexpr int kStreams = 4;
+/// Of a panel that is widened on the stack.
 constexpr int kLongestDepth = 768;
 
 /// Memory to pull into the cache while a tile is computed, `step` bytes further for each word of
@@ -37,8 +40,10 @@ inline T* opaque(T* pointer) {
 template <Dtype kDtype, int kRows, int kVecs>
 class Tile {
  public:
-  [[gnu::noinline]] static void compute(const Product& p, int row, int col, Lookahead ahead) {
-    Tile tile(p, row, col, ahead);
+  /// A tile that is wider than a panel takes panels that lie `apart`.
+  [[gnu::noinline]] static void compute(const Product& p, int row, int col, Lookahead ahead,
+                                        int apart = 1) {
+    Tile tile(p, row, col, ahead, apart);
     if constexpr (kDtype == Dtype::int8) {
       tile.sum_in_groups(p.depth, p.accumulate);
     } else {
@@ -51,10 +56,11 @@ class Tile {
   /// Without an instruction for bf16, a word of weights is widened into two parts.
   static constexpr int kParts = kDtype == Dtype::bf16 && !kBf16Inputs ? 2 : 1;
 
-  Tile(const Product& p, int row, int col, Lookahead ahead)
+  Tile(const Product& p, int row, int col, Lookahead ahead, int apart)
       : b_(p.b + col / kPanel * p.panel_stride),
         c_(p.c + row * p.c_stride + col),
-        panel_stride_(p.panel_stride),
+        panel_stride_(apart * p.panel_stride),
+        c_panel_stride_(apart * kPanel),
         c_stride_(p.c_stride),
         ahead_(ahead) {
     CLEARHEAD_UNROLL
@@ -146,7 +152,7 @@ class Tile {
     CLEARHEAD_UNROLL
     for (int r = 0; r < kRows; ++r, row += c_stride_) {
       CLEARHEAD_UNROLL
-      for (int v = 0; v < kVecs; ++v) sums[r * kVecs + v] = load(row + v * kLanes);
+      for (int v = 0; v < kVecs; ++v) sums[r * kVecs + v] = load(row + column_of(v));
     }
   }
 
@@ -155,16 +161,20 @@ class Tile {
     CLEARHEAD_UNROLL
     for (int r = 0; r < kRows; ++r, row += c_stride_) {
       CLEARHEAD_UNROLL
-      for (int v = 0; v < kVecs; ++v) store(sums[r * kVecs + v], row + v * kLanes);
+      for (int v = 0; v < kVecs; ++v) store(sums[r * kVecs + v], row + column_of(v));
     }
   }
 
+  [[nodiscard]] std::ptrdiff_t column_of(int v) const {
+    return v / kTileVecs * c_panel_stride_ + v % kTileVecs * kLanes;
+  }
   [[nodiscard]] const Word* panel_of(int v) const { return b_ + v / kTileVecs * panel_stride_; }
 
   const Word* a_[kRows];
   const Word* b_;
   float* c_;
   std::ptrdiff_t panel_stride_;
+  std::ptrdiff_t c_panel_stride_;
   std::ptrdiff_t c_stride_;
   Lookahead ahead_;
 };
@@ -186,19 +196,20 @@ inline void compute_fitting_tile(const Product& p, int row, int col, int rows, i
   Tile<kDtype, kRows, kVecs>::compute(p, row, col, ahead);
 }
 
-/// With few rows there are registers to spare for several panels at once, and more sums hide the
-/// multiplier's latency. The processor's own prefetcher follows them best. Returns the columns
-/// done.
+/// With few rows there are registers to spare for several panels at once. Each is the next of its
+/// own run of panels, so memory sees a few long streams, which the processor's prefetcher follows
+/// better than any hint. Returns the columns done.
 template <Dtype kDtype, int kRows, int kPanels>
 int multiply_wide(const Product& p, int col = 0) {
   if constexpr (kPanels < 2) {
     return col;
   } else {
-    for (; col + kPanels * kPanel <= p.cols; col += kPanels * kPanel) {
-      Tile<kDtype, kRows, kPanels * kTileVecs>::compute(p, 0, col,
-                                                        {reinterpret_cast<uintptr_t>(p.a)});
+    const int run = (p.cols - col) / kPanel / kPanels;
+    for (int i = 0; i < run; ++i) {
+      Tile<kDtype, kRows, kPanels * kTileVecs>::compute(p, 0, col + i * kPanel,
+                                                        {reinterpret_cast<uintptr_t>(p.a)}, run);
     }
-    return multiply_wide<kDtype, kRows, kPanels - 1>(p, col);
+    return multiply_wide<kDtype, kRows, kPanels - 1>(p, col + run * kPanels * kPanel);
   }
 }
 

@@ -10,9 +10,6 @@
 
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-/// Memory serves this many streams at once about half as fast again as one.
-inline constexpr int kStreams = 4;
-
 /// A product's depth, and where it starts, must be multiples of this.
 constexpr int depth_step(Dtype dtype) {
   return dtype == Dtype::int8 ? kGroup : dtype == Dtype::bf16 ? 2 : 1;

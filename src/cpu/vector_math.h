@@ -22,11 +22,13 @@ struct Bundle {
 /// Applies `step` to the bundles' vectors, side by side.
 template <typename Step, typename... Bundles>
 [[gnu::always_inline]] inline Bundle each(Step step, const Bundles&... bundles) {
-  return {{step(bundles.v[0]...), step(bundles.v[1]...), step(bundles.v[2]...), step(bundles.v[3]...)}};
+  return {
+      {step(bundles.v[0]...), step(bundles.v[1]...), step(bundles.v[2]...), step(bundles.v[3]...)}};
 }
 
 /// Reads at most `count` floats; the other lanes hold `fill`.
-[[gnu::always_inline]] inline Bundle load_bundle(const float* from, int count = kBundle, float fill = 0) {
+[[gnu::always_inline]] inline Bundle load_bundle(const float* from, int count = kBundle,
+                                                 float fill = 0) {
   float padded[kBundle];
   if (count < kBundle) [[unlikely]] {
     for (int i = 0; i < kBundle; i += kLanes) store(splat(fill), padded + i);
@@ -39,13 +41,18 @@ template <typename Step, typename... Bundles>
 [[gnu::always_inline]] inline void store(const Bundle& bundle, float* to, int count = kBundle) {
   float padded[kBundle];
   CLEARHEAD_UNROLL
-  for (int i = 0; i < kBundleVecs; ++i) store(bundle.v[i], (count < kBundle ? padded : to) + i * kLanes);
+  for (int i = 0; i < kBundleVecs; ++i)
+    store(bundle.v[i], (count < kBundle ? padded : to) + i * kLanes);
   if (count < kBundle) std::memcpy(to, padded, sizeof(float) * count);
 }
 
-[[gnu::always_inline]] inline Vec sum_of(const Bundle& b) { return (b.v[0] + b.v[1]) + (b.v[2] + b.v[3]); }
+[[gnu::always_inline]] inline Vec sum_of(const Bundle& b) {
+  return (b.v[0] + b.v[1]) + (b.v[2] + b.v[3]);
+}
 
-[[gnu::always_inline]] inline Vec max_of(const Bundle& b) { return max(max(b.v[0], b.v[1]), max(b.v[2], b.v[3])); }
+[[gnu::always_inline]] inline Vec max_of(const Bundle& b) {
+  return max(max(b.v[0], b.v[1]), max(b.v[2], b.v[3]));
+}
 
 /// By Horner's rule, from the highest power down.
 template <size_t kTerms>
@@ -65,7 +72,8 @@ inline constexpr float kMostExponent = 115;
 /// 0 below −kMostExponent, which keeps slow subnormal numbers out of the results.
 [[gnu::always_inline]] inline Bundle exp2(const Bundle& x) {
   constexpr float kBiased = kRounder + 127;  // The low bits become a float's exponent.
-  constexpr float kMinimaxFit[] = {0.00132647273F, 0.00967151279F, 0.0555073374F, 0.240222421F, 0.693146978F, 1};
+  constexpr float kMinimaxFit[] = {0.00132647273F, 0.00967151279F, 0.0555073374F,
+                                   0.240222421F,   0.693146978F,   1};
   const Bundle n = each([](Vec v) { return v + kBiased; }, x);
   const Bundle r = each([](Vec v, Vec whole) { return v - (whole - kBiased); }, x, n);
   return each(
@@ -85,25 +93,21 @@ inline constexpr float kMostExponent = 115;
   return exp2(each([=](Vec v) { return (v - largest) * kLog2E; }, x));
 }
 
-/// x · Φ(x), with the normal distribution's tail from Abramowitz and Stegun's formula 7.1.26.
+/// x · Φ(x) = max(x, 0) − |x| · Φ(−|x|). The normal distribution's tail is 2 to a polynomial.
 [[gnu::always_inline]] inline Bundle gelu(const Bundle& x) {
-  constexpr float kSlope = 0.3275911F / std::numbers::sqrt2_v<float>;
-  constexpr float kTail[] = {1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2,
-                             -0.284496736F / 2, 0.254829592F / 2};
-  const Bundle t = each([](Vec v) { return 1 / mul_add(abs(v), splat(kSlope), splat(1)); }, x);
-  const Bundle bell = exp2(each([](Vec v) { return v * v * (-kLog2E / 2); }, x));
-  return each(
-      [](Vec v, Vec a, Vec b, Vec series) {
-        const Vec tail = series * (a * b);
-        return v * (v < 0 ? tail : 1 - tail);
-      },
-      x, t, bell, polynomial(t, kTail));
+  constexpr float kFarthest = 12;  // The tail is under 1e-28 there.
+  constexpr float kMinimaxFit[] = {3.17744781e-5F, -7.5691206e-4F, 8.03696082e-3F, -0.0533373805F,
+                                   -0.458834349F,  -1.1511771F,    -0.99999633F};
+  const Bundle distance = each([](Vec v) { return min(splat(kFarthest), abs(v)); }, x);
+  return each([](Vec v, Vec away, Vec tail) { return mul_add(-away, tail, max(Vec{}, v)); }, x,
+              distance, exp2(polynomial(distance, kMinimaxFit)));
 }
 
 template <Activation kActivation>
 [[gnu::always_inline]] inline Bundle activate(const Bundle& x) {
   const auto over_one_plus = [](Vec v, Vec power) { return v / (1 + power); };
-  if constexpr (kActivation == Activation::relu) return each([](Vec v) { return max(Vec{}, v); }, x);
+  if constexpr (kActivation == Activation::relu)
+    return each([](Vec v) { return max(Vec{}, v); }, x);
   if constexpr (kActivation == Activation::gelu) return gelu(x);
   if constexpr (kActivation == Activation::silu) {
     return each(over_one_plus, x, bounded_exp2(each([](Vec v) { return v * -kLog2E; }, x)));
@@ -115,7 +119,9 @@ template <Activation kActivation>
   if constexpr (kActivation == Activation::gelu_tanh) {
     // (1 + tanh u) / 2 = 1 / (1 + e^(−2u)), with u = √(2/π) · (x + 0.044715 x³).
     constexpr float kSlope = -2 * 0.7978845608F * kLog2E;
-    const auto exponent = [](Vec v) { return v * mul_add(v * v, splat(kSlope * 0.044715F), splat(kSlope)); };
+    const auto exponent = [](Vec v) {
+      return v * mul_add(v * v, splat(kSlope * 0.044715F), splat(kSlope));
+    };
     return each(over_one_plus, x, bounded_exp2(each(exponent, x)));
   }
   return x;
