@@ -1,7 +1,9 @@
 // Byte-pair encoding: start from characters, and keep joining the neighbours whose merge was
 // learned earliest. That is not the same as taking the longest piece that fits.
 #include <algorithm>
+#include <numeric>
 #include <queue>
+#include <tuple>
 
 #include "text/subword_model.h"
 
@@ -33,13 +35,14 @@ class Bpe final : public SubwordModel {
 
  private:
   struct Merge {
+    int left;
     int right;
     int rank;
     int result;
   };
 
   void read_merges(const Json& json) {
-    merges_.resize(vocabulary().size());
+    merges_.reserve(json.size());
     int rank = 0;
     for (const Json& entry : json.items()) {
       std::string left;
@@ -58,17 +61,21 @@ class Bpe final : public SubwordModel {
       if (!left_id || !right_id || !result) {
         entry.reject("a merge must join two pieces of the vocabulary into a third");
       }
-      merges_[*left_id].push_back({*right_id, rank++, *result});
+      merges_.push_back({*left_id, *right_id, rank++, *result});
     }
     // Of a pair that is listed twice, the later counts.
-    for (std::vector<Merge>& merges : merges_) {
-      std::ranges::sort(merges, {}, [](const Merge& m) { return std::pair(m.right, -m.rank); });
-    }
+    std::ranges::sort(merges_, {},
+                      [](const Merge& m) { return std::tuple(m.left, m.right, -m.rank); });
+    first_merge_.resize(vocabulary().size() + 1);
+    for (const Merge& m : merges_) ++first_merge_[m.left + 1];
+    std::partial_sum(first_merge_.begin(), first_merge_.end(), first_merge_.begin());
   }
 
   [[nodiscard]] const Merge* find_merge(int left, int right) const {
-    const auto found = std::ranges::lower_bound(merges_[left], right, {}, &Merge::right);
-    return found != merges_[left].end() && found->right == right ? &*found : nullptr;
+    const Merge* end = merges_.data() + first_merge_[left + 1];
+    const Merge* found = std::ranges::lower_bound(merges_.data() + first_merge_[left], end, right,
+                                                  {}, &Merge::right);
+    return found != end && found->right == right ? found : nullptr;
   }
 
   /// With no token for the unknown, `tokenizers` drops a character that it cannot spell.
@@ -127,7 +134,8 @@ class Bpe final : public SubwordModel {
     std::erase_if(pieces, [](const Subword& piece) { return piece.id == kGone; });
   }
 
-  std::vector<std::vector<Merge>> merges_;  // By the left piece's id, sorted by the right's.
+  std::vector<Merge> merges_;     // Sorted by the left piece's id, and then the right's.
+  std::vector<int> first_merge_;  // For each left piece.
   std::optional<int> unknown_;
   bool fuse_unknown_;
   bool byte_fallback_;
