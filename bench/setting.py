@@ -17,6 +17,7 @@ LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 T5 = "google-t5/t5-small"
 
 DTYPES = ["f32", "bf16", "int8"]
+# As in llama.cpp's Q8_0. Levels with groups of 64 take 3% less in int8.
 BYTES_PER_WEIGHT = {"f32": 4, "bf16": 2, "int8": 1.0625}
 
 # A peer sits out the later rounds of a row once it is this many times slower than the fastest.

@@ -13,7 +13,7 @@ from peers.protocol import seconds, serve
 
 # Peers embed about a tenth faster in batches whose activations stay in the processor's cache.
 TOKENS_FOR_EACH_THREAD = 512
-LONG_SECONDS = 0.4  # Beside this, waking the threads and filling the caches is nothing.
+LONG_SECONDS = 3  # Beside this, waking the threads and filling the caches is nothing.
 
 
 class Server:

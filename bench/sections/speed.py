@@ -22,7 +22,7 @@ TARGETS = {
 }
 
 # A set-up also sits out once it is this many times slower than another of the same peer.
-BEHIND_OWN_PEER = 1.2
+BEHIND_OWN_PEER = 1.3
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ class Row:
 
     def contenders(self) -> list[Entry]:
         def is_within(entry: Entry, factor: float, leader: Entry | None) -> bool:
-            return max(self.theirs[entry]) * factor >= max(self.theirs[leader or entry])
+            doubt = 2 if len(self.theirs[entry]) == 1 else 1  # One run may have met a slow moment.
+            return max(self.theirs[entry]) * factor * doubt >= max(self.theirs[leader or entry])
 
         return [
             entry

@@ -146,7 +146,8 @@ class RunningSoftmax {
   void raise_largest(float (*scores)[kKeyTile], int count, Tensor blends) {
     for (int i = 0; i < rows_; ++i) {
       Vec top = max_of(load_bundle(scores[i]));
-      for (int j = kBundle; j < count; j += kBundle) top = max(max_of(load_bundle(scores[i] + j)), top);
+      for (int j = kBundle; j < count; j += kBundle)
+        top = max(max_of(load_bundle(scores[i] + j)), top);
       const float largest = max_of_lanes(top);
       const float rise = (largest - largest_[i]) * scale_;
       if (rise <= kSlack) continue;
@@ -182,7 +183,8 @@ void attend(const QueryBlock& block, Tensor out) {
   for (int key = block.keys_begin; key < block.keys_end; key += kKeyTile) {
     const int count = block.score_tile(key, scores);
     softmax.absorb(scores, count, block.kv.dtype(), blends.view);
-    block.kv.mix({scores[0], block.rows, count, kKeyTile}, key, blends.view, key + kKeyTile < block.keys_end);
+    block.kv.mix({scores[0], block.rows, count, kKeyTile}, key, blends.view,
+                 key + kKeyTile < block.keys_end);
   }
 
   for (int i = 0; i < block.rows; ++i) {

@@ -41,9 +41,12 @@ void hadamard(Groups& values) {
 
 /// The smallest scale at which the bytes, and every sum of their products, fit.
 ///
-/// A 16-bit sum takes two of every four elements. It is exact if those have a length of at most 181
-/// on both sides, as no dot product exceeds the product of the lengths; rounding can add 2 to a
-/// length. And x86 saturates on two products at once, unless the two inputs add up to 128 or less.
+/// 16-bit sums set two more limits:
+/// - A sum takes two of every four elements, 16 in all. No dot product exceeds the product of the
+///   two lengths, and 181² < 2¹⁵, so a length of 181 steps on both sides is safe. Rounding 16
+///   elements adds at most √16 · ½ = 2 to a length, which leaves 179.
+/// - x86 adds two products at once, and saturates. Weights are up to 255 with their offset, so
+///   the two inputs may add up to 128 after rounding, or 127 before.
 template <bool kInputs>
 inline Vec smallest_scale(const Groups& values) {
   constexpr float kLeast = 1e-18F;  // Keeps squares, and products of two scales, from underflowing.

@@ -24,7 +24,8 @@ void finish_with(const float* sums, int count, const Epilogue& epilogue, int row
     Bundle values = each([=](Vec v) { return v * scale; }, load_bundle(sums + i, left));
     if (bias != nullptr) values = each(plus, values, load_bundle(bias + i, left));
     values = activate<kActivation>(values);
-    if (gate != nullptr) values = each([](Vec a, Vec b) { return a * b; }, values, load_bundle(gate + i, left));
+    if (gate != nullptr)
+      values = each([](Vec a, Vec b) { return a * b; }, values, load_bundle(gate + i, left));
     if (residual != nullptr) values = each(plus, values, load_bundle(residual + i, left));
     store(values, to + i, left);
   }
@@ -39,14 +40,16 @@ float mean_of(const float* x, int size) {
 float mean_square_around(float mean, const float* x, int size) {
   const auto square = [=](Vec v) { return (v - mean) * (v - mean); };
   Vec sum{};
-  for (int i = 0; i < size; i += kBundle) sum += sum_of(each(square, load_bundle(x + i, size - i, mean)));
+  for (int i = 0; i < size; i += kBundle)
+    sum += sum_of(each(square, load_bundle(x + i, size - i, mean)));
   return sum_of_lanes(sum) / static_cast<float>(size);
 }
 
 /// Never −∞, so that subtracting it from a masked score gives −∞ and not NaN.
 float largest_of(const float* x, int size) {
   Vec largest = splat(std::numeric_limits<float>::lowest());
-  for (int i = 0; i < size; i += kBundle) largest = max(max_of(load_bundle(x + i, size - i, kMasked)), largest);
+  for (int i = 0; i < size; i += kBundle)
+    largest = max(max_of(load_bundle(x + i, size - i, kMasked)), largest);
   return max_of_lanes(largest);
 }
 

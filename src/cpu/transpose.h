@@ -14,8 +14,8 @@ inline Vec interleave(Vec a, Vec b, std::index_sequence<kLane...> /*lanes*/) {
   return Vec{(kLane % 2 == 0 ? a : b)[kLane / 4 * 4 + 2 * kHalf + kLane % 4 / 2]...};
 }
 
-/// to[col · stride + row] = from[row, col]. Squares of four are what every level shuffles well, so a
-/// vector takes several, one below the other.
+/// to[col · stride + row] = from[row, col]. Squares of four are what every level shuffles well, so
+/// a vector takes several, one below the other.
 inline void transpose(Tensor from, float* to, std::ptrdiff_t stride) {
   constexpr auto kEachLane = std::make_index_sequence<kLanes>();
   const int rows = from.rows / kLanes * kLanes;

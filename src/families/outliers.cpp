@@ -18,15 +18,14 @@ void add_likely_outliers(std::span<const float> gains, std::vector<int>& outlier
   std::iota(rising.begin(), rising.end(), 0);
   std::ranges::stable_sort(rising, {}, size_of);
 
+  const auto add = [&](int channel) {
+    const bool is_new = std::ranges::count(outliers, channel) == 0;
+    if (is_new && outliers.size() < kMaxOutliers) outliers.push_back(channel);
+  };
   const int count = static_cast<int>(rising.size());
-  for (int i = 0; i < count && outliers.size() < kMaxOutliers; ++i) {
-    const float size = size_of(rising[i]);
-    const float median = size_of(rising[count / 2]);
-    const bool small = i < kMostSmall && size * kUnusual < median;
-    const bool large = count - i <= kMaxOutliers - kMostSmall && size > median * kUnusual;
-    if ((small || large) && std::ranges::count(outliers, rising[i]) == 0)
-      outliers.push_back(rising[i]);
-  }
+  const float median = size_of(rising[count / 2]);
+  for (int i = 0; i < kMostSmall && size_of(rising[i]) * kUnusual < median; ++i) add(rising[i]);
+  for (int i = count - 1; size_of(rising[i]) > median * kUnusual; --i) add(rising[i]);
 }
 
 }  // namespace clearhead

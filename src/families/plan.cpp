@@ -16,8 +16,13 @@ class Planner {
   std::vector<Slot> plan(Weights& weights) && {
     bindings_ = &blueprint_.stack;
     plan_stack(spec_.stack, weights.stack);
+    const Norms before_head = last_norms_;
     bindings_ = &blueprint_.encoder;
     if (spec_.encoder) plan_stack(*spec_.encoder, weights.encoder);
+    for (Slot& slot : slots_) {
+      if (slot.role == Role::cross_key) slot.reads = last_norms_;
+    }
+    last_norms_ = before_head;
     bindings_ = &blueprint_.head;
     if (spec_.head.kind != HeadKind::none) plan_head(weights.head);
     return std::move(slots_);

@@ -31,6 +31,18 @@ double Sampler::weight(float score, float best) const {
   return std::exp((double{score} - best) / settings_.temperature);
 }
 
+bool Sampler::accumulate(std::span<const float> scores, double enough) {
+  cumulative_.clear();
+  double sum = 0;
+  for (const int id : ids_) {
+    const double own = weight(scores[id], scores[ids_[0]]);
+    if (own < settings_.min_p || own == 0) return true;
+    cumulative_.push_back(sum += own);
+    if (sum >= enough) return true;
+  }
+  return false;
+}
+
 int Sampler::pick(std::span<const float> scores) {
   constexpr int kFirstRanked = 256;
   const bool greedy = settings_.temperature == 0;
@@ -47,24 +59,17 @@ int Sampler::pick(std::span<const float> scores) {
     for (const float score : scores) total += weight(score, best);
   }
   const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
-  const bool uncut = settings_.top_p >= 1 && settings_.min_p <= 0;
 
-  // Sorting a whole vocabulary takes longer than the model does, so rank no more than is needed.
-  for (;; find_best(scores, 8 * static_cast<int>(ids_.size()), ids_)) {
-    cumulative_.clear();
-    double sum = 0;
-    for (const int id : ids_) {
-      const double own = weight(scores[id], best);
-      if (own < settings_.min_p || own == 0) break;
-      cumulative_.push_back(sum += own);
-      if (uncut && sum > uniform * total) return id;
-      if (sum >= settings_.top_p * total) break;
-    }
-    if (cumulative_.size() < ids_.size() || std::ssize(ids_) == kept) break;
+  // Sorting a whole vocabulary takes longer than the model does, so rank no more than is needed:
+  // as far as the cut, or without one, as far as the token that is drawn.
+  const bool uncut = settings_.top_p >= 1 && settings_.min_p <= 0;
+  const double enough = (uncut ? uniform : settings_.top_p) * total;
+  while (!accumulate(scores, enough) && std::ssize(ids_) < kept) {
+    find_best(scores, 8 * static_cast<int>(ids_.size()), ids_);
   }
   const auto begin = cumulative_.begin();
   const auto last = cumulative_.end() - 1;
-  return ids_[std::upper_bound(begin, last, uniform * *last) - begin];
+  return ids_[(uncut ? last : std::upper_bound(begin, last, uniform * *last)) - begin];
 }
 
 }  // namespace clearhead

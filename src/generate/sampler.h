@@ -21,6 +21,8 @@ class Sampler {
 
  private:
   [[nodiscard]] double weight(float score, float best) const;
+  /// Sums the ranked tokens' weights up to `enough`, or to min-p. False if the ranking ends first.
+  bool accumulate(std::span<const float> scores, double enough);
 
   SamplingSettings settings_;
   std::mt19937_64 random_;  // The standard fixes its output, so a seed means the same everywhere.

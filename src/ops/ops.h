@@ -31,7 +31,7 @@ struct MatrixSource {
   int outputs = 0;
   int inputs = 0;
   bool transposed = false;   ///< Stored rows are inputs, not outputs.
-  bool lookup_only = false;  ///< Never multiplied, so it can stay in plain rows.
+  bool lookup_only = false;  ///< Never multiplied, so in f32 it can stay in plain rows.
   /// Copies stored rows [first, first + count). Called on several threads at once.
   std::function<void(int first, int count, float* into)> read;
   bool exact = false;  ///< A small table that is only looked up, and stays f32 at every dtype.

@@ -27,8 +27,9 @@ TEST(Outliers, AreFewAndTheMostUnusual) {
     gains[80 + i] = 3 + static_cast<float>(i);
   }
   EXPECT_EQ(outliers_in(gains),
-            (std::vector{0, 1, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99}));
-  EXPECT_EQ(outliers_in(gains, {50, 51}).size(), static_cast<size_t>(kMaxOutliers));
+            (std::vector{0, 1, 99, 98, 97, 96, 95, 94, 93, 92, 91, 90, 89, 88}));
+  EXPECT_EQ(outliers_in(gains, {50, 51}),
+            (std::vector{50, 51, 0, 1, 99, 98, 97, 96, 95, 94, 93, 92, 91, 90}));
 }
 
 }  // namespace

@@ -8,10 +8,11 @@ import pytest
 import clearhead
 
 NARROW = ["bf16", "int8"]
-# The mean KL divergence from f32 on Tiny Shakespeare, of PyTorch's bf16 and of llama.cpp's Q8_0.
+# The mean KL divergence from f32, and the share of top tokens that change, for PyTorch's bf16 and
+# llama.cpp's Q8_0. The benchmark takes them on eight windows of Tiny Shakespeare.
 PEERS = {
-    "openai-community/gpt2": {"bf16": 1.72e-2, "int8": 4.95e-2},
-    "HuggingFaceTB/SmolLM2-135M-Instruct": {"bf16": 9.43e-4, "int8": 3.96e-3},
+    "openai-community/gpt2": {"bf16": (1.72e-2, 0.115), "int8": (4.95e-2, 0.139)},
+    "HuggingFaceTB/SmolLM2-135M-Instruct": {"bf16": (9.43e-4, 0.030), "int8": (3.96e-3, 0.046)},
 }
 
 
@@ -31,8 +32,13 @@ def test_decoders_stay_as_close_as_their_peers(shakespeare, name):
     ids = clearhead.load_tokenizer(name).tokenize(shakespeare)[:1024]
     exact = log_softmax(clearhead.load(name).run(ids).logits)
     for dtype in NARROW:
-        drift = exact - log_softmax(clearhead.load(name, dtype=dtype).run(ids).logits)
-        assert 0 < (np.exp(exact) * drift).sum(-1).mean() < 1.1 * PEERS[name][dtype]
+        rounded = log_softmax(clearhead.load(name, dtype=dtype).run(ids).logits)
+        drift = exact - rounded
+        divergence, changed = PEERS[name][dtype]
+        # GPT-2's outliers, which the peers round, are kept exact.
+        margin = 0.1 if name.endswith("gpt2") else 1.1
+        assert 0 < (np.exp(exact) * drift).sum(-1).mean() < margin * divergence
+        assert (rounded.argmax(-1) != exact.argmax(-1)).mean() < 1.1 * changed
         assert np.exp(drift[np.arange(1023), ids[1:]].mean()) == pytest.approx(1, abs=0.02)
 
 

@@ -18,8 +18,8 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-std::vector<int> random_ids(int count, int vocab) {
-  std::mt19937 random(1);
+std::vector<int> random_ids(int count, int vocab, int seed = 1) {
+  std::mt19937 random(seed);
   std::vector<int> ids(count);
   for (int& id : ids) id = static_cast<int>(random() % vocab);
   return ids;
@@ -43,7 +43,10 @@ double time_decode(const Model& model, int tokens, const Edits& edits) {
 
 /// A batch of texts of equal length, to their sentence vectors.
 double time_embed(const Model& model, int tokens, const Edits& edits) {
-  const std::vector<Input> texts(kEmbedTexts, random_ids(tokens, model.config().vocab));
+  std::vector<Input> texts;
+  texts.reserve(kEmbedTexts);
+  for (int i = 0; i < kEmbedTexts; ++i)
+    texts.emplace_back(random_ids(tokens, model.config().vocab, i));
   const Clock::time_point start = Clock::now();
   (void)model.embed(texts, {.edits = edits});
   return seconds_since(start);

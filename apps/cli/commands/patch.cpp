@@ -167,6 +167,8 @@ struct Patch {
     if (!by.empty()) options.by = by == "head" ? PatchAxis::head : PatchAxis::position;
     if (!ablate.empty()) options.ablate = ablate == "zero" ? Ablation::zero : Ablation::mean;
     const Model loaded = model.load();
+    if (model.options.dtype == "int8")
+      note("int8's rounding can hide small effects; check those in f32");
     options.edits = model.edits(loaded);
     ProgressBar progress("patches");
     options.on_progress = progress.callback();
