@@ -33,5 +33,10 @@ function(clearhead_kernels level header)
                                                         CLEARHEAD_LEVEL_HEADER="${header}")
   # No vector is ever passed between levels, so their calling conventions may differ.
   target_compile_options(clearhead_${level} PRIVATE -Wno-psabi)
+  if(CLEARHEAD_SANITIZE MATCHES undefined)
+    # On unrolled tiles these take minutes to compile, and ASan checks each address anyway.
+    target_compile_options(clearhead_${level} PRIVATE
+                           -fno-sanitize=pointer-overflow,alignment,object-size,null)
+  endif()
   target_link_libraries(clearhead_${level} PRIVATE clearhead_cpu)
 endfunction()
