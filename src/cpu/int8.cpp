@@ -42,29 +42,34 @@ void hadamard(Groups& values) {
 /// The smallest scale at which the bytes, and every sum of their products, fit.
 ///
 /// 16-bit sums set two more limits:
-/// - A sum takes two of every four elements, 16 in all. No dot product exceeds the product of the
-///   two lengths, and 181² < 2¹⁵, so a length of 181 steps on both sides is safe. Rounding 16
-///   elements adds at most √16 · ½ = 2 to a length, which leaves 179.
+/// - A sum takes two of every four elements of a run, 8 in all. No dot product exceeds the product
+///   of the two lengths, and 215 · 152 < 2¹⁵. Rounding 8 elements adds less than 1.5 to a length.
 /// - x86 adds two products at once, and saturates. Weights are up to 255 with their offset, so
 ///   the two inputs may add up to 128 after rounding, or 127 before.
 template <bool kInputs>
 inline Vec smallest_scale(const Groups& values) {
   constexpr float kLeast = 1e-18F;  // Keeps squares, and products of two scales, from underflowing.
+  constexpr float kLongest = (kInputs ? 152 : 215) - 1.5F;
   Vec largest[2] = {};
-  Vec squares[2] = {};
-  for (int i = 0; i < kGroup; i += 4) {
+  Vec longest{};  // Squared.
+  for (int run = 0; run < kGroup; run += 4 * kRunWords) {
     CLEARHEAD_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const Vec a = values[i + 2 * half];
-      const Vec b = values[i + 2 * half + 1];
-      Vec peak = max(abs(a), abs(b));
-      if (kNarrowSums && kInputs) peak = max(peak, abs(a + b));
-      if (kNarrowSums) squares[half] += mul_add(a, a, b * b);
-      largest[half] = max(largest[half], peak);
+      Vec squares{};
+      CLEARHEAD_UNROLL
+      for (int word = 0; word < kRunWords; ++word) {
+        const Vec a = values[run + 4 * word + 2 * half];
+        const Vec b = values[run + 4 * word + 2 * half + 1];
+        Vec peak = max(abs(a), abs(b));
+        if (kNarrowSums && kInputs) peak = max(peak, abs(a + b));
+        largest[half] = max(largest[half], peak);
+        squares += mul_add(a, a, b * b);
+      }
+      longest = max(longest, squares);
     }
   }
   Vec scale = max(largest[0], largest[1]) * (1.0F / 127);
-  if (kNarrowSums) scale = max(scale, sqrt(max(squares[0], squares[1])) * (1.0F / 179));
+  if (kNarrowSums) scale = max(scale, sqrt(longest) * (1 / kLongest));
   return max(splat(kLeast), scale);  // A NaN has reached every element, and stays.
 }
 
@@ -97,12 +102,14 @@ void quantize_inputs(const float* from, int groups, Word* to) {
     Vec words[kInputGroupWords];
     words[kInputScale] = smallest_scale<true>(values);
     const Vec steps_per_unit = 1 / words[kInputScale];
-    ByteSums excess{};
-    for (int i = 0; i < kGroupWords; ++i) {
-      words[i] = from_bits(to_bytes(values + 4 * i, steps_per_unit) ^ kToSigned);
-      excess = dot_bytes(offsets, words[i], excess);
+    for (int run = 0; run < kRuns; ++run) {
+      ByteSums excess{};
+      for (int i = run * kRunWords; i < (run + 1) * kRunWords; ++i) {
+        words[i] = from_bits(to_bytes(values + 4 * i, steps_per_unit) ^ kToSigned);
+        excess = dot_bytes(offsets, words[i], excess);
+      }
+      words[kInputStarts + run] = reinterpret_cast<Vec>(-excess);
     }
-    words[kInputStart] = reinterpret_cast<Vec>(-excess);
     transpose({reinterpret_cast<float*>(words), kInputGroupWords, count, kLanes},
               to + first * kInputGroupWords, kInputGroupWords);
   }

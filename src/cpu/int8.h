@@ -10,16 +10,19 @@
 
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-/// 16-bit sums are twice as fast where no instruction sums four products, but hold a smaller group.
+/// Where no instruction sums four products, 16-bit sums are the fastest. They hold only a short run
+/// of words, and their limits cost some precision, which a smaller group makes up for.
 inline constexpr bool kNarrowSums = sizeof(ByteSums{}[0]) == 2;
 inline constexpr int kGroup = kNarrowSums ? 32 : 64;
 inline constexpr int kGroupWords = kGroup / 4;
+inline constexpr int kRunWords = kNarrowSums ? 4 : kGroupWords;
+inline constexpr int kRuns = kGroupWords / kRunWords;
 
-/// A group of one row's inputs: its bytes, its scale, and the ByteSums lane to start from, which
-/// cancels kWeightOffset.
+/// A group of one row's inputs: its bytes, its scale, and for each run the ByteSums lane to start
+/// from, which cancels kWeightOffset.
 inline constexpr int kInputScale = kGroupWords;
-inline constexpr int kInputStart = kGroupWords + 1;
-inline constexpr int kInputGroupWords = kGroupWords + 2;
+inline constexpr int kInputStarts = kGroupWords + 1;
+inline constexpr int kInputGroupWords = kInputStarts + kRuns;
 
 /// A group of one panel: bytes as [kGroupWords][kPanel], then the columns' scales in bf16, with
 /// each two neighbouring vectors paired up.

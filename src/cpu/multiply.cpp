@@ -111,19 +111,33 @@ class Tile {
     finish(sums);
   }
 
+  [[gnu::always_inline]] void sum_run(int run, ByteSums (&sums)[kRows * kVecs]) {
+    CLEARHEAD_UNROLL
+    for (int i = 0; i < kRows * kVecs; ++i) {
+      sums[i] = reinterpret_cast<ByteSums>(splat(a_[i / kVecs][kInputStarts + run]));
+    }
+#pragma GCC unroll 4
+    for (int k = 0; k < kRunWords; ++k) step(run * kRunWords + k, sums);
+  }
+
   /// Whole numbers add up within a group. Times the two scales, they then join the totals.
   [[gnu::always_inline]] void sum_in_groups(int depth, bool accumulate) {
-    Vec memory[kRows * kVecs];
-    Vec* totals = opaque(memory);  // The registers are for the whole numbers.
-    start(accumulate, totals);
-    for (int groups = depth / kGroup; groups > 0; --groups) {
+    static_assert(kRuns <= 2);
+    struct {
+      Vec totals[kRows * kVecs];
+      IntVec first_run[kRows * kVecs];
+    } storage;
+    auto* memory = opaque(&storage);  // The registers are for one run's sums.
+    start(accumulate, memory->totals);
+    for (int groups = depth / kGroup; groups > 0; --groups, memory = opaque(memory)) {
       ByteSums sums[kRows * kVecs];
-      CLEARHEAD_UNROLL
-      for (int i = 0; i < kRows * kVecs; ++i) {
-        sums[i] = reinterpret_cast<ByteSums>(splat(a_[i / kVecs][kInputStart]));
+      sum_run(0, sums);
+      if constexpr (kRuns == 2) {
+        CLEARHEAD_UNROLL
+        for (int i = 0; i < kRows * kVecs; ++i) memory->first_run[i] = whole_sums(sums[i]);
+        memory = opaque(memory);
+        sum_run(1, sums);
       }
-#pragma GCC unroll 8
-      for (int k = 0; k < kGroupWords; ++k) step(k, sums);
 
       Vec scales[kVecs];
       CLEARHEAD_UNROLL
@@ -132,16 +146,16 @@ class Tile {
       }
       CLEARHEAD_UNROLL
       for (int i = 0; i < kRows * kVecs; ++i) {
-        totals[i] = mul_add(to_floats(sums[i]) * scales[i % kVecs],
-                            splat(a_[i / kVecs][kInputScale]), totals[i]);
+        const IntVec whole = whole_sums(sums[i]) + (kRuns == 2 ? memory->first_run[i] : IntVec{});
+        memory->totals[i] = mul_add(__builtin_convertvector(whole, Vec) * scales[i % kVecs],
+                                    splat(a_[i / kVecs][kInputScale]), memory->totals[i]);
       }
       CLEARHEAD_UNROLL
       for (const Word*& row : a_) row = opaque(row + kInputGroupWords);
       b_ += kPanelGroupWords - kPanelScales;
       ahead_.fetch();
-      totals = opaque(totals);
     }
-    finish(totals);
+    finish(memory->totals);
   }
 
   [[gnu::always_inline]] void start(bool accumulate, Vec* sums) const {

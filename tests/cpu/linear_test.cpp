@@ -111,6 +111,13 @@ TEST_P(Products, NoSumOverflows) {
     std::vector<float>& waves = vectors.emplace_back(kInputs);  // And this is one or two peaks.
     for (unsigned i = 0; i < kInputs; ++i) waves[i] = wave(k, i) + wave(k / 2 * 2, i);
   }
+  for (const unsigned run :
+       {0U, 16U}) {  // And this is flat on just the elements of one 16-bit sum.
+    std::vector<float>& waves = vectors.emplace_back(kInputs);
+    for (unsigned i = 0; i < kInputs; ++i) {
+      for (unsigned k = run; k < run + 16; k += 4) waves[i] += wave(k, i) - wave(k + 1, i);
+    }
+  }
   for (const std::vector<float>& vector : vectors) {
     std::vector<float> both = vector;
     for (const float value : vector) both.push_back(-value);

@@ -13,7 +13,8 @@ inline constexpr int kTileVecs = 4;
 inline constexpr int kWeightOffset = 128;
 
 using Vec = float __attribute__((vector_size(64)));
-using ByteSums = int32_t __attribute__((vector_size(64)));
+using IntVec = int32_t __attribute__((vector_size(64)));
+using ByteSums = IntVec;
 using Lanes = uint32_t __attribute__((vector_size(64)));
 
 // None is inlined, which keeps the build quick.
@@ -40,7 +41,7 @@ using Lanes = uint32_t __attribute__((vector_size(64)));
   return sums;
 }
 
-[[gnu::noinline]] inline Vec to_floats(ByteSums sums) { return __builtin_convertvector(sums, Vec); }
+[[gnu::noinline]] inline IntVec whole_sums(ByteSums sums) { return sums; }
 
 [[gnu::noinline]] inline Vec dot_bf16(Vec a, Vec b, Vec sums) {
   const auto odd = [](Vec v) {

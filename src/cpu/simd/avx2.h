@@ -14,6 +14,7 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVecs = 2;
 
 using Vec = float __attribute__((vector_size(32)));
+using IntVec = int32_t __attribute__((vector_size(32)));
 
 inline Vec splat(float value) { return _mm256_set1_ps(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
@@ -32,8 +33,8 @@ inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
   return sums;
 }
 
-inline Vec to_floats(ByteSums sums) {
-  return _mm256_cvtepi32_ps(
+inline IntVec whole_sums(ByteSums sums) {
+  return reinterpret_cast<IntVec>(
       _mm256_madd_epi16(reinterpret_cast<__m256i>(sums), _mm256_set1_epi16(1)));
 }
 

@@ -22,6 +22,7 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVecs = 4;
 
 using Vec = float __attribute__((vector_size(64)));
+using IntVec = int32_t __attribute__((vector_size(64)));
 
 inline Vec splat(float value) { return _mm512_set1_ps(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
@@ -46,10 +47,9 @@ inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
   return sums;
 }
 
-inline Vec to_floats(ByteSums sums) {
-  using Ints = int32_t __attribute__((vector_size(64)));
-  const __m512i whole = _mm512_madd_epi16(reinterpret_cast<__m512i>(sums), _mm512_set1_epi16(1));
-  return __builtin_convertvector(reinterpret_cast<Ints>(whole), Vec);
+inline IntVec whole_sums(ByteSums sums) {
+  return reinterpret_cast<IntVec>(
+      _mm512_madd_epi16(reinterpret_cast<__m512i>(sums), _mm512_set1_epi16(1)));
 }
 #endif
 

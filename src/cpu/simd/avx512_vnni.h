@@ -7,7 +7,7 @@
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-using ByteSums = int32_t __attribute__((vector_size(64)));
+using ByteSums = IntVec;
 
 // With the intrinsic, GCC 12 copies each sum to another register and back.
 inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
@@ -15,7 +15,7 @@ inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
   return sums;
 }
 
-inline Vec to_floats(ByteSums sums) { return __builtin_convertvector(sums, Vec); }
+inline IntVec whole_sums(ByteSums sums) { return sums; }
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL
 CLEARHEAD_SIMD_END

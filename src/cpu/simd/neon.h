@@ -18,13 +18,14 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVecs = 4;
 
 using Vec = float __attribute__((vector_size(16)));
+using IntVec = int32_t __attribute__((vector_size(16)));
 
 inline Vec splat(float value) { return vdupq_n_f32(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
 inline Vec load_fours(const float* from, std::ptrdiff_t /*stride*/) { return vld1q_f32(from); }
 
 inline constexpr int kWeightOffset = 0;
-using ByteSums = int32_t __attribute__((vector_size(16)));
+using ByteSums = IntVec;
 
 // Before Clang 16, the intrinsic exists only if the whole file is built for it.
 inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
@@ -32,7 +33,7 @@ inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
   return sums;
 }
 
-inline Vec to_floats(ByteSums sums) { return __builtin_convertvector(sums, Vec); }
+inline IntVec whole_sums(ByteSums sums) { return sums; }
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL
 CLEARHEAD_SIMD_END

@@ -12,6 +12,7 @@ inline constexpr int kTileRows = 3;
 inline constexpr int kTileVecs = 4;
 
 using Vec = float __attribute__((vector_size(16)));
+using IntVec = int32_t __attribute__((vector_size(16)));
 
 inline Vec splat(float value) { return Vec{value, value, value, value}; }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
@@ -38,11 +39,10 @@ inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
 }
 
 /// Each lane's whole sum.
-inline Vec to_floats(ByteSums sums) {
-  using Signed = int32_t __attribute__((vector_size(16)));
+inline IntVec whole_sums(ByteSums sums) {
   using Unsigned = uint32_t __attribute__((vector_size(16)));
-  const Signed low = reinterpret_cast<Signed>(reinterpret_cast<Unsigned>(sums) << 16) >> 16;
-  return __builtin_convertvector(low + (reinterpret_cast<Signed>(sums) >> 16), Vec);
+  const IntVec low = reinterpret_cast<IntVec>(reinterpret_cast<Unsigned>(sums) << 16) >> 16;
+  return low + (reinterpret_cast<IntVec>(sums) >> 16);
 }
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

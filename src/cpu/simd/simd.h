@@ -28,7 +28,6 @@
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-using IntVec = int32_t __attribute__((vector_size(sizeof(Vec))));
 using BitsVec = uint32_t __attribute__((vector_size(sizeof(Vec))));
 
 /// The 32 bits of one lane in memory: an f32, two bf16 or four int8. Every dtype is loaded, stored
