@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import shutil
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,23 @@ class Decoder(Protocol):
 
     def logits(self, ids: list[int]) -> Floats:
         """[position, vocab]"""
+
+
+class Stepper(ABC):
+    """A decoder for a peer that has no generation loop of its own."""
+
+    @abstractmethod
+    def feed(self, ids: list[int], start: int, outputs: int) -> Floats:
+        """The logits of the last `outputs` of these tokens, which follow `start` cached ones."""
+
+    def generate(self, prompt: list[int], count: int) -> list[int]:
+        written = [int(self.feed(prompt, 0, 1).argmax())]
+        for position in range(len(prompt), len(prompt) + count - 1):
+            written.append(int(self.feed(written[-1:], position, 1).argmax()))
+        return written
+
+    def logits(self, ids: list[int]) -> Floats:
+        return self.feed(ids, 0, len(ids)).copy()
 
 
 class Encoder(Protocol):

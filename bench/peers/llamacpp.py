@@ -14,7 +14,7 @@ from typing import Any
 import llama_cpp as llama
 import numpy as np
 
-from peers.job import CONTEXT, Decoder, Encoder, Floats, Ids, Job
+from peers.job import CONTEXT, Decoder, Encoder, Floats, Ids, Job, Stepper
 
 logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
 
@@ -107,7 +107,7 @@ class Context:
             raise RuntimeError("llama_decode failed")
 
 
-class Writer(Context):
+class Writer(Context, Stepper):
     def __init__(self, job: Job, context: int = CONTEXT) -> None:
         super().__init__(job, n_ctx=context, n_batch=context, n_ubatch=job.options["batch"])
         self.assign_sequences(1, context)
@@ -120,15 +120,6 @@ class Writer(Context):
         self.run(ids, range(start, start + len(ids)), outputs)
         logits = llama.llama_get_logits(self.context)
         return np.ctypeslib.as_array(logits, [outputs, self.vocab_size])
-
-    def generate(self, prompt: list[int], count: int) -> list[int]:
-        written = [int(self.feed(prompt, 0, 1).argmax())]
-        for position in range(len(prompt), len(prompt) + count - 1):
-            written.append(int(self.feed(written[-1:], position, 1).argmax()))
-        return written
-
-    def logits(self, ids: list[int]) -> Floats:
-        return self.feed(ids, 0, len(ids)).copy()
 
 
 class Embedder(Context):

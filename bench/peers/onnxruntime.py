@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
-from peers.job import CONTEXT, Decoder, Encoder, Floats, Ids, Job, Unsupported
+from peers.job import CONTEXT, Decoder, Encoder, Floats, Ids, Job, Stepper, Unsupported
 
 
 def version() -> str:
@@ -68,7 +68,7 @@ def open_session(job: Job) -> ort.InferenceSession:
     return ort.InferenceSession(graph_path(job), options, providers=["CPUExecutionProvider"])
 
 
-class Writer:
+class Writer(Stepper):
     def __init__(self, job: Job) -> None:
         self.session = open_session(job)
         self.binding = self.session.io_binding()
@@ -96,15 +96,6 @@ class Writer:
         self.binding.bind_output("logits", "cpu", 0, np.float32, logits.shape, logits.ctypes.data)
         self.session.run_with_iobinding(self.binding)
         return logits.reshape(outputs, -1)
-
-    def generate(self, prompt: list[int], count: int) -> list[int]:
-        written = [int(self.feed(prompt, 0, 1).argmax())]
-        for position in range(len(prompt), len(prompt) + count - 1):
-            written.append(int(self.feed(written[-1:], position, 1).argmax()))
-        return written
-
-    def logits(self, ids: list[int]) -> Floats:
-        return self.feed(ids, 0, len(ids))
 
 
 class Embedder:

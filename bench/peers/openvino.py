@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from peers.job import Decoder, Encoder, Floats, Ids, Job, Unsupported
+from peers.job import Decoder, Encoder, Floats, Ids, Job, Stepper, Unsupported
 
 
 def version() -> str:
@@ -55,7 +55,7 @@ def weight_types(compiled: ov.CompiledModel) -> set[str]:
     }
 
 
-class Writer:
+class Writer(Stepper):
     def __init__(self, compiled: ov.CompiledModel) -> None:
         self.request = compiled.create_infer_request()
 
@@ -64,15 +64,6 @@ class Writer:
             self.request.reset_state()
         inputs = decoder_inputs(ids, start, outputs)
         return np.asarray(self.request.infer(inputs, share_inputs=True, share_outputs=True)[0][0])
-
-    def generate(self, prompt: list[int], count: int) -> list[int]:
-        written = [int(self.feed(prompt, 0, 1).argmax())]
-        for position in range(len(prompt), len(prompt) + count - 1):
-            written.append(int(self.feed(written[-1:], position, 1).argmax()))
-        return written
-
-    def logits(self, ids: list[int]) -> Floats:
-        return self.feed(ids, 0, len(ids)).copy()
 
 
 class Embedder:
