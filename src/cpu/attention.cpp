@@ -17,15 +17,8 @@ static_assert(kKeyTile % kBundle == 0);
 
 /// Rows as the left side of a product: in the dtype's form, and with zeros up to a whole vector.
 Tensor as_inputs(Dtype dtype, Tensor rows, Word* to, std::ptrdiff_t stride) {
-  for (int i = 0; i < rows.rows; ++i) {
-    if (!takes_floats(dtype)) {
-      row_to_bf16(rows.row(i), rows.cols, to + i * stride);
-      continue;
-    }
-    for (int j = 0; j < rows.cols; j += kLanes) {
-      store(load(rows.row(i) + j, rows.cols - j), to + i * stride + j);
-    }
-  }
+  const auto convert = takes_floats(dtype) ? copy_padded : row_to_bf16;
+  for (int i = 0; i < rows.rows; ++i) convert(rows.row(i), rows.cols, to + i * stride);
   return {to, rows.rows, rows.cols, stride};
 }
 

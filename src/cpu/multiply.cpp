@@ -10,7 +10,7 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-/// Memory serves this many streams at once about half as fast again as one.
+/// Memory serves this many streams at once about a third faster than one.
 constexpr int kStreams = 4;
 /// Of a panel that is widened on the stack.
 constexpr int kLongestDepth = 768;

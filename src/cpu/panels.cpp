@@ -21,9 +21,7 @@ void pack_group(Dtype dtype, const Matrix& matrix, int output, int input, Tensor
   if (stored.rows * stored.cols < kGroup * kPanel) std::fill_n(floats, kGroup * kPanel, 0.0F);
   if (rows_are_inputs) {
     for (int i = 0; i < stored.rows; ++i) {
-      for (int j = 0; j < stored.cols; j += kLanes) {
-        store(load(stored.row(i) + j, stored.cols - j), floats + i * kPanel + j);
-      }
+      copy_padded(stored.row(i), stored.cols, floats + i * kPanel);
     }
   } else {
     transpose(stored, floats, kPanel);

@@ -69,6 +69,11 @@ inline void store(Vec v, float* to, int count) {
   std::memcpy(to, lanes, sizeof(float) * count);
 }
 
+/// Writes `count` floats, and zeros up to a whole vector.
+inline void copy_padded(const float* from, int count, float* to) {
+  for (int i = 0; i < count; i += kLanes) store(load(from + i, count - i), to + i);
+}
+
 inline IntVec lane_index() {
   IntVec index{};
   for (int i = 0; i < kLanes; ++i) index[i] = i;
