@@ -22,6 +22,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(src)
+add_subdirectory(apps/server)
 add_subdirectory(apps/cli)
 if(CLEARHEAD_PYTHON)
   add_subdirectory(python)

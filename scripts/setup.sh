@@ -40,8 +40,8 @@ need() {
 
 need_build_packages() {
   need "g++ cmake ninja-build pkg-config ca-certificates libfmt-dev nlohmann-json3-dev libcli11-dev
-        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev" \
-       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3"
+        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libboost-dev" \
+       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3 boost"
 }
 
 need_test_packages() {
@@ -87,4 +87,18 @@ python_environment() {
   python3 -m venv "$folder"
   "$python" -m pip install --quiet --disable-pip-version-check -r "$2" >&2
   cp "$2" "$folder"
+}
+
+# conda_environment FOLDER PACKAGE...: for programs that Debian lacks, from conda-forge.
+conda_environment() {
+  local conda
+  [[ -f "$1/packages" && $(<"$1/packages") == "${*:2}" ]] && return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    say "${*:2} come from conda-forge; install micromamba or conda first"
+    exit 1
+  }
+  say "installing ${*:2}"
+  rm -rf "$1"
+  "$conda" create -y -q -p "$1" --override-channels -c conda-forge "${@:2}" </dev/null >&2
+  echo "${*:2}" >"$1/packages"
 }

@@ -19,6 +19,16 @@ clearhead_layer(generate USES model text)
 clearhead_layer(inspect USES model text)
 clearhead_layer(embed USES families)
 clearhead_layer(api USES cpu embed generate inspect)
+clearhead_layer(view USES api)
+
+set(assets ${CMAKE_CURRENT_BINARY_DIR}/viewer_assets.cpp)
+set(viewer ${PROJECT_SOURCE_DIR}/viewer)
+file(GLOB_RECURSE viewer_files CONFIGURE_DEPENDS ${viewer}/*.js ${viewer}/*.css ${viewer}/*.html)
+add_custom_command(OUTPUT ${assets} COMMENT "Embedding the viewer"
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${viewer} -DOUTPUT=${assets}
+                           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedViewer.cmake
+                   DEPENDS ${viewer_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedViewer.cmake)
+target_sources(clearhead_view PRIVATE ${assets})
 
 set(levels portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

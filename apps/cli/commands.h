@@ -5,6 +5,7 @@
 namespace clearhead::cli {
 
 Command attend_command();
+Command view_command();
 Command generate_command();
 Command predict_command();
 Command score_command();

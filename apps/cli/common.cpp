@@ -47,6 +47,17 @@ void ModelFlags::declare(Flags& flags, const std::string& usual, const std::stri
   flags.add("--offline", options.offline, "Use only models that are downloaded already");
 }
 
+JsonWriter ModelFlags::begin_json(const Origin& origin) const {
+  const auto if_any = [](const std::string& text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+  };
+  JsonWriter writer(print);
+  writer.field("model", if_any(origin.model));
+  writer.field("revision", if_any(origin.revision));
+  writer.field("dtype", options.dtype);
+  return writer;
+}
+
 void ModelFlags::declare_zero(Flags& flags) {
   flags.add("--zero", "L.H", zeroed,
             "Switch a head off; may be repeated. Put encoder., decoder. or cross. first if the "
@@ -141,6 +152,40 @@ std::optional<Input> TargetFlags::read() const {
   if (ids) return Input(parse_ids(*ids));
   if (text) return Input(*text);
   return std::nullopt;
+}
+
+void FocusFlags::declare(Flags& flags, const std::string& default_kind) {
+  flags.add("--token", "WORD", chosen.token, "Show where this word looks");
+  flags.add("--position", "P", chosen.position, "The same for the token at this position");
+  flags.add("--to", "WORD", chosen.to, "Rank the heads by their weight on this word");
+  flags.add("--layer", "L", chosen.layers, "Only these layers, as in 4 or 4,5");
+  flags.add("--head", "H", chosen.heads, "Only these heads");
+  flags.add("--truncate", chosen.truncate, "Keep the start of a text that is too long");
+  flags.choice("--kind", kKindNames, kind, "Of an encoder-decoder " + default_kind);
+  target.declare(flags, "Its output; by default the model writes one");
+}
+
+AttendOptions FocusFlags::read() const {
+  if (chosen.position && !chosen.token.empty())
+    throw UsageError("give --token or --position, not both");
+  AttendOptions options = chosen;
+  if (!kind.empty())
+    options.kind =
+        static_cast<AttentionKind>(std::ranges::find(kKindNames, kind) - kKindNames.begin());
+  options.target = target.read();
+  return options;
+}
+
+void FocusFlags::fill(ViewOptions& options) const {
+  const AttendOptions given = read();
+  options.token = given.token;
+  options.position = given.position;
+  options.to = given.to;
+  options.kind = given.kind;
+  options.layers = given.layers;
+  options.heads = given.heads;
+  options.target = given.target;
+  options.truncate = given.truncate;
 }
 
 void warn_if_cut(int dropped) {

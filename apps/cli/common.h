@@ -6,8 +6,8 @@
 
 #include "clearhead/clearhead.hpp"
 #include "cli/flags.h"
-#include "cli/json_writer.h"
 #include "cli/progress.h"
+#include "formats/json_writer.h"
 
 namespace clearhead::cli {
 
@@ -45,9 +45,8 @@ struct ModelFlags {
     return opener(name.empty() ? fallback : name, with_progress);
   }
   [[nodiscard]] Model load() const { return open(clearhead::load); }
-  [[nodiscard]] JsonWriter begin_json(const Origin& origin) const {
-    return {origin, options.dtype};
-  }
+  /// Starts on stdout, with the fields that say where a result came from.
+  [[nodiscard]] JsonWriter begin_json(const Origin& origin) const;
 };
 
 struct InputFlags {
@@ -57,6 +56,7 @@ struct InputFlags {
   TextOptions reading;
 
   void declare(Flags& flags, bool with_ids = true);
+  [[nodiscard]] bool given() const { return text || file || ids; }
   /// Call it before loading a model, so that a slip costs no download.
   [[nodiscard]] Input read(bool may_be_empty = false) const;
 };
@@ -68,6 +68,19 @@ struct TargetFlags {
 
   void declare(Flags& flags, const std::string& help);
   [[nodiscard]] std::optional<Input> read() const;
+};
+
+inline const std::vector<std::string> kKindNames = {"encoder", "decoder", "cross"};
+
+/// Which attention to look at.
+struct FocusFlags {
+  AttendOptions chosen;
+  std::string kind;
+  TargetFlags target;
+
+  void declare(Flags& flags, const std::string& default_kind);
+  [[nodiscard]] AttendOptions read() const;
+  void fill(ViewOptions& options) const;
 };
 
 /// An answer or a foil, as text or as an id.

@@ -17,6 +17,7 @@
 #include "clearhead/model.hpp"
 #include "clearhead/options.hpp"
 #include "clearhead/tokenizer.hpp"
+#include "clearhead/view.hpp"
 
 namespace clearhead {
 

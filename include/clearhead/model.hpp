@@ -20,6 +20,7 @@
 #include "clearhead/interpretation.hpp"
 #include "clearhead/options.hpp"
 #include "clearhead/tokenizer.hpp"
+#include "clearhead/view.hpp"
 
 namespace clearhead {
 
@@ -86,6 +87,8 @@ struct Run {
 
   /// A kept hook point, by its full name.
   const Array& operator[](const std::string& hook) const;
+  /// The HTML of a page that draws the attention patterns that were kept.
+  [[nodiscard]] std::string show(double max_mb = ViewOptions().max_mb) const;
 };
 
 struct PredictOptions {
@@ -167,6 +170,8 @@ class Model {
                                const PatchOptions& options = {}) const;
   [[nodiscard]] Lens lens(const Input& input, const LensOptions& options = {}) const;
   [[nodiscard]] HeadScores heads(const HeadsOptions& options = {}) const;
+  /// The HTML of a page with all the viewer's views of this text. It needs no network.
+  [[nodiscard]] std::string view(const Input& input, const ViewOptions& options = {}) const;
 
   [[nodiscard]] std::vector<std::string> weight_names() const;
   /// A copy, with TransformerLens's name and shape.

@@ -144,6 +144,7 @@ void bind_model(nb::module_& module) {
       .def("classify", method(&Model::classify))
       .def("patch", method(&Model::patch))
       .def("lens", method(&Model::lens))
+      .def("view", method(&Model::view))
       .def("search", search)
       .def("chat",
            [](const Model& self, const nb::dict& keywords) {
@@ -165,9 +166,26 @@ void bind_model(nb::module_& module) {
       });
 }
 
+/// `hooks` and `arrays` have an entry for each pattern that the run kept.
+nb::object show_run(const nb::dict& keywords) {
+  Run run;
+  std::vector<Hook> hooks;
+  std::vector<Array> arrays;
+  double max_mb = 0;
+  Keywords{keywords}("tokens", run.tokens)("source_tokens", run.source_tokens)(
+      "dropped", run.dropped)("model", run.origin.model)("dtype", run.dtype)("hooks", hooks)(
+      "arrays", arrays)("max_mb", max_mb);
+  for (size_t i = 0; i < hooks.size(); ++i) {
+    run.kept[hooks[i].name] = arrays.at(i);
+    run.parts[hooks[i].name] = hooks[i].where;
+  }
+  return convert(without_gil([&] { return run.show(max_mb); }));
+}
+
 void bind_functions(nb::module_& module) {
   Guarded{module}
       .def("version", [] { return convert(version()); })
+      .def("show_run", show_run)
       .def("load", opener(load))
       .def("info", opener(info))
       .def("pull", opener(pull))

@@ -90,6 +90,15 @@ void fill(const Keywords& given, HeadsOptions& options) {
       "edits", options.edits);
 }
 
+void fill(const Keywords& given, ViewOptions& options) {
+  given("token", options.token)("position", options.position)("to", options.to)(
+      "kind", options.kind)("layers", options.layers)("heads", options.heads)(
+      "target", options.target)("truncate", options.truncate)("edits", options.edits)(
+      "word", options.word)("sentences", options.sentences)("corrupt", options.corrupt)(
+      "answer", options.answer)("foil", options.foil)("attention_only", options.attention_only)(
+      "max_mb", options.max_mb);
+}
+
 void fill(const Keywords& given, BlendOptions& options) {
   given("vectors", options.vectors)("similarity", options.similarity);
   given("encoding", options.text.encoding);

@@ -19,6 +19,7 @@ void fill(const Keywords& given, ClassifyOptions& options);
 void fill(const Keywords& given, PatchOptions& options);
 void fill(const Keywords& given, LensOptions& options);
 void fill(const Keywords& given, HeadsOptions& options);
+void fill(const Keywords& given, ViewOptions& options);
 void fill(const Keywords& given, BlendOptions& options);
 void fill(const Keywords& given, AttentionOptions& options);
 

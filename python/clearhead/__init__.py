@@ -9,6 +9,7 @@ from clearhead.errors import AccessError, Error, InputError
 from clearhead.generation import Chat, GenerateOptions, Stream
 from clearhead.hooks import Edit, Hook, add, apply, at, replace, scale, zero
 from clearhead.model import Model, Path
+from clearhead.page import Page
 from clearhead.plain import attention, blend
 from clearhead.results import Generation, HookInfo, Info, Run
 from clearhead.tokenizer import Tokenizer
@@ -25,6 +26,7 @@ __all__ = [
     "HookInfo",
     "InputError",
     "Model",
+    "Page",
     "Run",
     "Stream",
     "Tokenizer",

@@ -1,7 +1,9 @@
 """A loaded model, and all that it can do."""
 
+import functools
 import json
 import os
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -24,6 +26,7 @@ from clearhead._inputs import (
 from clearhead.errors import InputError
 from clearhead.generation import Chat, GenerateOptions, Stream, generation_keywords
 from clearhead.hooks import Indices, as_indices
+from clearhead.page import Page
 from clearhead.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -47,6 +50,26 @@ def _each(given: Any, count: int, name: str) -> list[Any]:
     if many and len(items) != count:
         raise InputError(f"there are {count} inputs, but {name} has {len(items)} entries")
     return items if many else items * count
+
+
+def _view_again(
+    model: "weakref.ref[Model]", text: str | None, run: results.Run, max_mb: float
+) -> str | None:
+    """The whole viewer for an unedited run, with the layers and heads that it kept, if any."""
+    loaded = model()
+    patterns = run._patterns()
+    if loaded is None or any(where.positions for where in patterns.values()):
+        return None
+    heads = [where.heads for where in patterns.values()]
+    options = {
+        "layers": sorted({int(name.split(".")[1]) for name in patterns}),
+        "heads": sorted(set().union(*heads)) if all(heads) else [],
+        # With only its start token, the decoder has nothing to show: let the model write.
+        "target": run.ids if run.source_ids and len(run.ids) > 1 else None,
+        "truncate": run.dropped > 0,
+        "max_mb": max_mb,
+    }
+    return loaded._core.view(text or run.source_ids or run.ids, options)
 
 
 class Model:
@@ -160,6 +183,9 @@ class Model:
         }
         options |= {"edits_each": list(map(as_list, changes))} if for_each else {"edits": changes}
         runs = self._core.run(inputs, options)
+        for given, run in zip(inputs, runs, strict=True) if not changes else ():
+            text = given if isinstance(given, str) else None
+            results._repeatable[run] = functools.partial(_view_again, weakref.ref(self), text)
         return runs if many else runs[0]
 
     def attend(
@@ -422,3 +448,38 @@ class Model:
     ) -> results.HeadScores:
         """Previous-token, duplicate and induction scores, by default on repeated random tokens."""
         return self._core.heads(_keywords(locals()))
+
+    def view(
+        self,
+        input: Input,
+        *,
+        token: str | None = None,
+        position: int | None = None,
+        to: str | None = None,
+        layer: Indices = None,
+        head: Indices = None,
+        kind: Literal["encoder", "decoder", "cross"] | None = None,
+        target: Input | None = None,
+        truncate: bool = False,
+        edits: Edits = (),
+        word: str | None = None,
+        sentences: Sequence[str] = (),
+        corrupt: Input | None = None,
+        answer: Answer | None = None,
+        foil: Answer | None = None,
+        attention_only: bool = False,
+        max_mb: float = 25,
+    ) -> Page:
+        """All the viewer's views of a text, as a page for a notebook or a file.
+
+        It opens on `token` and `to`, as `attend` takes them. `word` and `sentences` replace the
+        corkboard's example, and `corrupt`, `answer` and `foil` that of patching.
+        """
+        options = _keywords(
+            locals(),
+            layers=as_indices(layer, "layer"),
+            heads=as_indices(head, "head"),
+            answer=as_token(answer),
+            foil=as_token(foil),
+        )
+        return Page(self._core.view(input, options))

@@ -1,12 +1,16 @@
 """What the model's methods return. Arrays are float32, and have no batch axis."""
 
 import difflib
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Literal
 
+from clearhead import _core
 from clearhead._arrays import Floats
 from clearhead.errors import NotKeptError
+from clearhead.page import Page
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,33 @@ class Run(_Keeper):
     parts: dict[str, Where]
     origin: Origin
     dtype: str
+
+    def show(self, *, height: int = 760, max_mb: float = 25) -> Page:
+        """Draws the run in a notebook, and returns the page.
+
+        It has all the viewer's views if the run can be repeated: it had no edits, and its model is
+        still loaded. Otherwise it has the attention patterns that the run kept.
+        """
+        repeat = _repeatable.get(self)
+        source = repeat(self, max_mb) if repeat else None
+        return Page(source or self._draw_kept(max_mb), height)._show_in_notebook()
+
+    def _patterns(self) -> dict[str, Where]:
+        names = [name for name in self.kept if name.endswith("hook_pattern")]
+        return {name: self.parts.get(name, Where([], [])) for name in names}
+
+    def _draw_kept(self, max_mb: float) -> str:
+        patterns = self._patterns()
+        hooks = [SimpleNamespace(name=name, **vars(where)) for name, where in patterns.items()]
+        arrays = [self.kept[name] for name in patterns]
+        given = {"model": self.origin.model, "hooks": hooks, "arrays": arrays, "max_mb": max_mb}
+        return _core.show_run(vars(self) | given)
+
+
+# Kept beside the runs and not in them, so that a run pickles and compares as plain data.
+_repeatable: weakref.WeakKeyDictionary[Run, Callable[[Run, float], str | None]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,14 +71,6 @@ std::vector<int> special_positions(const Model::Impl& impl, const Prompt& prompt
   return positions;
 }
 
-/// What the model writes for this source, as the ids that its decoder read along the way.
-Input own_target(const Model& model, const Input& input, const AttendOptions& options) {
-  Generation written =
-      model.generate(input, {.seed = 0, .truncate = options.truncate, .edits = options.edits});
-  if (!written.ids.empty()) written.ids.pop_back();
-  return written.ids;
-}
-
 }  // namespace
 
 Attention Model::attend(const Input& input, const AttendOptions& options) const {
@@ -92,8 +84,9 @@ Attention Model::attend(const Input& input, const AttendOptions& options) const 
                    .heads = choose(options.heads, stack.shape.heads, "head")};
 
   const bool needs_target = stack.side == Side::decoder && !options.target;
-  Reading reading(*impl_, input, impl_->fit(options.truncate, Fit::Keep::start),
-                  needs_target ? own_target(*this, input, options) : options.target);
+  Reading reading(
+      *impl_, input, impl_->fit(options.truncate, Fit::Keep::start),
+      needs_target ? own_target(*this, input, options.truncate, options.edits) : options.target);
   const Prompt& queries = stack.side == Side::encoder ? reading.source : reading.prompt;
   const Prompt& keys =
       has_encoder && kind != AttentionKind::decoder ? reading.source : reading.prompt;

@@ -82,7 +82,7 @@ Array matrix(size_t rows, int cols) {
   return Array({rows, static_cast<size_t>(cols)});
 }
 
-Tensor view(Array& array) {
+Tensor as_tensor(Array& array) {
   return Tensor::dense(array.data(), static_cast<int>(array.shape()[0]),
                        static_cast<int>(array.shape()[1]));
 }
@@ -134,7 +134,7 @@ Comparison compare_word(const Model::Impl& impl, const std::vector<Input>& input
   Context context(impl.transformer.backend());
   read_token_vectors(impl.transformer, context, texts.batch, places,
                      [&](size_t text, size_t place, Tensor rows) {
-                       float* sum = view(sums).row(static_cast<int>(place * count + text));
+                       float* sum = as_tensor(sums).row(static_cast<int>(place * count + text));
                        for (const int position : result.positions[text]) {
                          for (int i = 0; i < rows.cols; ++i) sum[i] += rows.row(position)[i];
                        }
@@ -143,7 +143,7 @@ Comparison compare_word(const Model::Impl& impl, const std::vector<Input>& input
   result.similarity = Array({count, count});
   for (size_t place = 0; place < places.size(); ++place) {
     fill_cosines(
-        view(sums).slice_rows(static_cast<int>(place * count), static_cast<int>(count)),
+        as_tensor(sums).slice_rows(static_cast<int>(place * count), static_cast<int>(count)),
         place < layers ? result.by_layer.data() + place * count * count : result.similarity.data());
   }
   return result;
@@ -169,7 +169,7 @@ Embeddings Model::embed(const std::vector<Input>& inputs, const EmbedOptions& op
   Context context(model.backend());
   read_token_vectors(
       model, context, texts.batch, {&place, 1}, [&](size_t text, size_t /*place*/, Tensor rows) {
-        float* out = view(result.vectors).row(static_cast<int>(first_row[text]));
+        float* out = as_tensor(result.vectors).row(static_cast<int>(first_row[text]));
         if (options.tokens) {
           std::copy(rows.data, rows.row(rows.rows), out);
         } else {
@@ -181,11 +181,11 @@ Embeddings Model::embed(const std::vector<Input>& inputs, const EmbedOptions& op
   if (!options.tokens && !place) {
     Array pooled = result.vectors;
     result.vectors = matrix(inputs.size(), embedder.final_width(width));
-    embedder.finish(context, view(pooled), view(result.vectors));
+    embedder.finish(context, as_tensor(pooled), as_tensor(result.vectors));
   } else if (!options.tokens && embedder.normalizes()) {
-    normalize_rows(view(result.vectors));
+    normalize_rows(as_tensor(result.vectors));
   }
-  if (options.normalize) normalize_rows(view(result.vectors));
+  if (options.normalize) normalize_rows(as_tensor(result.vectors));
   return result;
 }
 
@@ -195,7 +195,7 @@ Comparison Model::compare(const std::vector<Input>& inputs, const CompareOptions
   if (!options.word.empty()) return compare_word(*impl_, inputs, options);
   Comparison result{.similarity = matrix(inputs.size(), static_cast<int>(inputs.size()))};
   Embeddings embeddings = embed(inputs, options.embed);
-  fill_cosines(view(embeddings.vectors), result.similarity.data());
+  fill_cosines(as_tensor(embeddings.vectors), result.similarity.data());
   result.cut = embeddings.cut;
   result.limit = embeddings.limit;
   return result;

@@ -83,6 +83,8 @@ struct Model::Impl {
   std::optional<std::string> chat_template;  ///< From chat_template.jinja.
   std::optional<int> classifier_limit;       ///< If set, longer inputs are cut and not refused.
 
+  static const Impl& of(const Model& model) { return *model.impl_; }
+
   [[nodiscard]] const Spec& spec() const { return transformer.spec(); }
   [[nodiscard]] const Tokenizer::Impl& require_tokenizer() const { return tokenizer.require(); }
   /// Throws unless the model has one of these heads, and suggests a model that can do `task`.
@@ -105,6 +107,8 @@ struct Model::Impl {
   /// The one token, or the classifier's label, that `input` names. `role` is for messages.
   [[nodiscard]] int output_id(const Input& input, std::string_view role) const;
   [[nodiscard]] std::vector<Candidate> likeliest(const Distribution& distribution, int top) const;
+  /// The same for each row of [row, vocab] logits.
+  [[nodiscard]] std::vector<std::vector<Candidate>> likeliest(Array logits, int top) const;
 
   [[nodiscard]] std::string label(int id) const;
   [[nodiscard]] std::vector<std::string> labels(const std::vector<int>& ids) const;

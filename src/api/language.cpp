@@ -61,6 +61,22 @@ std::vector<Candidate> Model::Impl::likeliest(const Distribution& distribution, 
   return candidates;
 }
 
+std::vector<std::vector<Candidate>> Model::Impl::likeliest(Array logits, int top) const {
+  const Backend& backend = transformer.backend();
+  const auto cols = static_cast<int>(logits.shape()[1]);
+  Context context(backend);
+  const Tensor scores = context.arena.tensor(1, cols);
+  Distribution distribution;
+  std::vector<std::vector<Candidate>> rows;
+  for (size_t row = 0; row < logits.shape()[0]; ++row) {
+    const ArenaScope scope(context.arena);
+    backend.copy(Tensor::dense(logits.data() + row * cols, 1, cols), scores);
+    distribution.read(backend, context, scores);
+    rows.push_back(likeliest(distribution, top));
+  }
+  return rows;
+}
+
 Predictions Model::predict(const Input& input, const PredictOptions& options) const {
   impl_->require_head({HeadKind::next_token, HeadKind::masked_token}, "predict tokens",
                       "openai-community/gpt2, or google-bert/bert-base-uncased for masks");

@@ -75,19 +75,9 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
               .positions = seen.parts.at(streams[0]).positions,
               .dropped = seen.dropped};
   if (options.answer) result.metric = Array({streams.size()});
-  Context context(model.backend());
-  Distribution distribution;
   for (size_t layer = 0; layer < streams.size(); ++layer) {
     Array logits = unembed(seen[streams[layer]]);
-    const auto cols = static_cast<int>(logits.shape()[1]);
-    auto& row_guesses = result.guesses.emplace_back();
-    for (size_t row = 0; row < result.positions.size(); ++row) {
-      const ArenaScope scope(context.arena);
-      const Tensor scores = context.arena.tensor(1, cols);
-      model.backend().copy(Tensor::dense(logits.data() + row * cols, 1, cols), scores);
-      distribution.read(model.backend(), context, scores);
-      row_guesses.push_back(impl_->likeliest(distribution, options.top));
-    }
+    result.guesses.push_back(impl_->likeliest(logits, options.top));
     if (options.answer)
       result.metric.data()[layer] = logits.data()[answer] - (foil ? logits.data()[*foil] : 0);
     if (options.on_progress) options.on_progress({"reading layers", layer + 1, streams.size()});

@@ -34,4 +34,10 @@ Sequence Reading::begin(Context& context, int outputs) {
   return sequence;
 }
 
+Input own_target(const Model& model, const Input& source, bool truncate, const Edits& edits) {
+  Generation written = model.generate(source, {.seed = 0, .truncate = truncate, .edits = edits});
+  if (!written.ids.empty()) written.ids.pop_back();
+  return written.ids;
+}
+
 }  // namespace clearhead

@@ -29,4 +29,7 @@ class Reading {
   std::optional<KvCache> offered_;
 };
 
+/// What an encoder-decoder writes for this source, as the ids that its decoder read along the way.
+Input own_target(const Model& model, const Input& source, bool truncate, const Edits& edits);
+
 }  // namespace clearhead

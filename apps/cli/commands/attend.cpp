@@ -1,52 +1,43 @@
-#include <algorithm>
-
 #include "cli/attention_report.h"
 #include "cli/commands.h"
 #include "cli/common.h"
+#include "cli/page_flags.h"
 
 namespace clearhead::cli {
 namespace {
 
-const std::vector<std::string> kKindNames = {"encoder", "decoder", "cross"};
-
 struct Attend {
   InputFlags input;
-  TargetFlags target;
-  std::string kind;
+  FocusFlags focus;
   ModelFlags model;
-  AttendOptions options;
+  PageFlags page;
   int top = 8;
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("--token", "WORD", options.token, "Show where this word looks");
-    flags.add("--position", "P", options.position, "The same for the token at this position");
-    flags.add("--to", "WORD", options.to, "Rank the heads by their weight on this word");
-    flags.add("--layer", "L", options.layers, "Only these layers, as in 4 or 4,5");
-    flags.add("--head", "H", options.heads, "Only these heads");
+    focus.declare(flags, "(default: cross with --target, else encoder)");
     flags.add("--top", "K", top, "How many heads to list (default 8)");
-    flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
-    flags.choice("--kind", kKindNames, kind,
-                 "Of an encoder-decoder (default: cross with --target, else encoder)");
-    target.declare(flags, "Its output; by default the model writes one");
+    page.declare(flags, "Also save a page that draws it");
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
 
   void run() {
-    if (options.position && !options.token.empty()) {
-      throw UsageError("give --token or --position, not both");
-    }
+    AttendOptions options = focus.read();
     require_at_least("--top", top, 0);
-    if (!kind.empty())
-      options.kind =
-          static_cast<AttentionKind>(std::ranges::find(kKindNames, kind) - kKindNames.begin());
-    options.target = target.read();
     const Input text = input.read(model.options.bos);
+    ViewOptions drawing{.attention_only = true};
+    focus.fill(drawing);
+    page.prepare(drawing);
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     options.weights = model.json;
     const Attention attention = loaded.attend(text, options);
+    if (page.wanted()) {
+      drawing.kind = attention.kind;
+      drawing.edits = options.edits;
+      page.save(loaded.view(text, drawing));
+    }
     warn_if_cut(attention.dropped);
     if (model.json) {
       write_json(loaded, attention);

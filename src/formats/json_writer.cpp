@@ -1,13 +1,12 @@
-#include "cli/json_writer.h"
+#include "formats/json_writer.h"
 
 #include <array>
 #include <charconv>
 #include <cmath>
 
-#include "cli/terminal.h"
 #include "formats/json.h"
 
-namespace clearhead::cli {
+namespace clearhead {
 namespace {
 
 /// The fewest digits that read back as the same number.
@@ -20,24 +19,15 @@ std::string shortest(Number number) {
 
 }  // namespace
 
-JsonWriter::JsonWriter(const Origin& origin, const std::string& dtype) : JsonWriter() {
-  const auto if_any = [](const std::string& text) {
-    return text.empty() ? std::nullopt : std::optional(text);
-  };
-  field("model", if_any(origin.model));
-  field("revision", if_any(origin.revision));
-  field("dtype", dtype);
-}
-
 void JsonWriter::finish() {
   close('}');
-  print(buffer_ + "\n");
+  output_(buffer_ + "\n");
 }
 
 void JsonWriter::literal(std::string_view text) {
   constexpr size_t kBufferBytes = 65536;
   if (buffer_.size() > kBufferBytes) {
-    print(buffer_);
+    output_(buffer_);
     buffer_.clear();
   }
   if (needs_comma_) buffer_ += ',';
@@ -76,4 +66,4 @@ const float* JsonWriter::nested(const float* data, std::span<const size_t> shape
   return data;
 }
 
-}  // namespace clearhead::cli
+}  // namespace clearhead

@@ -1,22 +1,23 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "clearhead/clearhead.hpp"
+#include "clearhead/array.hpp"
 
-namespace clearhead::cli {
+namespace clearhead {
 
-/// Streams one JSON object to stdout. Attention can be gigabytes, so no tree is built first.
+/// Streams one JSON object to a sink. Attention can be gigabytes, so no tree is built first.
 class JsonWriter {
  public:
-  JsonWriter() { open('{'); }
-  /// Starts with the fields that say where a result came from.
-  JsonWriter(const Origin& origin, const std::string& dtype);
+  using Output = std::function<void(std::string_view)>;
+
+  explicit JsonWriter(Output output) : output_(std::move(output)) { open('{'); }
   void finish();
 
   JsonWriter& key(std::string_view name);
@@ -56,7 +57,10 @@ class JsonWriter {
     nested(array.data() + index * (array.size() / array.shape()[0]),
            std::span(array.shape()).subspan(1));
   }
-  void value(std::integral auto number) { literal(std::to_string(number)); }
+  template <std::integral Whole>
+  void value(Whole number) {
+    literal(std::same_as<Whole, bool> ? (number ? "true" : "false") : std::to_string(number));
+  }
   template <typename Item>
   void value(const std::vector<Item>& items) {
     list(items, [this](const Item& item) { value(item); });
@@ -66,12 +70,15 @@ class JsonWriter {
     item ? value(*item) : null();
   }
 
- private:
+  /// A value that is JSON already.
   void literal(std::string_view text);
+
+ private:
   const float* nested(const float* data, std::span<const size_t> shape);
 
+  Output output_;
   std::string buffer_;
   bool needs_comma_ = false;
 };
 
-}  // namespace clearhead::cli
+}  // namespace clearhead

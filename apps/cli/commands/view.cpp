@@ -1,0 +1,146 @@
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "base/error.h"
+#include "base/system.h"
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "cli/page_flags.h"
+#include "cli/terminal.h"
+#include "server/viewer_service.h"
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): macOS has it in no header.
+
+namespace clearhead::cli {
+namespace {
+
+constexpr int kViewerPort = 7117;
+constexpr const char* kLoopback = "127.0.0.1";
+
+std::atomic<bool> viewer_stopped = false;
+
+void stop_viewer(int signal) {
+  viewer_stopped = true;
+  (void)std::signal(signal, SIG_DFL);  // A second one ends the process at once.
+}
+
+server::Socket listen_for_browsers(std::optional<int> port) {
+  try {
+    return server::Socket::listen(kLoopback, port.value_or(kViewerPort));
+  } catch (const Error&) {
+    if (port) throw;
+    return server::Socket::listen(kLoopback, 0);
+  }
+}
+
+void open_in_browser(std::string url) {
+#ifdef __APPLE__
+  std::string opener = "open";
+#else
+  // Without a display, xdg-open would start a text browser over our terminal.
+  if (!environment("DISPLAY") && !environment("WAYLAND_DISPLAY")) return;
+  std::string opener = "xdg-open";
+#endif
+  const std::array<char*, 3> arguments = {opener.data(), url.data(), nullptr};
+  pid_t child = 0;
+  if (posix_spawnp(&child, opener.c_str(), nullptr, nullptr, arguments.data(), environ) == 0)
+    std::thread([child] { waitpid(child, nullptr, 0); }).detach();
+}
+
+struct View {
+  InputFlags input;
+  FocusFlags focus;
+  ModelFlags model;
+  PageFlags page;
+  ViewOptions options;
+  std::optional<std::string> corrupt;
+  TokenFlag answer;
+  TokenFlag foil;
+  std::optional<int> port;
+  bool no_browser = false;
+  bool no_model = false;
+
+  void declare(Flags& flags) {
+    input.declare(flags);
+    page.declare(flags, "Save all the views as one page, in place of serving them");
+    flags.add("--port", "N", port,
+              fmt::format("On {} (default {}, or any that is free)", kLoopback, kViewerPort));
+    flags.add("--no-browser", no_browser, "Only print the address");
+    flags.add("--no-model", no_model, "Only the views that need no model, and no download");
+    flags.group("Attention");
+    focus.declare(flags, "(default cross)");
+    flags.group("In place of the other views' examples");
+    flags.add("--word", "WORD", options.word, "For the corkboard,");
+    flags.add("--sentence", "TEXT", options.sentences, "with two or more sentences that hold it");
+    flags.add("--corrupt", "TEXT", corrupt, "Patch the text into this one");
+    answer.declare(flags, "--answer", "Default: the text's likeliest token");
+    foil.declare(flags, "--foil", "Default: the corrupt text's");
+    model.declare(flags, kGpt2);
+    model.declare_zero(flags);
+  }
+
+  void check() const {
+    if (port && (*port < 0 || *port > 65535)) throw UsageError("--port must be from 0 to 65535");
+    if (port && page.wanted()) throw UsageError("give --html or --port, not both");
+    if (model.json && page.wanted()) throw UsageError("give --html or --json, not both");
+    if (no_model && (input.given() || !model.name.empty()))
+      throw UsageError("--no-model takes no text and no -m");
+    if (answer.read().size() > 1 || foil.read().size() > 1)
+      throw UsageError("give one --answer and one --foil at most");
+  }
+
+  void run() {
+    check();
+    focus.fill(options);
+    if (corrupt) options.corrupt = *corrupt;
+    for (const Input& token : answer.read()) options.answer = token;
+    for (const Input& token : foil.read()) options.foil = token;
+    const std::optional<Input> text =
+        input.given() ? std::optional(input.read(model.options.bos)) : std::nullopt;
+    page.prepare(options);
+    const std::optional<server::Socket> listener =
+        page.wanted() ? std::nullopt : std::optional(listen_for_browsers(port));
+
+    model.options.heartbeat = [] {
+      if (viewer_stopped) fail(ErrorKind::io, "the viewer has stopped");
+      server::abandon_if_client_left();
+    };
+    const std::optional<Model> loaded = no_model ? std::nullopt : std::optional(model.load());
+    if (loaded) options.edits = model.edits(*loaded);
+    const viewer::Viewer viewer(loaded, text, options);
+    if (!listener) return page.save(viewer.saved_page());
+    serve(*listener, server::ViewerService(viewer), loaded ? loaded->origin() : Origin{});
+  }
+
+  void serve(const server::Socket& listener, const server::Service& service,
+             const Origin& origin) const {
+    for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, stop_viewer);
+    const std::string url = fmt::format("http://{}:{}/", kLoopback, listener.port());
+    if (model.json) {
+      JsonWriter json = model.begin_json(origin);
+      json.field("url", url);
+      json.finish();
+    } else {
+      print_line("{}", url);
+    }
+    flush();
+    note("the viewer is at that address; Ctrl-C stops it");
+    if (!no_browser && stdout_is_terminal()) open_in_browser(url);
+    server::serve(listener, service, {}, viewer_stopped);
+  }
+};
+
+}  // namespace
+
+Command view_command() {
+  return make_command<View>(
+      "view", "Draw the model at work, in a browser",
+      R"(view "The animal didn't cross the street because it was too tired")");
+}
+
+}  // namespace clearhead::cli

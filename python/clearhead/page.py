@@ -1,0 +1,58 @@
+"""The viewer as a page, for a notebook or a file."""
+
+import html
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from clearhead.errors import make_error
+
+
+class Page:
+    """One self-contained web page. A notebook draws it; elsewhere, `save` it and open the file."""
+
+    def __init__(self, source: str, height: int = 760) -> None:
+        self.html = source
+        self.height = height  # Of its frame in a notebook, in pixels.
+        self._shown_in: int | None = None
+
+    def __repr__(self) -> str:
+        return f'<clearhead.Page of {len(self.html) / 1e6:.1f} MB; .save("page.html") writes it>'
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the file whole, or not at all."""
+        target = Path(path).resolve()
+        try:
+            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+                draft = Path(folder, "page")
+                draft.write_text(self.html, encoding="utf-8")
+                draft.replace(target)
+        except OSError as error:
+            raise make_error("io", f"cannot write {os.fspath(path)}: {error.strerror}") from error
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's scripts and styles apart from the notebook's.
+        return (
+            f'<iframe title="clearhead" sandbox="allow-scripts allow-downloads" '
+            f'style="width: 100%; height: {int(self.height)}px; border: 0" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+    def _ipython_display_(self) -> None:
+        # As a cell's last value, it would otherwise appear a second time.
+        shell = sys.modules["IPython"].get_ipython()
+        if self._shown_in != shell.execution_count:
+            self._publish()
+
+    def _publish(self) -> None:
+        bundle = {"text/html": self._repr_html_(), "text/plain": repr(self)}
+        sys.modules["IPython.display"].publish_display_data(bundle)
+
+    def _show_in_notebook(self) -> "Page":
+        """Draws it at once, so that it appears from inside a loop too."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if shell is not None:
+            self._publish()
+            self._shown_in = shell.execution_count
+        return self

@@ -1,0 +1,204 @@
+#include "view/desk.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "view/experiments.h"
+
+namespace clearhead::viewer {
+namespace {
+
+void describe_model(Answer& out, const Model& model) {
+  const Model::Impl& impl = Model::Impl::of(model);
+  const Spec& spec = impl.spec();
+  constexpr std::array kPositionNames = {"none", "learned", "sinusoidal", "rotary"};
+  std::vector<std::string> positions = {kPositionNames[static_cast<size_t>(spec.positions.kind)]};
+  if (spec.positions.buckets > 0) positions.emplace_back("relative");
+  const Tokenizer::Impl* tokenizer = impl.tokenizer.get();
+  const std::optional<int> mask = tokenizer != nullptr && spec.head.kind == HeadKind::masked_token
+                                      ? tokenizer->special("mask_token")
+                                      : std::nullopt;
+  out.key("model").open('{');
+  out.field("kind", model.config().kind);
+  out.field("output", model.config().output);
+  out.field("tokenizer", tokenizer != nullptr);
+  out.field("mask", mask ? impl.label(*mask) : "");
+  out.field("positions", positions);
+  out.field("norm_after", spec.placement == NormPlacement::after);
+  out.field("parallel", spec.parallel);
+  out.field("gated", spec.gated);
+  out.field("sites", patch_sites(spec));
+  out.close('}');
+}
+
+}  // namespace
+
+Desk::Desk(std::optional<Model> model, std::optional<Input> text, ViewOptions options)
+    : model_(std::move(model)), options_(std::move(options)), is_example_(!text) {
+  if (options_.word.empty() != options_.sentences.empty())
+    fail(ErrorKind::invalid_argument, "the corkboard needs both a word and its sentences");
+  if (!options_.corrupt && (options_.answer || options_.foil))
+    fail(ErrorKind::invalid_argument, "an answer or a foil needs a corrupt text to patch into");
+  if (!model_) return;
+  const Model::Impl& impl = Model::Impl::of(*model_);
+  Examples& examples = examples_.emplace(impl);
+  subject_ = Subject::from(impl.spec(), text.value_or(examples.text), options_);
+  subject_->truncate =
+      subject_->truncate ||
+      (is_example_ && impl.prepare(examples.text, {}).size() > impl.spec().context);
+  if (!options_.word.empty()) {
+    examples.word = options_.word;
+    examples.sentences = options_.sentences;
+  }
+  if (options_.corrupt) {
+    examples.clean = subject_->text;
+    examples.corrupt = *options_.corrupt;
+  }
+}
+
+const Model& Desk::require_model() const {
+  if (model_) return *model_;
+  fail(ErrorKind::invalid_argument, "this view needs a model, and none is loaded");
+}
+
+const Subject& Desk::opening_subject() const {
+  (void)require_model();
+  return *subject_;
+}
+
+const std::pair<AttentionKind, HeadLink>& Desk::opening_link() {
+  if (link_) return *link_;
+  const Model& model = require_model();
+  const Spec& spec = Model::Impl::of(model).spec();
+  const Subject& subject = opening_subject();
+  AttendOptions request{
+      options_.token, options_.position, options_.to,   options_.layers, options_.heads,
+      false,          subject.truncate,  options_.kind, subject.target,  subject.edits(spec)};
+  if (spec.encoder && !request.kind) request.kind = AttentionKind::cross;
+  const bool chosen = !request.token.empty() || request.position || !request.to.empty();
+  if (is_example_ && !chosen && !subject.truncate) {
+    request.token = examples_->token;
+    request.to = examples_->to;
+  }
+  const Attention attention = model.attend(subject.text, request);
+  const Focus& focus = attention.focus.front();
+  const int last = focus.positions.back();
+  return link_.emplace(attention.kind,
+                       focus.heads.empty()
+                           ? HeadLink{attention.layers.front(), attention.heads.front(), 0, last, 0}
+                           : focus.heads.front());
+}
+
+int Desk::opening_query(AttentionKind kind, int count) {
+  const auto& [opening_kind, link] = opening_link();
+  const bool same_tokens =
+      (kind == AttentionKind::encoder) == (opening_kind == AttentionKind::encoder);
+  return same_tokens ? link.query : count - 1;
+}
+
+void Desk::introduce(Answer& out) {
+  if (!model_) return;
+  out.field("name", model_->origin().model);
+  out.field("dtype", model_->runtime().dtype);
+  describe_model(out, *model_);
+  out.key("opening").open('{');
+  write_opening(out);
+  out.close('}');
+}
+
+void Desk::write_opening(Answer& out) {
+  const auto& [kind, link] = opening_link();
+  const Subject& subject = opening_subject();
+  out.field("kind", name_of(kind));
+  out.field("layer", link.layer);
+  out.field("head", link.head);
+  out.field("query", link.query);
+  out.field("key", link.key);
+  write_input(out, "text", subject.text);
+  write_input(out, "target", subject.target);
+  out.field("edited", !subject.other_edits.empty());
+  out.key("off").objects(subject.off, [&](const Head& head) {
+    out.field("kind", name_of(head.kind));
+    out.field("layer", head.layer);
+    out.field("head", head.head);
+  });
+  out.field("word", examples_->word);
+  out.field("sentences", examples_->sentences);
+  write_input(out, "first", examples_->first);
+  write_input(out, "second", examples_->second);
+  write_input(out, "clean", examples_->clean);
+  write_input(out, "corrupt", examples_->corrupt);
+  write_input(out, "answer", options_.answer);
+  write_input(out, "foil", options_.foil);
+}
+
+std::shared_ptr<const Study> Desk::study(const Json& question,
+                                         const std::function<void(double)>& admit) {
+  const Model& model = require_model();
+  Subject subject = opening_subject().changed_by(Model::Impl::of(model).spec(), question);
+  const std::scoped_lock lock(studying_);
+  if (!study_ || !study_->subject().same_as(subject)) {
+    study_.reset();  // Patterns are large, so the old ones go first.
+    study_ = std::make_shared<const Study>(model, std::move(subject), options_, admit);
+  }
+  return study_;
+}
+
+const Walk& Desk::walk(const std::shared_ptr<const Study>& study, AttentionKind kind,
+                       int position) {
+  if (walk_ && walked_.lock() == study && walk_->follows(kind, position)) return *walk_;
+  walked_ = study;
+  return walk_.emplace(require_model(), *study, kind, position);
+}
+
+std::string Desk::answer(std::string_view name, const Json& question, Packing packing) {
+  std::string text;
+  Answer out(text, packing);
+  write_answer(out, name, question);
+  out.finish();
+  return text;
+}
+
+void Desk::write_answer(Answer& out, std::string_view name, const Json& question) {
+  if (name == "example") return write_blend_example(out);
+  if (name == "blend") return write_blend(out, question);
+  if (name == "positions") return write_position_patterns(out, model());
+  if (name != "corkboard" && name != "order" && name != "patch")
+    return write_about_study(out, name, question);
+
+  const std::scoped_lock lock(running_);
+  if (name == "corkboard") return write_corkboard(out, require_model(), question);
+  if (name == "order") return write_word_order(out, require_model(), question);
+  write_patch(out, require_model(), question);
+}
+
+void Desk::write_about_study(Answer& out, std::string_view name, const Json& question) {
+  const Model& model = require_model();
+  const Spec& spec = Model::Impl::of(model).spec();
+  const std::shared_ptr<const Study> studied = study(question);
+  const auto kind = [&] { return read_kind(spec, question["kind"]); };
+  const auto patterns = [&]() -> const Patterns& { return studied->patterns(kind()); };
+  const auto layer = [&] {
+    return question["layer"].as_int(0, stack_of(spec, kind()).depth() - 1);
+  };
+  const auto head = [&] {
+    return question["head"].as_int(0, stack_of(spec, kind()).shape.heads - 1);
+  };
+  const auto query = [&] { return question["query"].as_int(0, patterns().queries() - 1); };
+
+  if (name == "study") return describe_patterns(out, studied->patterns(), studied->run());
+  if (name == "pattern") return patterns().write_head(out, layer(), head());
+  if (name == "overview") return patterns().write_overview(out);
+  if (name == "rows") return patterns().write_rows(out, query());
+
+  const std::scoped_lock lock(running_);
+  if (name == "outcome") return write_outcome(out, model, *studied);
+  if (name == "lens") return write_lens(out, model, *studied, question["page"].as_int());
+  if (name == "head") return walk(studied, kind(), query()).write_head(out, layer(), head());
+  if (name == "block") return walk(studied, kind(), query()).write_block(out, layer());
+  if (name == "stack") return walk(studied, kind(), query()).write_stack(out);
+  fail(ErrorKind::invalid_argument, "the viewer has no question named {}", quote(name));
+}
+
+}  // namespace clearhead::viewer

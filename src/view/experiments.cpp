@@ -1,0 +1,133 @@
+#include "view/experiments.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "view/walk.h"
+
+namespace clearhead::viewer {
+namespace {
+
+constexpr size_t kMostSentences = 8;
+constexpr int kSentenceTokens = 256;
+constexpr int kPatchTokens = 64;
+constexpr int kLensGuesses = 3;
+
+Array read_table(const Json& rows) {
+  std::vector<float> values;
+  for (const Json& row : rows.items()) {
+    for (const Json& cell : row.items()) values.push_back(static_cast<float>(cell.as_number()));
+  }
+  if (values.empty()) rows.reject("it must be a table of numbers", ErrorKind::invalid_argument);
+  return {{rows.size(), values.size() / rows.size()}, values};
+}
+
+/// The two likeliest tokens or labels, at the place where patching measures.
+std::vector<Candidate> favourites(const Model& model, const Input& text) {
+  const Model::Impl& impl = Model::Impl::of(model);
+  if (impl.spec().head.kind == HeadKind::labels)
+    return impl.likeliest(model.run(text).logits, 2).front();
+  return model.predict(text, {.top = 2}).predictions.front().candidates;
+}
+
+}  // namespace
+
+void write_blend_example(Answer& out) {
+  const Blend example = blend("river money bank");
+  const size_t count = example.words.size();
+  Array similarity({count, count});
+  for (size_t i = 0; i < similarity.size(); ++i)
+    similarity.data()[i] = example.weights.data()[i] / example.weights.at({i / count, i / count});
+  out.field("words", example.words);
+  out.field("vectors", example.inputs);
+  out.field("similarity", similarity);
+}
+
+void write_blend(Answer& out, const Json& question) {
+  const Blend result = blend(read_table(question["vectors"]), read_table(question["similarity"]));
+  out.field("weights", result.weights);
+  out.field("vectors", result.vectors);
+}
+
+void write_corkboard(Answer& out, const Model& model, const Json& question) {
+  const std::string& word = question["word"].as_string();
+  if (word.empty()) fail(ErrorKind::invalid_argument, "name a word that the sentences share");
+  const std::vector<Json> given = question["sentences"].items();
+  if (given.size() < 2 || given.size() > kMostSentences) {
+    fail(ErrorKind::invalid_argument, "the corkboard takes 2 to {} sentences, not {}",
+         kMostSentences, given.size());
+  }
+  std::vector<Input> sentences;
+  for (const Json& sentence : given) {
+    require_length(Model::Impl::of(model), sentences.emplace_back(sentence.as_string()),
+                   kSentenceTokens, "a sentence");
+  }
+  out.field("cosines", model.compare(sentences, {.word = word}).by_layer);
+}
+
+void write_lens(Answer& out, const Model& model, const Study& study, int page) {
+  const Spec& spec = Model::Impl::of(model).spec();
+  if (!gives_guesses(spec)) {
+    fail(
+        ErrorKind::unsupported,
+        "this model predicts no tokens, so there is nothing to read; try -m openai-community/gpt2");
+  }
+  // A classifier reads only the first token.
+  const int tokens = spec.head.labels.empty() ? static_cast<int>(study.run().ids.size()) : 1;
+  const int pages = (tokens + kLensPage - 1) / kLensPage;
+  const int first = std::min(page, pages - 1) * kLensPage;
+  std::vector<int> positions(std::min(kLensPage, tokens - first));
+  std::iota(positions.begin(), positions.end(), first);
+  const Subject& subject = study.subject();
+  const Lens lens = model.lens(subject.text, {.top = kLensGuesses,
+                                              .positions = positions,
+                                              .target = study.target(),
+                                              .truncate = subject.truncate,
+                                              .edits = subject.edits(spec)});
+  out.field("positions", lens.positions);
+  out.key("guesses").list(lens.guesses, [&](const auto& layer) {
+    out.list(layer, [&](const std::vector<Candidate>& guesses) { out.candidates(guesses); });
+  });
+}
+
+std::vector<std::string> patch_sites(const Spec& spec) {
+  if (spec.encoder) return {"cross.head", "encoder.head", "encoder.resid", "encoder.mlp"};
+  return {"head", "resid", "mlp"};
+}
+
+void write_patch(Answer& out, const Model& model, const Json& question) {
+  const Model::Impl& impl = Model::Impl::of(model);
+  impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
+                    "give an answer to measure", "openai-community/gpt2");
+  const Input clean = read_input(question["clean"]).value_or("");
+  const Input corrupt = read_input(question["corrupt"]).value_or("");
+  require_length(impl, clean, kPatchTokens, "the clean text");
+  require_length(impl, corrupt, kPatchTokens, "the corrupt text");
+
+  const auto named = [&](const char* role) -> std::optional<int> {
+    const std::optional<Input> given = read_input(question[role]);
+    return given ? std::optional(impl.output_id(*given, role)) : std::nullopt;
+  };
+  const int answer = named("answer").value_or(favourites(model, clean).front().id);
+  std::optional<int> foil = named("foil");
+  for (const Candidate& candidate : favourites(model, corrupt)) {
+    if (!foil && candidate.id != answer) foil = candidate.id;
+  }
+  PatchCase experiment{clean, corrupt, Input{answer}};
+  if (foil) experiment.foil = Input{*foil};
+  const Patching result = model.patch({experiment}, {.site = question["site"].as_string()});
+
+  const std::vector<std::string>& labels = impl.spec().head.labels;
+  const auto label = [&](int id) { return labels.empty() ? impl.label(id) : labels[id]; };
+  out.field("answer", label(answer));
+  out.field("foil", foil ? std::optional(label(*foil)) : std::nullopt);
+  out.field("clean", result.clean.front());
+  out.field("corrupt", result.corrupt.front());
+  out.field("by", result.by == PatchAxis::head ? "head" : "position");
+  out.field("tokens", result.tokens.front());
+  out.key("effects").slice(result.effects, 0);
+  out.key("recovered").slice(result.recovered, 0);
+}
+
+}  // namespace clearhead::viewer

@@ -1,0 +1,196 @@
+#include "view/viewer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "view/desk.h"
+#include "view/experiments.h"
+#include "view/page.h"
+
+namespace clearhead::viewer {
+namespace {
+
+constexpr int kSavedLensPages = 4;
+
+std::string answer_or_error(Desk& desk, std::string_view name, std::string_view question,
+                            Packing packing) {
+  try {
+    return desk.answer(name, Json::parse(question, "the question"), packing);
+  } catch (const Error& error) {
+    return fmt::format(R"({{"error":{}}})", json_string(error.what()));
+  }
+}
+
+void require_page_size(double bytes, double max_mb, std::string_view advice) {
+  if (!(max_mb > 0)) fail(ErrorKind::invalid_argument, "max_mb must be more than 0");
+  if (bytes <= max_mb * 1e6) return;
+  fail(ErrorKind::too_large, "the page would take {}, but the limit is {}; {}", format_bytes(bytes),
+       format_bytes(max_mb * 1e6), advice);
+}
+
+/// Writes a saved page's list of questions, each with its answer.
+class Answers {
+ public:
+  explicit Answers(Answer& out) : out_(out) { out.key("answers").open('['); }
+
+  void add(std::string_view name, std::string_view question, std::string_view answer) {
+    out_.open('{');
+    out_.field("name", name);
+    out_.key("question").literal(question);
+    out_.key("answer").literal(answer);
+    out_.close('}');
+  }
+  void compose(std::string_view name, std::string_view question, FunctionRef<void(Answer&)> write) {
+    std::string text;
+    Answer answer(text, Packing::compact);
+    write(answer);
+    answer.finish();
+    add(name, question, text);
+  }
+  void add_patterns(const std::map<AttentionKind, Patterns>& all, const Run& run) {
+    compose("study", "{}", [&](Answer& out) { describe_patterns(out, all, run); });
+    for (const auto& entry : all) {
+      entry.second.for_each_head([&](int layer, int head) {
+        compose("pattern",
+            fmt::format(R"({{"kind":"{}","layer":{},"head":{}}})", name_of(entry.first), layer,
+                        head),
+            [&](Answer& out) { entry.second.write_head(out, layer, head); });
+      });
+    }
+  }
+  void finish() { out_.close(']'); }
+
+ private:
+  Answer& out_;
+};
+
+/// Asks all that the views beyond attention will ask. `opening` holds their examples.
+void save_other_views(Answers& answers, Desk& desk, const Study& study, const Json& opening) {
+  const auto save = [&](std::string_view name, const std::string& question) {
+    answers.add(name, question, answer_or_error(desk, name, question, Packing::compact));
+  };
+  // An example that does not suit the model leaves a message in its view. The user's own must work.
+  const auto save_example = [&](std::string_view name, const std::string& fields, bool is_users) {
+    std::string question = "{" + fields;
+    for (const char* key :
+         {"word", "sentences", "first", "second", "clean", "corrupt", "answer", "foil"})
+      question +=
+          fmt::format(R"({}"{}":{})", question.size() > 1 ? "," : "", key, opening[key].dump());
+    question += "}";
+    answers.add(name, "{" + fields + "}",
+                is_users ? desk.answer(name, Json::parse(question, "the options"), Packing::compact)
+                         : answer_or_error(desk, name, question, Packing::compact));
+  };
+
+  save("outcome", "{}");
+  for (const auto& [kind, patterns] : study.patterns()) {
+    const std::string token = fmt::format(R"("kind":"{}","query":{})", name_of(kind),
+                                          desk.opening_query(kind, patterns.queries()));
+    save("stack", "{" + token + "}");
+    std::set<int> layers;
+    patterns.for_each_head([&](int layer, int head) {
+      if (layers.insert(layer).second)
+        save("block", fmt::format(R"({{{},"layer":{}}})", token, layer));
+      save("head", fmt::format(R"({{{},"layer":{},"head":{}}})", token, layer, head));
+    });
+  }
+  const int pages = (static_cast<int>(study.run().ids.size()) + kLensPage - 1) / kLensPage;
+  for (int page = 0; page < std::min(pages, kSavedLensPages); ++page)
+    save("lens", fmt::format(R"({{"page":{}}})", page));
+  save_example("corkboard", "", !desk.options().word.empty());
+  save_example("order", "", false);
+  for (const std::string& site : patch_sites(Model::Impl::of(*desk.model()).spec()))
+    save_example("patch", fmt::format(R"("site":"{}")", site), desk.options().corrupt.has_value());
+}
+
+std::string introduction(Desk& desk) {
+  std::string text;
+  Answer out(text, Packing::exact);
+  desk.introduce(out);
+  out.finish();
+  return text;
+}
+
+}  // namespace
+
+Viewer::Viewer(std::optional<Model> model, std::optional<Input> text, ViewOptions options)
+    : desk_(std::make_unique<Desk>(std::move(model), std::move(text), std::move(options))) {}
+
+Viewer::~Viewer() = default;
+
+std::string Viewer::answer(std::string_view name, std::string_view question) const {
+  return answer_or_error(*desk_, name, question, Packing::exact);
+}
+
+std::string Viewer::live_page() const {
+  return assemble_page(fmt::format(R"({{"about":{}}})", introduction(*desk_)));
+}
+
+std::string Viewer::saved_page() const {
+  const ViewOptions& options = desk_->options();
+  const auto admit = [&](double bytes) {
+    require_page_size(bytes, options.max_mb,
+                      "choose some layers or heads, as in --layer 4,5 --head 0, shorten the text, "
+                      "raise --max-mb, or use the live `clearhead view`");
+  };
+  std::shared_ptr<const Study> study;
+  if (desk_->model() != nullptr) {
+    study = desk_->study(Json::empty("the options"),
+                         [&](double weights) { admit(weights * kCompactBytes); });
+  }
+  const std::string about = introduction(*desk_);
+
+  std::string data;
+  Answer out(data, Packing::compact);
+  out.key("about").literal(about);
+  Answers answers(out);
+  if (study) answers.add_patterns(study->patterns(), study->run());
+  if (!options.attention_only) {
+    answers.compose("example", "{}", [](Answer& to) { write_blend_example(to); });
+    answers.compose("positions", "{}",
+                [&](Answer& to) { write_position_patterns(to, desk_->model()); });
+    if (study) save_other_views(answers, *desk_, *study, Json::parse(about, "the page")["opening"]);
+  }
+  answers.finish();
+  out.finish();
+  std::string page = assemble_page(data);
+  admit(static_cast<double>(page.size()));
+  return page;
+}
+
+}  // namespace clearhead::viewer
+
+namespace clearhead {
+
+std::string Model::view(const Input& input, const ViewOptions& options) const {
+  return viewer::Viewer(*this, input, options).saved_page();
+}
+
+std::string Run::show(double max_mb) const {
+  using namespace viewer;
+  const std::map<AttentionKind, Patterns> patterns = Patterns::of(*this);
+  if (patterns.empty()) {
+    fail(
+        ErrorKind::invalid_argument,
+        R"(this run kept no attention to show; run it with keep="*hook_pattern", or use model.view)");
+  }
+  double weights = 0;
+  for (const auto& entry : patterns) weights += entry.second.count();
+  require_page_size(weights * kCompactBytes, max_mb,
+                    "keep fewer layers or heads, shorten the text, or raise max_mb");
+
+  std::string data;
+  Answer out(data, Packing::compact);
+  out.key("about").open('{');
+  out.field("name", origin.model);
+  out.field("dtype", dtype);
+  out.close('}');
+  Answers answers(out);
+  answers.add_patterns(patterns, *this);
+  answers.finish();
+  out.finish();
+  return assemble_page(data);
+}
+
+}  // namespace clearhead

@@ -1,0 +1,77 @@
+// The shapes of what the engine sends. src/view/ writes them.
+
+/** @typedef {{f32: string} | {roots: string, largest: number}} Packed */
+/** @typedef {string | number[]} Input Text, or token ids. */
+/** @typedef {{kind: string, layer: number, head: number}} Head */
+/** @typedef {{token: string, prob: number}} Guess */
+/** @typedef {{rows: number[], cols: number[], values: Packed}} PositionPattern */
+
+/**
+ * @typedef {object} ModelFacts
+ * @property {string} kind
+ * @property {string} output
+ * @property {boolean} tokenizer
+ * @property {string} mask The mask token, if it fills in masks.
+ * @property {string[]} positions
+ * @property {boolean} norm_after
+ * @property {boolean} parallel
+ * @property {boolean} gated
+ * @property {string[]} sites
+ */
+
+/**
+ * @typedef {Head & {query: number, key: number, edited: boolean, off: Head[], word: string,
+ *   sentences: string[]} & Record<InputName, Input>} Opening
+ * @typedef {"text" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} InputName
+ * @typedef {{name?: string, dtype?: string, model?: ModelFacts, opening?: Opening}} About
+ */
+
+/**
+ * @typedef {object} Stack One kind of attention, and the part of it that was kept.
+ * @property {string} kind
+ * @property {string[]} queries
+ * @property {string[]} keys
+ * @property {boolean} causal
+ * @property {number[]} layers
+ * @property {number[]} heads
+ */
+
+/**
+ * @typedef {object} KeyStep
+ * @property {number} position
+ * @property {number} dot
+ * @property {number} scaled
+ * @property {number | null} [bias]
+ * @property {number | null} score Null if it is masked.
+ * @property {number} weight
+ * @property {Packed} key
+ * @property {Packed} value
+ */
+
+/**
+ * @typedef {object} Answers By the question's name.
+ * @property {{stacks: Stack[], tokens: string[], dropped: number}} study
+ * @property {{triangle: boolean, weights: Packed}} pattern
+ * @property {{rows: number, cols: number, cells: Packed}} overview
+ * @property {{weights: Packed}} rows
+ * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[]}
+ *   | {kind: "text", text: string, unedited?: string}
+ *   | {kind: "vector", vector: Packed, cosine?: number}} outcome
+ * @property {{scale: number, rotary: boolean, biased: boolean, query: Packed, keys: KeyStep[],
+ *   rest: number, blend: Packed}} head
+ * @property {Record<"joined" | "input" | "written" | "attended" | "hidden" | "fed" | "output", Packed>} block
+ * @property {{id: number, lookup: Packed, place: Packed, start: Packed, cosines: number[],
+ *   guesses?: Guess[][]}} stack
+ * @property {{words: string[], vectors: number[][], similarity: number[][]}} example
+ * @property {{weights: number[][], vectors: number[][]}} blend
+ * @property {{cosines: number[][][]}} corkboard
+ * @property {Partial<Record<string, PositionPattern>>} positions
+ * @property {{first: string[], second: string[], same_tokens: boolean, variants: {positions: boolean,
+ *   mask: boolean, pairs: {first: number, second: number, cosine: number, distance: number,
+ *   change: Packed}[]}[]}} order
+ * @property {{positions: number[], guesses: Guess[][][]}} lens
+ * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string,
+ *   tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch
+ */
+
+export {};

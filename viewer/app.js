@@ -1,0 +1,106 @@
+// What every view is given: the state, a way to change it, and a way to ask the engine.
+/** @import {About, Answers, InputName} from "viewer/answers.js" */
+/** @import {Child} from "viewer/dom.js" */
+/** @import {Question, Saved} from "viewer/source.js" */
+/** @import {State} from "viewer/state.js" */
+import { message } from "viewer/dom.js";
+import { LiveSource, Refusal, SavedSource } from "viewer/source.js";
+import { headsOff, inputText, openingState, stateFromUrl, stateToUrl } from "viewer/state.js";
+import { spellOut } from "viewer/text.js";
+
+export class App {
+  /**
+   * @param {{about: About, answers?: Saved[]}} data
+   * @param {(figuresOnly: boolean) => void} render
+   */
+  constructor({ about, answers }, render) {
+    this.about = about;
+    this.render = render;
+    this.source = answers ? new SavedSource(answers) : new LiveSource();
+    this.opening = openingState(about.opening);
+    this.state = stateFromUrl(this.opening, this.source.live);
+    addEventListener("popstate", () => {
+      this.state = stateFromUrl(this.opening, this.source.live);
+      render(false);
+    });
+  }
+
+  /** @param {Partial<State>} changes */
+  set(changes, figuresOnly = false) {
+    this.state = { ...this.state, ...changes };
+    stateToUrl(this.state, this.opening, "view" in changes);
+    this.render(figuresOnly);
+  }
+
+  /** The same, but leaves the controls alone, as one is in the reader's hand. @param {Partial<State>} changes */
+  adjust(changes) {
+    this.set(changes, true);
+  }
+
+  /** @param {string} head As `headName` writes it. */
+  switchHead(head) {
+    const off = new Set(headsOff(this.state));
+    if (!off.delete(head)) off.add(head);
+    this.set({ off: [...off].join(",") });
+  }
+
+  /** Whether such a question can be asked at all. @param {keyof Answers} name */
+  offers(name) {
+    if (this.source instanceof SavedSource)
+      return this.source.saved.some((entry) => entry.name === name);
+    return Boolean(this.about.model) || name === "example" || name === "positions";
+  }
+
+  /**
+   * @template {keyof Answers} Name
+   * @param {Name} name
+   * @param {Question} [question]
+   */
+  ask(name, question = {}) {
+    return /** @type {Promise<Answers[Name]>} */ (this.source.ask(name, question));
+  }
+
+  /**
+   * The same about the reader's text, with the heads that are off.
+   * @template {keyof Answers} Name
+   * @param {Name} name
+   * @param {Question} [question]
+   */
+  askOfText(name, question = {}) {
+    const off = headsOff(this.state).map((head) => {
+      const [kind, ...numbers] = head.split(".");
+      return { kind, layer: Number(numbers[0]), head: Number(numbers[1]) };
+    });
+    return this.ask(name, {
+      ...question,
+      text: this.input("text"),
+      target: this.input("target"),
+      off,
+    });
+  }
+
+  /** A box's content as text or, if it was given so or there is no tokenizer, as ids. @param {InputName} name */
+  input(name) {
+    const text = this.state[name];
+    const opening = this.about.opening?.[name];
+    if (opening !== undefined && text === inputText(opening)) return opening;
+    const takesIds = this.about.model?.tokenizer === false || Array.isArray(opening);
+    if (!takesIds || !text.trim()) return text;
+    if (/^[\d\s,]+$/.test(text)) return (text.match(/\d+/g) ?? []).map(Number);
+    if (this.about.model?.tokenizer) return text;
+    throw new Refusal("this model has no tokenizer, so it takes token ids, as in 5, 6, 7");
+  }
+}
+
+/**
+ * What `build` makes or, if the engine refuses, a message in its place.
+ * @param {() => Promise<Child[]>} build
+ */
+export async function orMessage(build) {
+  try {
+    return await build();
+  } catch (error) {
+    if (error instanceof Refusal) return [message(spellOut(error.message))];
+    throw error;
+  }
+}

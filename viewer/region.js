@@ -1,0 +1,75 @@
+// A part of the page that is built anew whenever the state changes.
+/** @import {Child} from "viewer/dom.js" */
+import { orMessage } from "viewer/app.js";
+import { drawFigures } from "viewer/figure.js";
+import { hideTip } from "viewer/tooltip.js";
+
+/**
+ * Runs `change`, and then puts focus and scrolling back, on the elements with the same `data-key`.
+ * @param {HTMLElement} root
+ * @param {() => void} change
+ */
+export function keepingPlace(root, change) {
+  const keyOf = (/** @type {Element | null} */ element) => element?.getAttribute("data-key");
+  const find = (/** @type {Element | null} */ like) =>
+    [...root.querySelectorAll("[data-key]")].find((element) => keyOf(element) === keyOf(like));
+  const focused = root.contains(document.activeElement) ? document.activeElement : null;
+  const scrolled = [...root.querySelectorAll(".drawing, .tokens")].map((element) => ({
+    element,
+    left: element.scrollLeft,
+    top: element.scrollTop,
+  }));
+
+  root.style.minHeight = `${root.offsetHeight}px`; // Or the page would jump while it is empty.
+  change();
+  root.style.minHeight = "";
+
+  for (const { element, left, top } of scrolled) find(element)?.scrollTo(left, top);
+  for (const chosen of root.querySelectorAll('.tokens [aria-checked="true"]'))
+    scrollWithin(/** @type {HTMLElement} */ (chosen));
+  const successor = /** @type {HTMLElement | undefined} */ (focused && find(focused));
+  if (successor && successor !== focused) successor.focus({ preventScroll: true });
+}
+
+/** Brings an element into view inside its parent, and leaves the page where it is. @param {HTMLElement} element */
+function scrollWithin(element) {
+  const box = /** @type {HTMLElement} */ (element.parentElement);
+  const below = element.offsetTop - box.scrollTop;
+  if (below < 0 || below + element.offsetHeight > box.clientHeight)
+    box.scrollTop = element.offsetTop - box.clientHeight / 2;
+}
+
+export class Region {
+  #latest = 0;
+
+  /** @param {HTMLElement} root */
+  constructor(root) {
+    this.root = root;
+  }
+
+  /**
+   * The old content stays until the new is ready, and only the latest is shown.
+   * @param {() => Promise<Child[]>} build
+   */
+  async show(build, figuresOnly = false) {
+    const turn = ++this.#latest;
+    this.root.setAttribute("aria-busy", "true");
+    const nodes = (await orMessage(build)).flatMap((node) => node || []);
+    if (turn !== this.#latest) return;
+    hideTip();
+    keepingPlace(this.root, () => {
+      const fresh = document.createElement("div");
+      fresh.append(...nodes);
+      const [olds, news] = [this.root, fresh].map((parent) => [
+        ...parent.querySelectorAll("figure"),
+      ]);
+      if (figuresOnly && olds.length === news.length) {
+        for (const [i, old] of olds.entries()) old.replaceWith(news[i]);
+      } else {
+        this.root.replaceChildren(...nodes);
+      }
+      drawFigures(this.root);
+    });
+    this.root.setAttribute("aria-busy", "false");
+  }
+}

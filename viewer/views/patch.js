@@ -1,0 +1,126 @@
+// Which parts of the model carry an answer: one activation at a time, from one run into another.
+/** @import {App} from "viewer/app.js" */
+import { orMessage } from "viewer/app.js";
+import { range, usualSize } from "viewer/arrays.js";
+import { table } from "viewer/charts.js";
+import { signedScale } from "viewer/colour.js";
+import { controls, form, menu } from "viewer/controls.js";
+import { cards, introduction } from "viewer/dom.js";
+import { figure } from "viewer/figure.js";
+import { heatMap } from "viewer/heatmap.js";
+import { exact, joinCharacters, named, quoted, rounded, shown } from "viewer/text.js";
+
+/** @type {Record<string, string>} */
+const SITES = {
+  head: "each head",
+  resid: "the residual stream",
+  mlp: "the feed-forward output",
+  "cross.head": "each cross-attention head",
+  "encoder.head": "each encoder head",
+  "encoder.resid": "the encoder’s stream",
+  "encoder.mlp": "the encoder’s feed-forward",
+};
+const LISTED = 10;
+
+/** @type {(app: App, site: string) => Promise<HTMLElement[]>} */
+async function patchFigures(app, site) {
+  const [clean, corrupt, answer, foil] = /** @type {const} */ ([
+    "clean",
+    "corrupt",
+    "answer",
+    "foil",
+  ]).map((name) => app.input(name));
+  const result = await app.ask("patch", { clean, corrupt, answer, foil, site });
+  const { effects, by } = result;
+  const tokens = joinCharacters(result.tokens);
+  const cols = effects[0].length;
+  const recovered = result.recovered.flat().map((share) => share ?? NaN);
+  const metric =
+    result.foil === null
+      ? `the logit of ${named(result.answer)}`
+      : `the logit of ${named(result.answer)} minus that of ${named(result.foil)}`;
+  const runs = `The measure is ${metric}: ${rounded(result.clean)} in the clean run, and ${rounded(result.corrupt)} in the corrupt one.`;
+  const advice =
+    result.clean === result.corrupt
+      ? " As those are equal, there is nothing to recover: change a word that matters."
+      : "";
+  /** @type {(layer: number, col: number) => string} */
+  const describe = (layer, col) =>
+    [
+      by === "head" ? `Head ${layer}.${col}` : `Layer ${layer}, at ${quoted(tokens[col])} (${col})`,
+      `measure ${exact(effects[layer][col])}`,
+      `recovered ${exact(recovered[layer * cols + col])}`,
+    ].join("\n");
+
+  const map = figure("patching", `Patching ${SITES[site]}`, runs + advice, (width) =>
+    heatMap(
+      {
+        name: "patching",
+        rows: { title: "layer", labels: range(effects.length).map(String) },
+        cols:
+          by === "head"
+            ? { title: "head", labels: range(cols).map(String) }
+            : { title: "token", labels: tokens.map(shown), tokens: true },
+        values: recovered,
+        scale: signedScale("share recovered", usualSize([recovered], 1)),
+        describe,
+        cellHeight: effects.length > 16 ? 15 : 28,
+        cellWidths: [0, 44],
+      },
+      width,
+    ),
+  );
+  if (advice) return [map];
+  const strongest = range(recovered.length)
+    .sort((a, b) => Math.abs(recovered[b]) - Math.abs(recovered[a]))
+    .slice(0, LISTED)
+    .map((i) => {
+      const [layer, col] = [Math.floor(i / cols), i % cols];
+      const tip = describe(layer, col);
+      return [
+        { text: String(layer), style: "number" },
+        {
+          text: by === "head" ? String(col) : shown(tokens[col]),
+          style: by === "head" ? "number" : undefined,
+        },
+        { text: rounded(recovered[i]), share: Math.abs(recovered[i]), tip },
+      ];
+    });
+  const note =
+    "At 1, this patch alone brings the clean answer back. Below 0, it works against the answer.";
+  return [
+    cards(
+      map,
+      figure("strongest", "The largest effects", note, (width) =>
+        table(["layer", by === "head" ? "head" : "token", "share recovered"], strongest, width),
+      ),
+    ),
+  ];
+}
+
+/** @param {App} app */
+export async function patchView(app) {
+  const sites = app.about.model?.sites ?? [];
+  const site = sites.includes(app.state.site) ? app.state.site : sites[0];
+  return [
+    ...introduction(
+      "Which parts carry the answer?",
+      "Two texts differ in one word, and get different answers. The model reads the corrupt one again and again, each time with one activation copied in from the clean one. Where that brings the clean answer back, that part was carrying it.",
+    ),
+    form(app, [
+      { name: "clean", title: "Clean text", wide: true },
+      { name: "corrupt", title: "Corrupt text, with as many tokens", wide: true },
+      { name: "answer", title: "Answer", hint: "the likeliest" },
+      { name: "foil", title: "Wrong answer", hint: "the likeliest" },
+    ]),
+    controls(
+      menu(
+        "Patch",
+        sites.map((name) => [name, SITES[name]]),
+        site,
+        (chosen) => app.set({ site: chosen }),
+      ),
+    ),
+    ...(await orMessage(() => patchFigures(app, site))),
+  ];
+}
