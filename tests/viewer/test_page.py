@@ -113,7 +113,7 @@ def test_tokens_stay_text(saved, gpt2, visit, clearhead, fixtures, tmp_path):
     tab = visit((tmp_path / "page.html").as_uri() if saved else gpt2, text=HOSTILE)
     assert tab.page.input_value("#text") == HOSTILE
     shown = "".join(tab.texts(".token"))
-    assert shown.startswith('</script><imgsrc=xonerror="alert(1)"><b>&amp;') or "␣" in shown
+    assert shown.replace("␣", "").startswith('</script><imgsrc=xonerror="alert(1)"><b>&amp;')
     for part in ["</script>", "‹U+001B›", "‹U+202E›", "ש", "🙂(1/"]:
         assert part in shown
     for view in ["Step by step", "Logit lens", "Attention"]:
