@@ -45,7 +45,9 @@ def main(program: str) -> None:
             times = time_head_changes(json.loads(server.stdout.readline())["url"])
         finally:
             server.terminate()
-    print(f"changing head, 1,024 tokens: {statistics.median(times):.0f} ms, {max(times):.0f} at most")
+    print(
+        f"changing head, 1,024 tokens: {statistics.median(times):.0f} ms, {max(times):.0f} at most"
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "page.html")
         subprocess.run(view(program, 64, "--html", str(path)), check=True)

@@ -11,7 +11,7 @@ import { tipAt } from "viewer/tooltip.js";
  * @typedef {object} Cell It is a strip if it has a `vector`, a bar if it has a `share`, or else text.
  * @property {string} text A strip's name.
  * @property {string} [tip]
- * @property {string} [style]
+ * @property {string} [style] A bar's may be "against", for a share that is negative.
  * @property {Float32Array} [vector]
  * @property {number} [share] From 0 to 1.
  * @property {number} [formerShare] Drawn as a thin line under the bar.
@@ -36,10 +36,11 @@ function strip(name, vector, scale, x, y, width) {
  * Named vectors, one under another. An empty one is left out.
  * @param {[string, Float32Array, [number, number]?][]} entries Each may name a part of it to frame, from 0 to 1.
  * @param {number} width
+ * @param {number} [leading] How many of the vectors set the scale.
  */
-export function strips(entries, width) {
+export function strips(entries, width, leading = Infinity) {
   const present = entries.filter(([, vector]) => vector.length > 0);
-  const scale = vectorScale(usualSize(present.map(([, vector]) => vector)));
+  const scale = vectorScale(usualSize(present.slice(0, leading).map(([, vector]) => vector)));
   const bottom = present.length * 44;
   const parts = present.flatMap(([name, vector, part], i) => [
     label(clip(name, width - 40), 0, 44 * i + 8),
@@ -65,7 +66,7 @@ function bar(cell, x, y, width) {
   return [
     label(cell.text, x + 38, y, "end", { class: "number" }),
     svg("rect", {
-      class: "bar",
+      class: cell.style === "against" ? "against" : "bar",
       x: x + 44,
       y: y - 6,
       width: length(cell.share ?? 0),

@@ -53,4 +53,6 @@ export function drawFigures(root) {
   places.forEach((place, i) => {
     place.replaceChildren(drawers.get(place)?.(widths[i]) ?? "");
   });
+  for (const place of places)
+    place.parentElement?.classList.toggle("overflows", place.scrollWidth > place.clientWidth + 1);
 }

@@ -16,7 +16,10 @@ constexpr int kLensGuesses = 3;
 
 Array read_table(const Json& rows) {
   std::vector<float> values;
-  for (const Json& row : rows.items()) {
+  const std::vector<Json> all = rows.items();
+  for (const Json& row : all) {
+    if (row.size() != all[0].size())
+      row.reject("a table's rows must be equally long", ErrorKind::invalid_argument);
     for (const Json& cell : row.items()) values.push_back(static_cast<float>(cell.as_number()));
   }
   if (values.empty()) rows.reject("it must be a table of numbers", ErrorKind::invalid_argument);

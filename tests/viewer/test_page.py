@@ -5,7 +5,6 @@ import struct
 from xml.etree import ElementTree
 
 import pytest
-from pytest import approx
 from viewer_tab import numbers
 
 pytestmark = pytest.mark.browser
@@ -28,10 +27,12 @@ def test_the_similarity_example_needs_no_model(saved, live, visit, clearhead, tm
     def results():
         return [x for tip in tab.tips("#sums .row > :last-child") for x in numbers(tip)]
 
-    assert results() == approx([5.4054, 5.9009, 0.5946, 5.0991, 6.4, 4.8, 7.6, 1.2], abs=1e-3)
+    assert results() == pytest.approx(
+        [5.4054, 5.9009, 0.5946, 5.0991, 6.4, 4.8, 7.6, 1.2], abs=1e-3
+    )
     tab.page.get_by_label("bank is like money").fill("1")
     tab.settle()
-    assert results()[4:] == approx([7, 3, 7, 3])
+    assert results()[4:] == pytest.approx([7, 3, 7, 3])
 
 
 def test_position_patterns_follow_their_formulas(live, visit):
@@ -40,7 +41,7 @@ def test_position_patterns_follow_their_formulas(live, visit):
         tab.page.focus(f"#{figure} .surface")
         for _ in range(3):
             tab.press("ArrowDown")
-        assert numbers(tab.page.text_content(".tooltip")) == approx([angle(3)], rel=1e-4)
+        assert numbers(tab.page.text_content(".tooltip"))[-1] == pytest.approx(angle(3), rel=1e-4)
 
 
 def test_the_url_holds_the_state(gpt2, visit):
@@ -147,7 +148,9 @@ def test_attend_saves_only_the_heads_that_are_asked_for(visit, clearhead, fixtur
     )
     tab = visit(path.as_uri(), head=2, query=1)
     assert (tab.texts("nav"), len(tab.tips(".tile"))) == ([], 2)
-    assert tab.values("#lines .key[data-tip]") == approx(result["weights"][0][1][1][:2], abs=1e-4)
+    assert tab.values("#lines .key[data-tip]") == pytest.approx(
+        result["weights"][0][1][1][:2], abs=1e-4
+    )
 
 
 def test_a_page_too_large_says_how_to_narrow_it(clearhead, fixtures, tmp_path):

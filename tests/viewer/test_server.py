@@ -64,7 +64,7 @@ def test_only_the_page_and_its_questions_are_served(port):
         ("study", '{"text": 5}', "text"),
         ("pattern", '{"kind": "decoder", "layer": 99, "head": 0}', "layer"),
         ("rows", '{"kind": "cross", "query": 0}', "kind"),
-        ("blend", '{"vectors": [[1], [2, 3]], "similarity": [[1]]}', ""),
+        ("blend", '{"vectors": [[1], [2, 3]], "similarity": [[1]]}', "table"),
         ("other", "{}", "other"),
     ],
     ids=range(8),

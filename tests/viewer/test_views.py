@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from pytest import approx
 from viewer_tab import numbers
 
 pytestmark = pytest.mark.browser
@@ -53,8 +52,8 @@ def test_attention(case, visit, clearhead):
     tab.choose("Head", 1)
     tab.click(".token[data-position='2'] >> nth=0")
     seen = 3 if case.kind == "decoder" else weights.shape[3]
-    assert tab.values("#lines .key[data-tip]") == approx(weights[1, 1, 2, :seen], **SHOWN)
-    assert numbers(tab.cell("grid", weights.shape[2:], 3, 1)) == approx(
+    assert tab.values("#lines .key[data-tip]") == pytest.approx(weights[1, 1, 2, :seen], **SHOWN)
+    assert numbers(tab.cell("grid", weights.shape[2:], 3, 1)) == pytest.approx(
         [weights[1, 1, 3, 1]], **SHOWN
     )
     assert ("masked" in tab.cell("grid", weights.shape[2:], 1, 3)) == (case.kind == "decoder")
@@ -62,7 +61,7 @@ def test_attention(case, visit, clearhead):
 
     tab.choose("to", 2)
     ranked = np.sort(weights[:, :, 2, 2].ravel())[::-1][:30]
-    assert tab.values(".tile") == approx(ranked, **SHOWN)
+    assert tab.values(".tile") == pytest.approx(ranked, **SHOWN)
     tab.click(".tile >> nth=0")
     layer, head = np.unravel_index(weights[:, :, 2, 2].argmax(), weights.shape[:2])
     assert tab.texts("#grid h3") == [f"All of head {layer}.{head}"]
@@ -74,13 +73,13 @@ def test_switching_a_head_off_changes_the_result_as_zero_does(case, visit, clear
     flags = [*case.flags, "--zero", "cross.0.1" if case.kind == "cross" else "0.1"]
     weights = np.array(clearhead.json("attend", case.text, *flags, *case.target)["weights"])
     tab.choose("Layer", 1)
-    assert numbers(tab.cell("grid", weights.shape[2:], 3, 1)) == approx(
+    assert numbers(tab.cell("grid", weights.shape[2:], 3, 1)) == pytest.approx(
         [weights[1, 1, 3, 1]], **SHOWN
     )
     if case.kind != "cross":
         best = clearhead.json("predict", case.text, *flags)["predictions"][0]["candidates"][0]
         now, before = numbers(tab.tips(".outcome [data-tip]")[0])
-        assert now == approx(best["prob"], **SHOWN)
+        assert now == pytest.approx(best["prob"], **SHOWN)
         assert before != now
     tab.click("button.off")
     assert tab.texts(".off") == []
@@ -88,7 +87,9 @@ def test_switching_a_head_off_changes_the_result_as_zero_does(case, visit, clear
 
 def test_steps(case, visit, clearhead):
     stack, attn = ("decoder", "cross_attn") if case.kind == "cross" else ("blocks", "attn")
-    run = clearhead.json("run", case.text, *case.flags, *case.target, "--keep", f"{stack}.1.*")
+    run = clearhead.json(
+        "run", case.text, *case.flags, *case.target, "--keep", f"{stack}.1.*", "--logits", "all"
+    )
     kept = {name.split(".", 2)[2]: np.array(value, float) for name, value in run["kept"].items()}
     q, k, v, z = (kept[f"{attn}.hook_{name}"][:, 1] for name in "qkvz")
     pattern, scores = (kept[f"{attn}.hook_{name}"][1, 2] for name in ["pattern", "attn_scores"])
@@ -96,15 +97,15 @@ def test_steps(case, visit, clearhead):
 
     column = "#softmax .row [data-column='{}']".format
     keys = [int(tip.split()[-1]) for tip in tab.tips(column(""))]
-    assert tab.values(column("q · k")) == approx(k[keys] @ q[2], rel=1e-4, abs=1e-4)
-    assert tab.values(column("softmax")) == approx(pattern[keys], **SHOWN)
+    assert tab.values(column("q · k")) == pytest.approx(k[keys] @ q[2], rel=1e-4, abs=1e-4)
+    assert tab.values(column("softmax")) == pytest.approx(pattern[keys], **SHOWN)
     for key, tip in zip(
         keys, tab.tips(column("mask" if case.kind == "decoder" else "score")), strict=True
     ):
         if case.kind == "decoder" and key > 2:
             assert tip == "masked"
         else:
-            assert numbers(tip) == approx([scores[key]], **SHOWN)
+            assert numbers(tip) == pytest.approx([scores[key]], **SHOWN)
 
     for figure, index, vector in [
         ("keys", 0, q[2]),
@@ -115,10 +116,10 @@ def test_steps(case, visit, clearhead):
         ("network", 2, kept["hook_resid_post"][2]),
     ]:
         place, value = tab.strip(figure, index)
-        assert value == approx(vector[place], **SHOWN), figure
+        assert value == pytest.approx(vector[place], **SHOWN), figure
 
     logits = np.array(run["logits"][2])
-    assert tab.values("#guesses [data-tip]")[0] == approx(
+    assert tab.values("#guesses [data-tip]")[0] == pytest.approx(
         1 / np.exp(logits - logits.max()).sum(), rel=1e-4
     )
 
@@ -131,21 +132,27 @@ def test_corkboard(case, visit, clearhead):
     for stage in [0, len(cosines) - 1]:
         tab.page.get_by_label("After", exact=True).fill(str(stage))
         tab.settle()
-        assert numbers(tab.cell("cosines", (3, 3), 0, 1)) == approx([cosines[stage][0][1]], **SHOWN)
+        assert numbers(tab.cell("cosines", (3, 3), 0, 1)) == pytest.approx(
+            [cosines[stage][0][1]], **SHOWN
+        )
 
     # Three points always fit a plane, so the pins keep their distances' proportions.
-    pins = [pin.bounding_box() for pin in tab.page.locator(".pin circle").all()]
+    pins = [pin.bounding_box() for pin in tab.page.locator(".trail circle:last-child").all()]
     pairs = [(0, 1), (0, 2), (1, 2)]
     drawn = np.array(
         [np.hypot(pins[a]["x"] - pins[b]["x"], pins[a]["y"] - pins[b]["y"]) for a, b in pairs]
     )
     true = np.sqrt([2 - 2 * cosines[-1][a][b] for a, b in pairs])
-    assert drawn / drawn.sum() == approx(true / true.sum(), abs=0.01)
+    assert drawn / drawn.sum() == pytest.approx(true / true.sum(), abs=0.01)
 
 
 def test_word_order(case, visit, clearhead):
-    texts = [" the cat and the dog", " the dog and the cat"]
-    first, second = (clearhead.json("embed", text, "--tokens", *case.flags) for text in texts)
+    texts = ["the cat and the dog", "the dog and the cat"]
+    ids = [clearhead.json("tokenize", f" {text}", *case.flags)["ids"] for text in texts]
+    first, second = (
+        clearhead.json("embed", "--ids", ",".join(map(str, each)), "--tokens", *case.flags)
+        for each in ids
+    )
     tab = visit(case.url, view="order", first=texts[0], second=texts[1])
     places = [
         tip.split("position ")[1].split(" and then ")
@@ -154,7 +161,7 @@ def test_word_order(case, visit, clearhead):
     a, b = (np.array(run["embeddings"][0]) for run in [first, second])
     distances = [np.linalg.norm(a[int(i)] - b[int(j)]) for i, j in places]
     shown = "#swap .row [data-column=distance]"
-    assert tab.values(shown) == approx(distances, rel=1e-4)
+    assert tab.values(shown) == pytest.approx(distances, rel=1e-4)
 
     tab.click("text=Positions >> input")
     if case.kind == "decoder":
@@ -168,12 +175,14 @@ def test_lens(case, visit, clearhead):
     tab = visit(case.url, view="lens")
     for stage in [0, 1, len(guesses) - 1]:
         tip = tab.cell("lens", (len(guesses[0]), len(guesses)), 2, stage)
-        assert numbers(tip) == approx([guess["prob"] for guess in guesses[stage][2][:3]], **SHOWN)
+        assert numbers(tip.split("\n", 1)[1]) == pytest.approx(
+            [guess["prob"] for guess in guesses[stage][2][:3]], **SHOWN
+        )
 
 
 def test_patching(case, visit, clearhead):
-    texts = {"clean": case.text, "corrupt": case.text.replace("cat", "mat")}
-    tokens = {"answer": " the", "foil": " and"}
+    texts = {"clean": case.text, "corrupt": case.text.replace("sat on the", "the sat on")}
+    tokens = {"answer": " the", "foil": "in"}
     flags = [part for name, text in (texts | tokens).items() for part in (f"--{name}", text)]
     tab = visit(case.url, view="patch", **texts, **tokens)
     for site in ["cross.head", "encoder.resid"] if case.kind == "cross" else ["head", "resid"]:
@@ -181,7 +190,7 @@ def test_patching(case, visit, clearhead):
         tab.choose("Patch", site)
         tip = tab.cell("patching", np.shape(result["effects"]), 1, 1)
         expected = [result["effects"][1][1], result["recovered"][1][1]]
-        assert numbers(tip.split("\n", 1)[1]) == approx(expected, **SHOWN)
+        assert numbers(tip.split("\n", 1)[1]) == pytest.approx(expected, **SHOWN)
 
 
 def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
@@ -189,9 +198,9 @@ def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
     clearhead("view", case.text, *case.flags, *case.target, "--html", path)
     weights = np.array(clearhead.json("attend", case.text, *case.flags, *case.target)["weights"])
     tab = visit(path.as_uri(), layer=1, head=0, query=3, key=1)
-    assert tab.values("#lines .key[data-tip]")[:4] == approx(weights[1, 0, 3, :4], abs=1e-4)
+    assert tab.values("#lines .key[data-tip]")[:4] == pytest.approx(weights[1, 0, 3, :4], abs=1e-4)
     on_link = [numbers(tip.split("\n")[1])[0] for tip in tab.tips(".tile")]
-    assert on_link == approx(weights[:, :, 3, 1].ravel(), abs=1e-4)
+    assert on_link == pytest.approx(weights[:, :, 3, 1].ravel(), abs=1e-4)
     for title, figure in [
         ("Step by step", "softmax"),
         ("Corkboard", "board"),

@@ -29,6 +29,20 @@ const pin = (sentence, x, y, tip) =>
     }),
   );
 
+/** Moves each pin just clear of those before it, so that none is hidden. @param {Point[]} spots */
+function spreadOut(spots) {
+  /** @type {Point[]} */
+  const pins = [];
+  for (const [x, y] of spots) {
+    /** @type {Point[]} */
+    const spiral = range(80).map((i) => [x + i * Math.cos(i), y + i * Math.sin(i)]);
+    const isClear = (/** @type {Point} */ [a, b]) =>
+      pins.every(([c, d]) => Math.hypot(a - c, b - d) > 18);
+    pins.push(spiral.find(isClear) ?? [x, y]);
+  }
+  return pins;
+}
+
 /** @type {(layers: Point[][], stage: number, sentences: string[], width: number) => SVGSVGElement} */
 function drawBoard(layers, stage, sentences, width) {
   const reach = [0, 1].map((axis) =>
@@ -37,13 +51,14 @@ function drawBoard(layers, stage, sentences, width) {
   const zoom = Math.min((width / 2 - 22) / reach[0], (BOARD_HEIGHT / 2 - 22) / reach[1]);
   /** @type {(point: Point) => Point} */
   const place = ([x, y]) => [width / 2 + zoom * x, BOARD_HEIGHT / 2 - zoom * y];
+  const pins = spreadOut(layers[stage].map(place));
   const trails = sentences.map((_, i) => {
     const points = layers.slice(0, stage + 1).map((layer) => place(layer[i]));
     return svg(
       "g",
-      { opacity: 0.7 },
+      { class: "trail", opacity: 0.7 },
       svg("path", {
-        d: `M${points.join("L")}`,
+        d: `M${points.join("L")}L${pins[i]}`,
         fill: "none",
         stroke: SERIES[i],
         "stroke-width": 1.5,
@@ -57,7 +72,7 @@ function drawBoard(layers, stage, sentences, width) {
     svg("rect", { class: "rule", x: 0.5, y: 0.5, width: width - 1, height: BOARD_HEIGHT, rx: 8 }),
     trails,
     label("lookup", width / 2, BOARD_HEIGHT / 2 + 18, "middle", { class: "soft small" }),
-    sentences.map((text, i) => pin(i, ...place(layers[stage][i]), `${text}\n${stageName(stage)}`)),
+    sentences.map((text, i) => pin(i, ...pins[i], `${text}\n${stageName(stage)}`)),
     sentences.flatMap((text, i) => [
       pin(i, 10, BOARD_HEIGHT + 21 + 22 * i),
       label(clip(text, width - 28), 26, BOARD_HEIGHT + 21 + 22 * i),

@@ -83,7 +83,12 @@ async function patchFigures(app, site) {
           text: by === "head" ? String(col) : shown(tokens[col]),
           style: by === "head" ? "number" : undefined,
         },
-        { text: rounded(recovered[i]), share: Math.abs(recovered[i]), tip },
+        {
+          text: rounded(recovered[i]),
+          share: Math.abs(recovered[i]),
+          style: recovered[i] < 0 ? "against" : undefined,
+          tip,
+        },
       ];
     });
   const note =

@@ -65,7 +65,7 @@ function drawPlane(sentences, width) {
         r: 4,
         "data-tip": `${word}, as looked up\n${written(vector, String)}`,
       }),
-      label(word, cx + side * 9, cy - 13, side > 0 ? "start" : "end", { "font-weight": 600 }),
+      label(word, cx + side * 9, cy - 17, side > 0 ? "start" : "end", { "font-weight": 600 }),
     ];
   });
   const key = sentences.flatMap(({ text }, s) => [

@@ -9,7 +9,7 @@ import { cards, html, introduction } from "viewer/dom.js";
 import { figure } from "viewer/figure.js";
 import { cutNotice, findFocus, headControls, tokenPicker } from "viewer/focus.js";
 import { SavedSource } from "viewer/source.js";
-import { brief, exact, named, percent, quoted, rounded, shown } from "viewer/text.js";
+import { exact, named, percent, quoted, rounded, shown } from "viewer/text.js";
 
 /** @type {(name: string, value: number) => Cell} */
 const numberCell = (name, value) => ({
@@ -35,6 +35,7 @@ function lookupFigure({ queries, query }, stack, model) {
         ["→ what the first layer reads", unpack(stack.start)],
       ],
       width,
+      2,
     ),
   );
 }
@@ -109,7 +110,7 @@ function headFigures({ kind, stack, queries, keys, query }, head) {
   const scaling =
     head.scale === 1
       ? "This model does not scale the products."
-      : `Scaling by ${brief(head.scale)} keeps the products moderate.`;
+      : `Scaling by ${Number(head.scale.toPrecision(3))} keeps the products moderate.`;
   const bias = head.biased ? " A learned bias for the distance is added." : "";
   const mask = stack.causal ? " The mask hides later tokens." : " Nothing is masked.";
   return [
