@@ -13,7 +13,11 @@
  * @property {boolean} tokenizer
  * @property {string} mask The mask token, if it fills in masks.
  * @property {string[]} positions
+ * @property {boolean} token_types
+ * @property {boolean} embedding_norm
+ * @property {boolean} norm_before
  * @property {boolean} norm_after
+ * @property {number[]} windows For each layer, how far back a token sees; 0 is no limit.
  * @property {boolean} parallel
  * @property {boolean} gated
  * @property {string[]} sites
@@ -56,7 +60,7 @@
  * @property {{weights: Packed}} rows
  * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[]}
  *   | {kind: "text", text: string, unedited?: string}
- *   | {kind: "vector", vector: Packed, cosine?: number}} outcome
+ *   | {kind: "vector", vector: Packed, cosine?: number, limit?: number}} outcome
  * @property {{scale: number, rotary: boolean, biased: boolean, query: Packed, keys: KeyStep[],
  *   rest: number, blend: Packed}} head
  * @property {Record<"joined" | "input" | "written" | "attended" | "hidden" | "fed" | "output", Packed>} block
@@ -70,7 +74,7 @@
  *   mask: boolean, pairs: {first: number, second: number, cosine: number, distance: number,
  *   change: Packed}[]}[]}} order
  * @property {{positions: number[], guesses: Guess[][][]}} lens
- * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string,
+ * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string, edited: boolean,
  *   tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch
  */
 

@@ -8,6 +8,9 @@ import { LiveSource, Refusal, SavedSource } from "viewer/source.js";
 import { headsOff, inputText, openingState, stateFromUrl, stateToUrl } from "viewer/state.js";
 import { spellOut } from "viewer/text.js";
 
+/** Ends the drawing of a state that the reader has left. */
+export class Superseded extends Error {}
+
 export class App {
   /**
    * @param {{about: About, answers?: Saved[]}} data
@@ -52,12 +55,18 @@ export class App {
   }
 
   /**
+   * If the state changes meanwhile, the asker goes no further: its next question would mix two
+   * states, and end one that matters.
    * @template {keyof Answers} Name
    * @param {Name} name
    * @param {Question} [question]
    */
   ask(name, question = {}) {
-    return /** @type {Promise<Answers[Name]>} */ (this.source.ask(name, question));
+    const { state } = this;
+    const answer = this.source.ask(name, question).finally(() => {
+      if (state !== this.state) throw new Superseded();
+    });
+    return /** @type {Promise<Answers[Name]>} */ (answer);
   }
 
   /**

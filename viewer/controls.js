@@ -100,7 +100,7 @@ export function form(app, fields) {
       dir: "auto",
     };
     const box = html(lines ? "textarea" : "input", attributes);
-    box.value = String(app.state[name]);
+    box.defaultValue = String(app.state[name]);
     return box;
   });
   const onsubmit = (/** @type {Event} */ event) => {

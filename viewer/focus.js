@@ -110,9 +110,12 @@ export function tokenPicker(title, tokens, chosen, onChoose, shading) {
     items[chosen].focus({ preventScroll: true });
     onChoose(position);
   };
+  let reached = chosen; // Keys may come faster than the page is drawn.
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
     const step = arrowStep(event);
-    if (step) onChoose(clamp(chosen + step.across + step.down, 0, tokens.length - 1));
+    if (!step) return;
+    reached = clamp(reached + step.across + step.down, 0, tokens.length - 1);
+    onChoose(reached);
   };
   const attributes = {
     class: "tokens",

@@ -1,11 +1,11 @@
 // A part of the page that is built anew whenever the state changes.
 /** @import {Child} from "viewer/dom.js" */
-import { orMessage } from "viewer/app.js";
+import { orMessage, Superseded } from "viewer/app.js";
 import { drawFigures } from "viewer/figure.js";
 import { hideTip } from "viewer/tooltip.js";
 
 /**
- * Runs `change`, and then puts focus and scrolling back, on the elements with the same `data-key`.
+ * Runs `change`, and then puts focus, scrolling and unsent typing back, on the elements with the same `data-key`.
  * @param {HTMLElement} root
  * @param {() => void} change
  */
@@ -19,12 +19,20 @@ export function keepingPlace(root, change) {
     left: element.scrollLeft,
     top: element.scrollTop,
   }));
+  const boxes = /** @type {NodeListOf<HTMLInputElement>} */ (root.querySelectorAll(".field > *"));
+  const drafts = [...boxes].filter((box) => box.value !== box.defaultValue);
 
   root.style.minHeight = `${root.offsetHeight}px`; // Or the page would jump while it is empty.
   change();
   root.style.minHeight = "";
 
   for (const { element, left, top } of scrolled) find(element)?.scrollTo(left, top);
+  for (const draft of drafts) {
+    const box = /** @type {HTMLInputElement | undefined} */ (find(draft));
+    if (box?.defaultValue !== draft.defaultValue) continue;
+    box.value = draft.value;
+    box.setSelectionRange(draft.selectionStart, draft.selectionEnd);
+  }
   for (const chosen of root.querySelectorAll('.tokens [aria-checked="true"]'))
     scrollWithin(/** @type {HTMLElement} */ (chosen));
   const successor = /** @type {HTMLElement | undefined} */ (focused && find(focused));
@@ -41,6 +49,7 @@ function scrollWithin(element) {
 
 export class Region {
   #latest = 0;
+  #allIsStale = false;
 
   /** @param {HTMLElement} root */
   constructor(root) {
@@ -53,9 +62,18 @@ export class Region {
    */
   async show(build, figuresOnly = false) {
     const turn = ++this.#latest;
+    this.#allIsStale ||= !figuresOnly;
     this.root.setAttribute("aria-busy", "true");
-    const nodes = (await orMessage(build)).flatMap((node) => node || []);
+    const built = await orMessage(build).catch((error) => {
+      if (!(error instanceof Superseded)) throw error;
+    });
     if (turn !== this.#latest) return;
+    if (built) this.#replace(built.flatMap((node) => node || []));
+    this.root.setAttribute("aria-busy", "false");
+  }
+
+  /** @param {(Node | string)[]} nodes */
+  #replace(nodes) {
     hideTip();
     keepingPlace(this.root, () => {
       const fresh = document.createElement("div");
@@ -63,13 +81,13 @@ export class Region {
       const [olds, news] = [this.root, fresh].map((parent) => [
         ...parent.querySelectorAll("figure"),
       ]);
-      if (figuresOnly && olds.length === news.length) {
+      if (!this.#allIsStale && olds.length === news.length) {
         for (const [i, old] of olds.entries()) old.replaceWith(news[i]);
       } else {
         this.root.replaceChildren(...nodes);
       }
       drawFigures(this.root);
     });
-    this.root.setAttribute("aria-busy", "false");
+    this.#allIsStale = false;
   }
 }

@@ -43,6 +43,8 @@ function describeOutcome(outcome, mask) {
       easel("outcome", (width) => strips([["The text’s vector", unpack(outcome.vector)]], width)),
       outcome.cosine !== undefined &&
         line(`Its cosine with the unchanged model’s: ${rounded(outcome.cosine, 4)}`),
+      outcome.limit !== undefined &&
+        line(`The model makes it from the first ${outcome.limit} tokens only.`),
       mask && line(`Put ${mask} in the text to see the model’s guesses.`),
     ];
   }
@@ -75,7 +77,7 @@ export class SubjectBar {
     const fields = this.boxes.map(({ box }, i) =>
       html("label", { class: "field" }, html("span", {}, titles[i]), box),
     );
-    this.off = controls();
+    this.off = Object.assign(controls(), { tabIndex: -1 });
     this.outcome = new Region(html("div", { class: "outcome" }));
     this.root = html(
       "section",
@@ -125,11 +127,11 @@ export class SubjectBar {
     const chips = headsOff(app.state).map((head) => {
       const text = `Head ${several ? head : head.replace(/^\w+\./, "")} is off`;
       if (!app.source.live) return html("span", { class: "off" }, text);
-      return html(
-        "button",
-        { class: "off", title: "Switch it on", onclick: () => app.switchHead(head) },
-        `${text} ×`,
-      );
+      const onclick = () => {
+        this.off.focus(); // The button is about to go.
+        app.switchHead(head);
+      };
+      return html("button", { class: "off", title: "Switch it on", onclick }, `${text} ×`);
     });
     const edited = app.about.opening?.edited
       ? [html("span", { class: "off" }, "This run has edits")]
@@ -142,7 +144,8 @@ export class SubjectBar {
         if (error instanceof Refusal) return []; // The view says why.
         throw error;
       }
-      return describeOutcome(await app.askOfText("outcome"), app.about.model?.mask);
+      const mask = app.source.live ? app.about.model?.mask : undefined;
+      return describeOutcome(await app.askOfText("outcome"), mask);
     });
   }
 }

@@ -25,7 +25,13 @@ void describe_model(Answer& out, const Model& model) {
   out.field("tokenizer", tokenizer != nullptr);
   out.field("mask", mask ? impl.label(*mask) : "");
   out.field("positions", positions);
+  out.field("token_types", spec.token_types > 0);
+  out.field("embedding_norm", spec.embedding_norm);
+  out.field("norm_before", spec.placement == NormPlacement::before);
   out.field("norm_after", spec.placement == NormPlacement::after);
+  std::vector<int> windows;
+  for (const LayerSpec& layer : spec.stack.layers) windows.push_back(layer.window);
+  out.field("windows", windows);
   out.field("parallel", spec.parallel);
   out.field("gated", spec.gated);
   out.field("sites", patch_sites(spec));
@@ -99,7 +105,7 @@ int Desk::opening_query(AttentionKind kind, int count) {
 
 void Desk::introduce(Answer& out) {
   if (!model_) return;
-  out.field("name", model_->origin().model);
+  out.field("name", shareable_name(model_->origin()));
   out.field("dtype", model_->runtime().dtype);
   describe_model(out, *model_);
   out.key("opening").open('{');
@@ -170,7 +176,9 @@ void Desk::write_answer(Answer& out, std::string_view name, const Json& question
   const std::scoped_lock lock(running_);
   if (name == "corkboard") return write_corkboard(out, require_model(), question);
   if (name == "order") return write_word_order(out, require_model(), question);
-  write_patch(out, require_model(), question);
+  // Edits belong to the user's text, and not to the example.
+  const Spec& spec = Model::Impl::of(require_model()).spec();
+  write_patch(out, *model_, question, options_.corrupt ? subject_->edits(spec) : Edits{});
 }
 
 void Desk::write_about_study(Answer& out, std::string_view name, const Json& question) {

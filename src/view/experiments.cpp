@@ -63,7 +63,10 @@ void write_corkboard(Answer& out, const Model& model, const Json& question) {
   }
   std::vector<Input> sentences;
   for (const Json& sentence : given) {
-    require_length(Model::Impl::of(model), sentences.emplace_back(sentence.as_string()),
+    // After a space, a first word is the same token as it is further on.
+    const std::string& text = sentence.as_string();
+    require_length(Model::Impl::of(model),
+                   sentences.emplace_back(text.starts_with(word) ? " " + text : text),
                    kSentenceTokens, "a sentence");
   }
   out.field("cosines", model.compare(sentences, {.word = word}).by_layer);
@@ -99,7 +102,7 @@ std::vector<std::string> patch_sites(const Spec& spec) {
   return {"head", "resid", "mlp"};
 }
 
-void write_patch(Answer& out, const Model& model, const Json& question) {
+void write_patch(Answer& out, const Model& model, const Json& question, const Edits& edits) {
   const Model::Impl& impl = Model::Impl::of(model);
   impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
                     "give an answer to measure", "openai-community/gpt2");
@@ -119,7 +122,8 @@ void write_patch(Answer& out, const Model& model, const Json& question) {
   }
   PatchCase experiment{clean, corrupt, Input{answer}};
   if (foil) experiment.foil = Input{*foil};
-  const Patching result = model.patch({experiment}, {.site = question["site"].as_string()});
+  const Patching result =
+      model.patch({experiment}, {.site = question["site"].as_string(), .edits = edits});
 
   const std::vector<std::string>& labels = impl.spec().head.labels;
   const auto label = [&](int id) { return labels.empty() ? impl.label(id) : labels[id]; };
@@ -128,6 +132,7 @@ void write_patch(Answer& out, const Model& model, const Json& question) {
   out.field("clean", result.clean.front());
   out.field("corrupt", result.corrupt.front());
   out.field("by", result.by == PatchAxis::head ? "head" : "position");
+  out.field("edited", !edits.empty());
   out.field("tokens", result.tokens.front());
   out.key("effects").slice(result.effects, 0);
   out.key("recovered").slice(result.recovered, 0);

@@ -74,11 +74,13 @@ void write_output_text(Answer& out, const Model& model, const Subject& subject) 
 
 void write_vector_shift(Answer& out, const Model& model, const Subject& subject) {
   const auto embedded = [&](const Edits& edits) {
-    return model.embed({subject.text}, {.truncate = subject.truncate, .edits = edits}).vectors;
+    return model.embed({subject.text}, {.truncate = subject.truncate, .edits = edits});
   };
-  const Array now = embedded(subject.edits(Model::Impl::of(model).spec()));
-  out.numbers("vector", all_of(now));
-  if (subject.is_edited()) out.field("cosine", cosine(all_of(now), all_of(embedded({}))));
+  const Embeddings now = embedded(subject.edits(Model::Impl::of(model).spec()));
+  out.numbers("vector", all_of(now.vectors));
+  if (now.cut > 0) out.field("limit", now.limit);
+  if (subject.is_edited())
+    out.field("cosine", cosine(all_of(now.vectors), all_of(embedded({}).vectors)));
 }
 
 }  // namespace

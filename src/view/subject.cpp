@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "base/error.h"
 
@@ -32,6 +33,13 @@ std::vector<Head> heads_zeroed_by(const Spec& spec, const Edit& edit) {
 }
 
 }  // namespace
+
+std::string shareable_name(const Origin& origin) {
+  const std::filesystem::path path(origin.model);
+  std::error_code ignored;
+  if (path.is_relative() && !is_directory(path, ignored)) return origin.model;
+  return (absolute(path) / "").lexically_normal().parent_path().filename().string();
+}
 
 const char* name_of(AttentionKind kind) {
   return std::array{"encoder", "decoder", "cross"}[static_cast<size_t>(kind)];

@@ -11,6 +11,8 @@
 
 namespace clearhead::viewer {
 
+/// The model's name, without the path to it if it is a folder.
+std::string shareable_name(const Origin& origin);
 const char* name_of(AttentionKind kind);
 /// The kinds of attention that a model has, in the order in which it runs them.
 std::vector<AttentionKind> kinds_of(const Spec& spec);

@@ -53,9 +53,9 @@ class Answers {
     for (const auto& entry : all) {
       entry.second.for_each_head([&](int layer, int head) {
         compose("pattern",
-            fmt::format(R"({{"kind":"{}","layer":{},"head":{}}})", name_of(entry.first), layer,
-                        head),
-            [&](Answer& out) { entry.second.write_head(out, layer, head); });
+                fmt::format(R"({{"kind":"{}","layer":{},"head":{}}})", name_of(entry.first), layer,
+                            head),
+                [&](Answer& out) { entry.second.write_head(out, layer, head); });
       });
     }
   }
@@ -149,7 +149,7 @@ std::string Viewer::saved_page() const {
   if (!options.attention_only) {
     answers.compose("example", "{}", [](Answer& to) { write_blend_example(to); });
     answers.compose("positions", "{}",
-                [&](Answer& to) { write_position_patterns(to, desk_->model()); });
+                    [&](Answer& to) { write_position_patterns(to, desk_->model()); });
     if (study) save_other_views(answers, *desk_, *study, Json::parse(about, "the page")["opening"]);
   }
   answers.finish();
@@ -183,7 +183,7 @@ std::string Run::show(double max_mb) const {
   std::string data;
   Answer out(data, Packing::compact);
   out.key("about").open('{');
-  out.field("name", origin.model);
+  out.field("name", shareable_name(origin));
   out.field("dtype", dtype);
   out.close('}');
   Answers answers(out);

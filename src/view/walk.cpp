@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/cosine.h"
+#include "model/positions.h"
 
 namespace clearhead::viewer {
 namespace {
@@ -73,6 +74,15 @@ std::vector<int> Walk::choose_keys(std::span<const float> weights) const {
   return keys;
 }
 
+float Walk::distance_bias(int head, int distance) const {
+  const Transformer& transformer = Model::Impl::of(model_).transformer;
+  const int bucket = distance_bucket(spec_.positions, stack_.causal, distance);
+  std::vector<float> heads(stack_.shape.heads);
+  transformer.backend().lookup(transformer.weights().of(stack_).distance_bias, {&bucket, 1},
+                               Tensor::dense(heads.data(), 1, stack_.shape.heads));
+  return heads[head];
+}
+
 void Walk::write_head(Answer& out, int layer, int head) const {
   const HeadShape shape = stack_.shape;
   const float scale = stack_.layers[layer].attention_scale;
@@ -90,11 +100,15 @@ void Walk::write_head(Answer& out, int layer, int head) const {
     const size_t row = size_t{1} * key * shape.kv_heads + shape.kv_head_of(head);
     const std::span<const float> vector =
         row_of(inside(layer, rotary_ ? Site::rot_k : Site::k), row);
-    const auto dot = static_cast<float>(dot_product(query, vector));
+    // The engine may round its keys, so the product is worked back from its score, if it has one.
+    const float bias = biased ? distance_bias(head, key - position_) : 0;
+    const float scaled = scores[key] == kMasked
+                             ? static_cast<float>(dot_product(query, vector) * scale)
+                             : scores[key] - bias;
     out.field("position", key);
-    out.field("dot", dot);
-    out.field("scaled", dot * scale);
-    if (biased) out.field("bias", scores[key] - dot * scale);
+    out.field("dot", scaled / scale);
+    out.field("scaled", scaled);
+    if (biased) out.field("bias", bias);
     out.field("score", scores[key]);  // Null if it is masked.
     out.field("weight", weights[key]);
     out.numbers("key", vector);

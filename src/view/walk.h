@@ -25,6 +25,7 @@ class Walk {
   void write_stack(Answer& out) const;
 
  private:
+  [[nodiscard]] float distance_bias(int head, int distance) const;
   static constexpr int kShownKeys = 14;
 
   [[nodiscard]] std::vector<int> choose_keys(std::span<const float> weights) const;

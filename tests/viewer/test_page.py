@@ -74,8 +74,11 @@ def test_a_mangled_url_still_shows_the_view(view, gpt2, visit):
         stage=99,
         page=-3,
         site="?",
+        clean="the cat sat",
+        corrupt="the sat cat",
     )
-    assert tab.page.is_visible("main form, main figure >> nth=0")
+    assert tab.page.is_visible("main figure >> nth=0")
+    assert tab.texts(".message") == []
 
 
 def test_the_keyboard_moves_among_tokens_and_heads(gpt2, visit):
@@ -88,6 +91,71 @@ def test_the_keyboard_moves_among_tokens_and_heads(gpt2, visit):
     tab.press("ArrowRight")
     tab.press("ArrowDown")
     assert tab.texts("#grid h3") == ["All of head 1.1"]
+
+
+def test_keys_that_come_faster_than_the_page_all_count(gpt2, visit):
+    tab = visit(gpt2, query=0)
+    tab.page.eval_on_selector(
+        ".token[aria-checked=true]",
+        """token => [1, 2, 3].forEach(() => token.dispatchEvent(
+            new KeyboardEvent("keydown", {key: "ArrowRight", bubbles: true})))""",
+    )
+    tab.settle()
+    assert tab.page.get_attribute(".token[aria-checked=true]", "data-position") == "3"
+
+
+def test_a_late_answer_does_not_disturb_a_newer_state(gpt2, visit):
+    tab = visit(gpt2, layer=0, head=0)
+    held = []
+    tab.page.route("**/page/pattern", lambda route: held.append(route))
+    # The first change is still waiting for its study when the second has asked for its pattern.
+    tab.page.evaluate(
+        """() => { const send = window.fetch; let first = true;
+            window.fetch = (url, options) => {
+                if (!url.endsWith("study") || !first) return send(url, options);
+                first = false;
+                return new Promise(go => { window.release = () => go(send(url, options)) });
+            } }"""
+    )
+    tab.page.click("text=Switch this head off")
+    tab.page.click("button.off")
+    with tab.page.expect_request("**/page/pattern"):
+        tab.page.get_by_label("Head", exact=True).select_option("2")
+    with tab.page.expect_response("**/page/study"):
+        tab.page.evaluate("window.release()")
+    tab.page.wait_for_timeout(100)
+    assert len(held) == 1
+    held[0].continue_()
+    tab.settle()
+    assert (tab.texts("#grid h3"), tab.texts(".message")) == (["All of head 0.2"], [])
+
+
+def test_unsent_typing_outlasts_a_redraw(gpt2, visit):
+    tab = visit(gpt2, view="corkboard")
+    tab.page.fill("[data-key=word]", "half a wo")
+    tab.click("header >> text=Dark")
+    assert tab.page.input_value("[data-key=word]") == "half a wo"
+
+
+def test_steps_add_up_in_int8(live, visit, fixtures):
+    url = live("--ids", "5,6,7,8", "-m", fixtures / "t5", "--dtype", "int8", "--kind", "encoder")
+    exact = visit(
+        live("--ids", "5,6,7,8", "-m", fixtures / "t5", "--kind", "encoder"),
+        view="steps",
+        layer=0,
+        head=0,
+        query=1,
+    )
+    tab = visit(url, view="steps", layer=0, head=0, query=1)
+    column = "#softmax .row [data-column='{}']".format
+    dots, biases, scores = (tab.values(column(name)) for name in ["q · k", "bias", "score"])
+    assert biases == exact.values(column("bias"))
+    assert [a + b for a, b in zip(dots, biases, strict=True)] == pytest.approx(scores, abs=1e-4)
+
+
+def test_a_saved_page_does_not_hold_the_path_to_its_model(clearhead, fixtures, tmp_path):
+    clearhead("view", "a cat", "-m", fixtures / "gpt2", "--html", tmp_path / "page.html")
+    assert str(fixtures) not in (tmp_path / "page.html").read_text()
 
 
 def test_figures_export_as_files_that_stand_alone(gpt2, visit):

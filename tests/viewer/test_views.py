@@ -81,6 +81,10 @@ def test_switching_a_head_off_changes_the_result_as_zero_does(case, visit, clear
         now, before = numbers(tab.tips(".outcome [data-tip]")[0])
         assert now == pytest.approx(best["prob"], **SHOWN)
         assert before != now
+    else:
+        free = visit(case.url, layer=0, head=1, target="", off="cross.0.1")
+        written = clearhead.json("generate", case.text, *flags)["text"]
+        assert free.texts(".written")[0].split()[:3] == (written or "(nothing)").split()[:3]
     tab.click("button.off")
     assert tab.texts(".off") == []
 
@@ -195,7 +199,8 @@ def test_patching(case, visit, clearhead):
 
 def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
     path = tmp_path / "page.html"
-    clearhead("view", case.text, *case.flags, *case.target, "--html", path)
+    corrupt = case.text.replace("sat on the", "the sat on")
+    clearhead("view", case.text, *case.flags, *case.target, "--corrupt", corrupt, "--html", path)
     weights = np.array(clearhead.json("attend", case.text, *case.flags, *case.target)["weights"])
     tab = visit(path.as_uri(), layer=1, head=0, query=3, key=1)
     assert tab.values("#lines .key[data-tip]")[:4] == pytest.approx(weights[1, 0, 3, :4], abs=1e-4)
@@ -205,7 +210,9 @@ def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
         ("Step by step", "softmax"),
         ("Corkboard", "board"),
         ("Word order", "sinusoidal"),
+        ("Word order", "swap"),
         ("Logit lens", "lens"),
+        ("Patching", "patching"),
     ]:
         tab.click(f"nav >> text={title}")
         assert tab.page.is_visible(f"#{figure} svg")

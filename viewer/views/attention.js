@@ -29,7 +29,9 @@ function gridFigure(app, { stack, layer, head, query, key, queries, keys }, weig
     const absent = stack.causal && col > row ? "masked: it comes later" : "not kept";
     return `${quoted(queries[row])} (${row}) → ${quoted(keys[col])} (${col})\n${Number.isNaN(weight) ? absent : `weight ${exact(weight)}`}`;
   };
-  const note = `A row for each token that looks. ${stack.causal ? "The empty triangle is the mask: no token sees a later one." : "Nothing is masked."}`;
+  const window = app.about.model?.windows[layer];
+  const beyond = window ? ` In this layer it sees only the latest ${window}.` : "";
+  const note = `A row for each token that looks. ${stack.causal ? `The empty triangle is the mask: no token sees a later one.${beyond}` : "Nothing is masked."}`;
   return figure("grid", `All of head ${layer}.${head}`, note, (width) =>
     heatMap(
       {

@@ -7,6 +7,7 @@ import { controls, menu } from "viewer/controls.js";
 import { introduction } from "viewer/dom.js";
 import { figure } from "viewer/figure.js";
 import { heatMap } from "viewer/heatmap.js";
+import { SavedSource } from "viewer/source.js";
 import { exact, joinCharacters, quoted, shown } from "viewer/text.js";
 
 /** As kLensPage in src/view/experiments.h. */
@@ -50,7 +51,9 @@ async function lensFigure(app, tokens, page) {
 /** @param {App} app */
 export async function lensView(app) {
   const { tokens } = await app.askOfText("study");
-  const pages = app.about.model?.output === "labels" ? 1 : Math.ceil(tokens.length / PAGE);
+  const all = app.about.model?.output === "labels" ? 1 : Math.ceil(tokens.length / PAGE);
+  const saved = app.source instanceof SavedSource && app.source.saved;
+  const pages = saved ? Math.min(all, saved.filter(({ name }) => name === "lens").length) : all;
   const page = clamp(Math.floor(app.state.page), 0, pages - 1);
   /** @type {[number, string][]} */
   const choices = range(pages).map((i) => [

@@ -11,6 +11,8 @@ import { figure } from "viewer/figure.js";
 import { heatMap } from "viewer/heatmap.js";
 import { exact, joinCharacters, quoted, rounded, shown } from "viewer/text.js";
 
+/** A cosine above this shows as 1.0000. */
+const ALIKE = 0.99995;
 /** @type {Record<string, {title: string, note: string, row: string, col: string, value: string}>} */
 const PATTERNS = {
   sinusoidal: {
@@ -100,11 +102,13 @@ async function swapFigures(app) {
   );
   const verdict = !order.same_tokens
     ? "The sentences do not have the same tokens, so their vectors would differ in any order."
-    : state.positions
-      ? `The model can tell who did what. Switch ${hasMask ? "both" : "positions"} off, and it no longer can.`
-      : mask
-        ? "The mask alone gives some order away, as each token sees only those before it. Switch it off too."
-        : "Each word now ends with the same vector in both sentences: attention alone sees a bag of words.";
+    : pairs.every(({ cosine }) => cosine > ALIKE)
+      ? `Each word ends with nearly the same vector in both sentences${state.positions || mask ? "" : ": attention alone sees a bag of words"}.`
+      : state.positions
+        ? `The model can tell who did what. Switch ${hasMask ? "both" : "positions"} off, and it no longer can.`
+        : mask
+          ? "The mask alone gives some order away, as each token sees only those before it. Switch it off too."
+          : "Order can no longer get in, so the differences that are left come from rounding.";
   const title = `Each token’s final vector, with positions ${state.positions ? "on" : "off"}`;
   return [
     switches,

@@ -46,15 +46,18 @@ function drawTiles(app, focus, tiles, width) {
   );
   const pick = (/** @type {Tile} */ { layer, head }) => app.set({ layer, head });
   const link = `${quoted(focus.queries[focus.query])} → ${quoted(focus.keys[focus.key])}`;
+  let reached = Math.max(current, 0); // Keys may come faster than the page is drawn.
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+    const step = arrowStep(event);
+    if (!step) return;
+    reached = clamp(reached + step.across + step.down * cols, 0, tiles.length - 1);
+    pick(tiles[reached]);
+  };
 
   const drawn = tiles.map((tile, i) => {
     const { layer, head, weight } = tile;
     const isOff = headsOff(app.state).includes(headName({ kind, layer, head }));
     const takesFocus = i === Math.max(current, 0);
-    const onkeydown = (/** @type {KeyboardEvent} */ event) => {
-      const step = arrowStep(event);
-      if (step) pick(tiles[clamp(i + step.across + step.down * cols, 0, tiles.length - 1)]);
-    };
     const attributes = {
       class: "tile pickable",
       transform: `translate(${left + (i % cols) * across} ${top + Math.floor(i / cols) * down})`,

@@ -8,7 +8,7 @@ import { controls, form, menu } from "viewer/controls.js";
 import { cards, introduction } from "viewer/dom.js";
 import { figure } from "viewer/figure.js";
 import { heatMap } from "viewer/heatmap.js";
-import { exact, joinCharacters, named, quoted, rounded, shown } from "viewer/text.js";
+import { exact, joinCharacters, quoted, rounded, shown } from "viewer/text.js";
 
 /** @type {Record<string, string>} */
 const SITES = {
@@ -37,9 +37,9 @@ async function patchFigures(app, site) {
   const recovered = result.recovered.flat().map((share) => share ?? NaN);
   const metric =
     result.foil === null
-      ? `the logit of ${named(result.answer)}`
-      : `the logit of ${named(result.answer)} minus that of ${named(result.foil)}`;
-  const runs = `The measure is ${metric}: ${rounded(result.clean)} in the clean run, and ${rounded(result.corrupt)} in the corrupt one.`;
+      ? `the logit of ${quoted(result.answer)}`
+      : `the logit of ${quoted(result.answer)} minus that of ${quoted(result.foil)}`;
+  const runs = `The measure is ${metric}: ${rounded(result.clean)} in the clean run, and ${rounded(result.corrupt)} in the corrupt one${result.edited ? ", both with your edits" : ""}.`;
   const advice =
     result.clean === result.corrupt
       ? " As those are equal, there is nothing to recover: change a word that matters."

@@ -26,7 +26,9 @@ function lookupFigure({ queries, query }, stack, model) {
     : model.positions.includes("rotary")
       ? "Its position comes in later, by turning queries and keys."
       : "Nothing in it says where the token stands.";
-  const note = `${named(queries[query])} is token ${stack.id}. Its row of the lookup table is the same in every text. ${order}`;
+  const type = model.token_types ? " So is one that says which text of a pair it is in." : "";
+  const norm = model.embedding_norm ? " The sum is normalised: scaled to a standard size." : "";
+  const note = `${named(queries[query])} is token ${stack.id}. Its row of the lookup table is the same in every text. ${order}${type}${norm}`;
   return figure("lookup", "1. Look it up", note, (width) =>
     strips(
       [
@@ -40,8 +42,8 @@ function lookupFigure({ queries, query }, stack, model) {
   );
 }
 
-/** @type {(focus: Focus, head: Answers["head"]) => HTMLElement[]} */
-function headFigures({ kind, stack, queries, keys, query }, head) {
+/** @type {(focus: Focus, head: Answers["head"], model: ModelFacts) => HTMLElement[]} */
+function headFigures({ kind, layer, stack, queries, keys, query }, head, model) {
   /** @type {(step: KeyStep) => Cell} */
   const token = ({ position, score }) => ({
     text: shown(keys[position]),
@@ -107,17 +109,21 @@ function headFigures({ kind, stack, queries, keys, query }, head) {
   ];
 
   const turned = head.rotary ? " Both are shown after their turn by position." : "";
+  const dim = unpack(head.query).length;
+  const isUsual = Math.abs(head.scale * Math.sqrt(dim) - 1) < 1e-4;
   const scaling =
     head.scale === 1
       ? "This model does not scale the products."
-      : `Scaling by ${Number(head.scale.toPrecision(3))} keeps the products moderate.`;
+      : `Scaling by ${Number(head.scale.toPrecision(3))}${isUsual ? `, which is 1/√${dim},` : ""} keeps the products moderate.`;
   const bias = head.biased ? " A learned bias for the distance is added." : "";
-  const mask = stack.causal ? " The mask hides later tokens." : " Nothing is masked.";
+  const beyond = model.windows[layer] ? `, and all but the latest ${model.windows[layer]}` : "";
+  const read = model.norm_before ? "normalised vector" : "vector";
+  const mask = stack.causal ? ` The mask hides later tokens${beyond}.` : " Nothing is masked.";
   return [
     figure(
       "keys",
       "2. Compare its query with each key",
-      `The query says what this token is looking for, and a key what each token offers. Their dot product is large when they agree.${turned}`,
+      `Three learned matrices turn each token’s ${read} into a query, a key and a value. The query says what this token is looking for, and a key what each token offers. Their dot product is large when they agree.${turned}`,
       (width) => table(["", "vector", "q · k"], compared, width),
     ),
     figure(
@@ -129,7 +135,7 @@ function headFigures({ kind, stack, queries, keys, query }, head) {
     figure(
       "values",
       "4. Blend the values",
-      "Each token also has a value: what it hands over. The head’s result is the sum of the values, each times its weight.",
+      "A token’s value is what it hands over. The head’s result is the sum of the values, each times its weight.",
       (width) => table(["", "weight", "value"], blended, width),
     ),
   ];
@@ -170,7 +176,7 @@ function blockFigures(focus, head, block, model) {
     figure(
       "network",
       "6. Feed forward, and add",
-      `Now the token is on its own. A small network widens its vector, bends it${model.gated ? " through a gate" : ""}, and narrows it again; that too is added.${between}${beside}`,
+      `Now the token is on its own. A small network widens its ${model.norm_before ? "normalised " : ""}vector, bends it${model.gated ? " through a gate" : ""}, and narrows it again; that too is added.${between}${beside}`,
       (width) =>
         strips(
           [
@@ -254,7 +260,7 @@ export async function stepsView(app) {
         ),
     cards(
       lookupFigure(focus, stack, model),
-      headFigures(focus, head),
+      headFigures(focus, head, model),
       blockFigures(focus, head, block, model),
       stackFigures(focus, stack, model),
     ),

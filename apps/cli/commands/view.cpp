@@ -88,8 +88,6 @@ struct View {
     if (port && (*port < 0 || *port > 65535)) throw UsageError("--port must be from 0 to 65535");
     if (port && page.wanted()) throw UsageError("give --html or --port, not both");
     if (model.json && page.wanted()) throw UsageError("give --html or --json, not both");
-    if (no_model && (input.given() || !model.name.empty()))
-      throw UsageError("--no-model takes no text and no -m");
     if (answer.read().size() > 1 || foil.read().size() > 1)
       throw UsageError("give one --answer and one --foil at most");
   }
@@ -100,6 +98,12 @@ struct View {
     if (corrupt) options.corrupt = *corrupt;
     for (const Input& token : answer.read()) options.answer = token;
     for (const Input& token : foil.read()) options.foil = token;
+    const bool looks = !options.token.empty() || options.position || !options.to.empty() ||
+                       !options.layers.empty() || !options.heads.empty() || options.kind ||
+                       options.target;
+    const bool experiments = !options.word.empty() || corrupt || !model.zeroed.empty();
+    if (no_model && (input.given() || !model.name.empty() || looks || experiments))
+      throw UsageError("--no-model takes no text, no -m, and no flag that needs a model");
     const std::optional<Input> text =
         input.given() ? std::optional(input.read(model.options.bos)) : std::nullopt;
     page.prepare(options);
