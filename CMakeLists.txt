@@ -3,6 +3,7 @@ project(clearhead VERSION 0.1.0 DESCRIPTION "A glass-box transformer engine" LAN
 
 option(CLEARHEAD_TESTS "Build the tests" OFF)
 option(CLEARHEAD_PYTHON "Build the Python package (needs nanobind)" OFF)
+option(CLEARHEAD_MPI "Train over several processes, if MPI is installed" ON)
 option(CLEARHEAD_WERROR "Treat warnings as errors" OFF)
 option(CLEARHEAD_FUZZ "Build the fuzz targets (needs Clang)" OFF)
 set(CLEARHEAD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

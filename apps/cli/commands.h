@@ -17,6 +17,8 @@ Command run_command();
 Command patch_command();
 Command lens_command();
 Command heads_command();
+Command attribute_command();
+Command train_command();
 Command blend_command();
 Command tokenize_command();
 Command info_command();

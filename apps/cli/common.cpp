@@ -101,6 +101,7 @@ Edits ModelFlags::edits(const Model& model) const {
 }
 
 void TokenFlag::declare(Flags& flags, const std::string& name, const std::string& help) {
+  flag = name;
   flags.add(name, "TOKEN", texts, help);
   flags.add(name + "-id", "ID", ids, "The same as a token id");
 }
@@ -109,6 +110,12 @@ std::vector<Input> TokenFlag::read() const {
   std::vector<Input> tokens(texts.begin(), texts.end());
   for (const int id : ids) tokens.emplace_back(std::vector{id});
   return tokens;
+}
+
+std::optional<Input> TokenFlag::read_one() const {
+  const std::vector<Input> tokens = read();
+  if (tokens.size() > 1) throw UsageError(fmt::format("give one {} at most", flag));
+  return tokens.empty() ? std::nullopt : std::optional(tokens[0]);
 }
 
 void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates) {

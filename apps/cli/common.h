@@ -85,11 +85,14 @@ struct FocusFlags {
 
 /// An answer or a foil, as text or as an id.
 struct TokenFlag {
+  std::string flag;
   std::vector<std::string> texts;
   std::vector<int> ids;
 
   void declare(Flags& flags, const std::string& name, const std::string& help);
   [[nodiscard]] std::vector<Input> read() const;
+  /// For a command that takes no more than one.
+  [[nodiscard]] std::optional<Input> read_one() const;
 };
 
 void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates);

@@ -7,6 +7,9 @@
 
 namespace clearhead::cli {
 
+/// "40 s", "12 min" or "3.5 h".
+std::string format_duration(double seconds);
+
 /// Shows slow work on stderr: a bar on a terminal, and an occasional line in a log.
 class ProgressBar {
  public:
@@ -17,16 +20,18 @@ class ProgressBar {
   ~ProgressBar() { erase(); }
 
   ProgressCallback callback() {
-    return [this](const Progress& progress) { update(progress); };
+    return [this](const Progress& progress) { show(progress); };
   }
 
+  /// `details`, if there are any, stand in place of the count and the rate.
+  void show(const Progress& progress, const std::string& details = "");
   /// Clears the bar from a terminal, until the next update.
   void erase();
 
  private:
   using Clock = std::chrono::steady_clock;
-  void update(const Progress& progress);
-  [[nodiscard]] std::string describe(const Progress& progress, bool with_bar) const;
+  [[nodiscard]] std::string describe(const Progress& progress, const std::string& details,
+                                     bool with_bar) const;
 
   std::string unit_;
   std::string task_;

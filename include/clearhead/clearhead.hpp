@@ -11,12 +11,14 @@
 #include "clearhead/embedding.hpp"
 #include "clearhead/error.hpp"
 #include "clearhead/generation.hpp"
+#include "clearhead/gradients.hpp"
 #include "clearhead/hooks.hpp"
 #include "clearhead/input.hpp"
 #include "clearhead/interpretation.hpp"
 #include "clearhead/model.hpp"
 #include "clearhead/options.hpp"
 #include "clearhead/tokenizer.hpp"
+#include "clearhead/training.hpp"
 #include "clearhead/view.hpp"
 
 namespace clearhead {

@@ -34,6 +34,9 @@ struct GenerateOptions {
   std::optional<int> no_repeat_ngram = {};    ///< No run of this many tokens may come twice.
   Edits edits = {};
   std::vector<Hook> keep = {};  ///< Not with beams, nor in a chat.
+  /// Go on past the context: whenever it is full, forget its older half. Not with `keep` or beams,
+  /// nor in a chat.
+  bool slide = false;
 };
 
 enum class FinishReason {

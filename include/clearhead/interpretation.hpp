@@ -44,6 +44,9 @@ struct PatchOptions {
   std::optional<int> position = {};     ///< For a masked-token model, in place of the mask token.
   Edits edits = {};
   ProgressCallback on_progress = {};  ///< In patches.
+  /// Attribution patching: estimates every patch from one backward pass, as the change in the
+  /// activation times the metric's gradient there.
+  bool estimate = false;
 };
 
 struct Patching {

@@ -15,6 +15,7 @@
 #include "clearhead/classification.hpp"
 #include "clearhead/embedding.hpp"
 #include "clearhead/generation.hpp"
+#include "clearhead/gradients.hpp"
 #include "clearhead/hooks.hpp"
 #include "clearhead/input.hpp"
 #include "clearhead/interpretation.hpp"
@@ -170,6 +171,10 @@ class Model {
                                const PatchOptions& options = {}) const;
   [[nodiscard]] Lens lens(const Input& input, const LensOptions& options = {}) const;
   [[nodiscard]] HeadScores heads(const HeadsOptions& options = {}) const;
+  [[nodiscard]] Gradients gradients(const Input& input, const GradientOptions& options) const;
+  /// Which of the input's tokens mattered to an answer.
+  [[nodiscard]] Attribution attribute(const Input& input,
+                                      const AttributeOptions& options = {}) const;
   /// The HTML of a page with all the viewer's views of this text. It needs no network.
   [[nodiscard]] std::string view(const Input& input, const ViewOptions& options = {}) const;
 

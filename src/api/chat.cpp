@@ -121,6 +121,8 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   chat.model->transformer.check(prompt);
   if (!options.keep.empty())
     fail(ErrorKind::invalid_argument, "a chat cannot keep hook points; use generate or run");
+  if (options.slide)
+    fail(ErrorKind::invalid_argument, "a chat cannot slide; `truncate` drops its oldest turns");
   Probes probes;
   probes.add_edits(chat.model->spec(), options.edits,
                    {{static_cast<int>(prompt.size())}, {chat.model->spec().context}});

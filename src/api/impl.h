@@ -104,8 +104,11 @@ struct Model::Impl {
   /// The chosen positions, or else those of the mask tokens.
   [[nodiscard]] std::vector<int> masked_positions(const Prompt& prompt,
                                                   std::vector<int> chosen) const;
+  /// Where a metric is read: the last token, the one mask, or for a classifier the first token.
+  [[nodiscard]] int metric_position(const Prompt& prompt, std::optional<int> chosen) const;
   /// The one token, or the classifier's label, that `input` names. `role` is for messages.
   [[nodiscard]] int output_id(const Input& input, std::string_view role) const;
+  [[nodiscard]] Candidate candidate(const Distribution& distribution, int id) const;
   [[nodiscard]] std::vector<Candidate> likeliest(const Distribution& distribution, int top) const;
   /// The same for each row of [row, vocab] logits.
   [[nodiscard]] std::vector<std::vector<Candidate>> likeliest(Array logits, int top) const;

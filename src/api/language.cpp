@@ -28,6 +28,10 @@ Window choose_window(const ScoreOptions& options, int context) {
   return {size, stride};
 }
 
+bool depends_on_position(const Edit& edit) {
+  return !edit.hook.where.positions.empty() || edit.value.shape().size() > 1;
+}
+
 }  // namespace
 
 std::vector<int> Model::Impl::masked_positions(const Prompt& prompt,
@@ -50,14 +54,33 @@ std::vector<int> Model::Impl::masked_positions(const Prompt& prompt,
   return chosen;
 }
 
+int Model::Impl::metric_position(const Prompt& prompt, std::optional<int> chosen) const {
+  const HeadKind head = spec().head.kind;
+  if (chosen && head != HeadKind::masked_token) {
+    fail(ErrorKind::invalid_argument,
+         "a position stands in for a masked-token model's mask; to sweep over positions, use --by "
+         "position");
+  }
+  if (head != HeadKind::masked_token) return head == HeadKind::labels ? 0 : prompt.size() - 1;
+  const std::vector<int> masks =
+      masked_positions(prompt, chosen ? std::vector{*chosen} : std::vector<int>{});
+  if (masks.size() > 1)
+    fail(ErrorKind::invalid_argument, "the text has {} masks; choose one with --position",
+         masks.size());
+  return masks[0];
+}
+
+Candidate Model::Impl::candidate(const Distribution& distribution, int id) const {
+  return {id, spec().head.labels.empty() ? label(id) : spec().head.labels[id],
+          std::exp(distribution.logits[id] - distribution.log_total)};
+}
+
 std::vector<Candidate> Model::Impl::likeliest(const Distribution& distribution, int top) const {
   std::vector<int> best;
   find_best(distribution.logits, top, best);
   std::vector<Candidate> candidates(best.size());
-  std::ranges::transform(best, candidates.begin(), [&](int id) {
-    return Candidate{id, spec().head.labels.empty() ? label(id) : spec().head.labels[id],
-                     std::exp(distribution.logits[id] - distribution.log_total)};
-  });
+  std::ranges::transform(best, candidates.begin(),
+                         [&](int id) { return candidate(distribution, id); });
   return candidates;
 }
 
@@ -124,9 +147,7 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
   model.check_ids(result.ids);
   result.tokens = impl_->labels(result.ids);
   for (const Edit& edit : options.edits) {
-    if (reading.prompt.size() <= window.size ||
-        (edit.hook.where.positions.empty() && edit.value.shape().size() < 2))
-      continue;
+    if (reading.prompt.size() <= window.size || !depends_on_position(edit)) continue;
     fail(ErrorKind::invalid_argument,
          "the edit of {} depends on position, so the text must fit one window of {} tokens",
          edit.hook.name, window.size);
@@ -165,6 +186,14 @@ Generation Model::generate(const Input& input, const GenerateOptions& options) c
   if (!options.keep.empty() && job.settings.beams.count > 1) {
     fail(ErrorKind::invalid_argument,
          "a beam search runs many texts, so it cannot keep hook points; set beams to 1");
+  }
+  job.settings.slide = options.slide;
+  if (options.slide &&
+      (!options.keep.empty() || std::ranges::any_of(options.edits, depends_on_position) ||
+       job.settings.beams.count > 1 || has_encoder)) {
+    fail(ErrorKind::invalid_argument,
+         "sliding needs a decoder, and goes with neither beams, `keep`, nor edits that depend on "
+         "position");
   }
   model.check(job.prompt);
   Lengths most = reading.lengths();

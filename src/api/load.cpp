@@ -7,6 +7,7 @@
 #include "families/plan.h"
 #include "formats/text_file.h"
 #include "hub/repository.h"
+#include "train/trainer.h"
 
 namespace clearhead {
 namespace {
@@ -20,9 +21,9 @@ Info describe(const Repository& repository, const Blueprint& blueprint) {
   const Spec& spec = blueprint.spec;
   return {origin_of(repository),
           {.family = spec.family,
-           .kind = spec.encoder        ? "encoder-decoder"
-                   : spec.stack.causal ? "decoder"
-                                       : "encoder",
+           .kind = spec.encoder                                                  ? "encoder-decoder"
+                   : spec.stack.causal || spec.head.kind == HeadKind::next_token ? "decoder"
+                                                                                 : "encoder",
            .output = kOutputs[static_cast<size_t>(spec.head.kind)],
            .layers = spec.stack.depth(),
            .heads = spec.stack.shape.heads,
@@ -184,6 +185,18 @@ Tokenizer load_tokenizer(const std::string& name, const LoadOptions& options) {
       std::make_shared<Tokenizer::Impl>(open_tokenizer(repository, config, options, fetching)));
   repository.remember_if_new();
   return tokenizer;
+}
+
+Evaluation train(const std::string& file, const std::string& folder, const TrainOptions& options) {
+  return train_in_team(file, folder, options, Team());
+}
+
+Evaluation train_in_team(const std::string& file, const std::string& folder,
+                         const TrainOptions& options, const Team& team) {
+  check_options(options.load);
+  return run_training(file, folder, options,
+                      cpu::make_backend(options.load.threads, parse_dtype(options.load.dtype)),
+                      team);
 }
 
 std::string version() { return CLEARHEAD_VERSION; }

@@ -5,6 +5,7 @@
 #include "api/reading.h"
 #include "base/error.h"
 #include "base/string_util.h"
+#include "inspect/attribution.h"
 #include "inspect/sweep.h"
 
 namespace clearhead {
@@ -62,36 +63,22 @@ struct Subject {
   int row = 0;
 };
 
-int metric_position(const Model::Impl& impl, const Prompt& prompt, std::optional<int> chosen) {
-  const HeadKind head = impl.spec().head.kind;
-  if (chosen && head != HeadKind::masked_token) {
-    fail(ErrorKind::invalid_argument,
-         "a position stands in for a masked-token model's mask; to sweep over positions, use --by "
-         "position");
-  }
-  if (head != HeadKind::masked_token) return head == HeadKind::labels ? 0 : prompt.size() - 1;
-  const std::vector<int> masks =
-      impl.masked_positions(prompt, chosen ? std::vector{*chosen} : std::vector<int>{});
-  if (masks.size() > 1)
-    fail(ErrorKind::invalid_argument, "the text has {} masks; choose one with --position",
-         masks.size());
-  return masks[0];
-}
-
-Metric choose_metric(const Model::Impl& impl, const PatchCase& given) {
+Goal choose_goal(const Model::Impl& impl, const PatchCase& given) {
   if (!given.answer) fail(ErrorKind::invalid_argument, "a sweep needs an answer to measure");
-  return {impl.transformer, impl.output_id(*given.answer, "answer"),
-          given.foil ? std::optional(impl.output_id(*given.foil, "foil")) : std::nullopt};
+  return {.answer = impl.output_id(*given.answer, "answer"),
+          .foil = given.foil ? std::optional(impl.output_id(*given.foil, "foil")) : std::nullopt};
 }
 
 struct Experiment {
   Experiment(const Model::Impl& impl, const PatchCase& given, const PatchOptions& options)
-      : clean(impl, given.clean, given, options), metric(choose_metric(impl, given)) {
+      : clean(impl, given.clean, given, options),
+        goal(choose_goal(impl, given)),
+        metric(impl.transformer, goal.answer, goal.foil) {
     if (given.corrupt.has_value() == options.ablate.has_value()) {
       fail(ErrorKind::invalid_argument,
            "give either a corrupt prompt to patch into, or an ablation");
     }
-    clean.row = metric_position(impl, clean.reading.prompt, options.position);
+    clean.row = impl.metric_position(clean.reading.prompt, options.position);
     if (!given.corrupt) return;
     Subject& other = corrupt.emplace(impl, *given.corrupt, given, options);
     const std::vector<int>& a = clean.text().ids;
@@ -103,12 +90,13 @@ struct Experiment {
            "they part at position {}, as `tokenize` shows",
            a.size(), b.size(), same);
     }
-    other.row = metric_position(impl, other.reading.prompt, options.position);
+    other.row = impl.metric_position(other.reading.prompt, options.position);
     first_change = impl.spec().encoder ? 0 : same;
   }
 
   Subject clean;
   std::optional<Subject> corrupt;
+  Goal goal;
   Metric metric;
   int first_change = 0;
 };
@@ -152,6 +140,7 @@ Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& o
   impl_->require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
                       "give a metric", "openai-community/gpt2");
   if (cases.empty()) fail(ErrorKind::invalid_argument, "there is no prompt to patch");
+  if (options.estimate) require_differentiable(options.edits);
   const HookPoint site = resolve_site(impl_->spec(), options.site);
   const bool has_heads = hook_shape(impl_->spec(), site).heads > 0;
   Patching result{.hook = replace_all(site.name(), ".0.", ".*."),
@@ -188,12 +177,17 @@ Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& o
     result.clean.push_back(experiment.corrupt ? donor.metric : base.metric);
     if (experiment.corrupt) result.corrupt.push_back(base.metric);
     std::ranges::transform(donor.values, values.begin(), &Capture::array);
-    sweep.run(base, values, experiment.first_change, experiment.metric,
-              [&](int layer, int column, float metric) {
-                effects[layer * columns + column] = metric;
-                ++progress.done;
-                if (options.on_progress) options.on_progress(progress);
-              });
+    const auto report = [&](int layer, int column, float metric) {
+      effects[layer * columns + column] = metric;
+      ++progress.done;
+      if (options.on_progress) options.on_progress(progress);
+    };
+    if (options.estimate) {
+      estimate_patches(impl_->transformer, base, experiment.goal, site,
+                       result.by == PatchAxis::head, values, report);
+    } else {
+      sweep.run(base, values, experiment.first_change, experiment.metric, report);
+    }
     effects += sweep.layers() * columns;
   }
   if (!options.ablate) result.recovered = rescale(result);

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <functional>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -31,11 +29,10 @@ std::string json_list(std::vector<std::string> texts) {
 }
 
 /// Metadata values must be strings, so lists are JSON inside them.
-std::string describe_runs(const std::vector<Run>& runs) {
-  std::vector<std::string> members;
-  const auto put = [&](const std::string& key, std::string_view value) {
-    members.push_back(json_string(key) + ":" + json_string(value));
-  };
+SafetensorsWriter::Metadata describe_runs(const std::string& path, const std::vector<Run>& runs) {
+  if (runs.empty()) fail(ErrorKind::invalid_argument, "there is no run to save in {}", path);
+  SafetensorsWriter::Metadata members;
+  const auto put = [&](const std::string& key, std::string_view value) { members[key] = value; };
   put("format", kRunFormat);
   put("format_version", kRunVersion);
   put("model", runs[0].origin.model);
@@ -57,7 +54,16 @@ std::string describe_runs(const std::vector<Run>& runs) {
     put(prefix + "dropped", std::to_string(run.dropped));
     put(prefix + "parts", "{" + join(parts, ",") + "}");
   }
-  return "{" + join(members, ",") + "}";
+  return members;
+}
+
+SafetensorsWriter::Shapes list_arrays(const std::vector<RunFile::Shapes>& shapes) {
+  SafetensorsWriter::Shapes all;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    for (const auto& [name, shape] : shapes[i])
+      all.push_back({run_prefix(i, shapes.size()) + name, {shape.begin(), shape.end()}});
+  }
+  return all;
 }
 
 Run read_run(const Json& metadata, const std::string& prefix, const TensorIndex& tensors) {
@@ -95,43 +101,14 @@ Run read_run(const Json& metadata, const std::string& prefix, const TensorIndex&
 
 RunFile::RunFile(const std::string& path, const std::vector<Run>& runs,
                  const std::vector<Shapes>& shapes)
-    : file_(path), runs_(runs.size()) {
-  if (runs.empty()) fail(ErrorKind::invalid_argument, "there is no run to save in {}", path);
-  std::string header = R"({"__metadata__":)" + describe_runs(runs);
-  uint64_t offset = 0;
-  size_t tensors = 0;
-  for (size_t i = 0; i < runs.size(); ++i) {
-    for (const auto& [name, shape] : shapes[i]) {
-      const std::string key = run_prefix(i, runs_) + name;
-      const uint64_t end = offset + std::accumulate(shape.begin(), shape.end(),
-                                                    uint64_t{sizeof(float)}, std::multiplies());
-      header += fmt::format(R"(,{}:{{"dtype":"F32","shape":[{}],"data_offsets":[{},{}]}})",
-                            json_string(key), fmt::join(shape, ","), offset, end);
-      offsets_[key] = std::exchange(offset, end);
-      ++tensors;
-    }
-  }
-  header += "}";
-  header.resize(round_up(header.size(), size_t{8}), ' ');
-  if (header.size() > 90'000'000 || tensors > 500'000) {
-    fail(ErrorKind::too_large,
-         "{} arrays of {} runs are too many for one safetensors file; save fewer inputs at once",
-         tensors, runs.size());
-  }
-  const uint64_t length = header.size();
-  data_start_ = sizeof length + length;
-  file_.require_room(data_start_ + offset);
-  file_.write({reinterpret_cast<const char*>(&length), sizeof length});
-  file_.write(header);
-}
+    : file_(path, list_arrays(shapes), describe_runs(path, runs)), runs_(runs.size()) {}
 
 Sink RunFile::sink(size_t run, const std::string& name) {
-  const uint64_t start = data_start_ + offsets_.at(run_prefix(run, runs_) + name);
-  return [this, start](size_t offset, int rows, int cols, FunctionRef<void(Tensor)> fill) {
+  return [this, key = run_prefix(run, runs_) + name](size_t offset, int rows, int cols,
+                                                     FunctionRef<void(Tensor)> fill) {
     staged_.assign(static_cast<size_t>(rows) * cols, 0);
     fill(Tensor::dense(staged_.data(), rows, cols));
-    file_.write_at(start + sizeof(float) * offset,
-                   {reinterpret_cast<const char*>(staged_.data()), sizeof(float) * staged_.size()});
+    file_.write(key, offset, staged_);
   };
 }
 

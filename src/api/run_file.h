@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
 #include "clearhead/model.hpp"
+#include "formats/safetensors_writer.h"
 #include "inspect/capture.h"
 
 namespace clearhead {
@@ -23,10 +23,8 @@ class RunFile {
   void commit() { file_.commit(); }
 
  private:
-  AtomicFile file_;
+  SafetensorsWriter file_;
   size_t runs_;
-  uint64_t data_start_ = 0;
-  std::map<std::string, uint64_t> offsets_;
   std::vector<float> staged_;
 };
 

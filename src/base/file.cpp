@@ -48,6 +48,14 @@ File File::append_to(const std::string& path) {
   return {path, descriptor};
 }
 
+File File::temporary(const std::string& folder) {
+  const std::string name = temporary_name(folder + "/clearhead");
+  const int descriptor = ::open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) fail_errno("write in", folder);
+  unlink(name.c_str());
+  return {"a temporary file in " + folder, descriptor};
+}
+
 File::File(File&& other) noexcept
     : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
@@ -101,8 +109,8 @@ std::optional<double> File::free_bytes() const {
          static_cast<double>(disk.f_frsize);
 }
 
-void File::truncate() {
-  if (ftruncate(descriptor_, 0) != 0) fail_errno("write", path_);
+void File::truncate(uint64_t size) {
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_errno("write", path_);
 }
 
 void File::sync() {

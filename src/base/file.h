@@ -15,6 +15,8 @@ class File {
   static File standard_input();
   /// Creates the file if need be; writes go to its end.
   static File append_to(const std::string& path);
+  /// A new file in that folder which has no name, and so is gone once it is closed.
+  static File temporary(const std::string& folder);
 
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
@@ -31,7 +33,7 @@ class File {
   void write(std::string_view bytes);
   /// Of the disk that holds it, if that is known.
   [[nodiscard]] std::optional<double> free_bytes() const;
-  void truncate();
+  void truncate(uint64_t size = 0);
   void sync();
 
   /// Takes an exclusive flock, which lasts until the file is closed.

@@ -8,7 +8,7 @@
 
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
-class Kernels final : public Backend {
+class Kernels final : public Backend, public Backward {
  public:
   Kernels(std::string name, int threads, Dtype dtype)
       : name_(std::move(name)), dtype_(dtype), pool_(threads) {}
@@ -16,10 +16,13 @@ class Kernels final : public Backend {
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] int threads() const override { return pool_.threads(); }
   [[nodiscard]] Dtype dtype() const override { return dtype_; }
+  [[nodiscard]] const Backward& backward() const override { return *this; }
 
   // panels.cpp
   Matrix pack(const MatrixSource& source, Arena& arena) const override;
   void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const override;
+  [[nodiscard]] size_t floats_in(const Matrix& matrix) const override;
+  void lookup_backward(Tensor dy, std::span<const int> ids, const Matrix& d_table) const override;
 
   // linear.cpp
   void linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const override;
@@ -44,12 +47,36 @@ class Kernels final : public Backend {
   void attention_mix(const AttentionOp& op, const AttentionSpan& span, int head, Tensor pattern,
                      Tensor out) const override;
 
+  // linear_backward.cpp
+  void linear_backward(Tensor dy, const Matrix& weights, Target dx) const override;
+  void weights_backward(Tensor x, Tensor dy, const Matrix& d_weights, bool add,
+                        float* d_bias) const override;
+
+  // rowwise_backward.cpp
+  void clear(Tensor x) const override;
+  void activation_backward(Tensor x, Activation activation, Tensor gate, Tensor dy,
+                           Tensor d_gate) const override;
+  void norm_backward(Tensor x, const NormOp& op, Tensor dy,
+                     const NormGradients& into) const override;
+  void dropout(Tensor x, const DropoutOp& op) const override;
+  void cross_entropy(Tensor logits, std::span<const int> targets, float weight,
+                     std::span<float> losses) const override;
+
+  // attention_backward.cpp
+  void attention_backward(const AttentionOp& op, const AttentionGradients& with) const override;
+
+  // adamw.cpp
+  [[nodiscard]] double sum_of_squares(std::span<const float> values) const override;
+  void adamw(const AdamState& state, const AdamStep& step) const override;
+
  private:
-  /// Calls work(first, count) for the rows of `x`, in tasks large enough to repay handing them out.
+  /// Enough for a task to repay handing it out.
+  static int band_rows(Tensor x) { return ceil_div(16384, std::max(x.cols, 1)); }
+
+  /// Calls work(first, count) for the rows of `x`, a band at a time.
   template <typename Work>
   void for_each_band(Tensor x, const Work& work) const {
-    constexpr int kFloatsPerTask = 16384;
-    const int step = ceil_div(kFloatsPerTask, std::max(x.cols, 1));
+    const int step = band_rows(x);
     pool_.run(ceil_div(x.rows, step),
               [&](int task) { work(task * step, std::min(step, x.rows - task * step)); });
   }

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <vector>
 
+#include "cpu/blocks.h"
 #include "cpu/kernels.h"
-#include "cpu/multiply.h"
 #include "cpu/panels.h"
 
 CLEARHEAD_SIMD_BEGIN
@@ -24,17 +24,6 @@ static_assert(kBlockRows % kTileRows == 0 && kBlockCols % kPanel == 0 &&
 
 /// Inputs are converted so many rows at a time, which bounds the room that they need.
 constexpr int kSlabRows = 8 * kBlockRows;
-
-/// The size of each part when `total` is cut into the fewest equal parts of at most `limit`.
-int even_share(int total, int limit, int multiple) {
-  return round_up(ceil_div(total, ceil_div(total, limit)), multiple);
-}
-
-/// Grows `room`, which a thread keeps from one call to the next, so that a step allocates nothing.
-Word* make_room(std::vector<Word>& room, size_t words) {
-  if (room.size() < words) room = std::vector<Word>(words);
-  return room.data();
-}
 
 /// Some rows of a linear layer.
 class Slab {

@@ -66,9 +66,7 @@ Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
     auto* kept = reinterpret_cast<int*>(arena.bytes(sizeof(int) * source.outliers.size()));
     matrix.outliers = {kept, std::ranges::copy(source.outliers, kept).out};
   }
-  Word* words =
-      arena.floats(plain ? std::ptrdiff_t{source.outputs} * source.inputs
-                         : ceil_div(source.outputs, kPanel) * Panels(dtype_, matrix).stride());
+  Word* words = arena.floats(floats_in(matrix));
   matrix.data = words;
 
   const int stored_rows = by_input ? source.inputs : source.outputs;
@@ -95,21 +93,49 @@ Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
   return matrix;
 }
 
+void unpack_row(Dtype dtype, const Matrix& matrix, int output, int first, int count, float* to) {
+  if (matrix.layout == kInFloatRows) {
+    std::copy_n(
+        static_cast<const float*>(matrix.data) + std::ptrdiff_t{output} * matrix.inputs + first,
+        count, to);
+    return;
+  }
+  const Panels panels(dtype, matrix);
+  for (int i = 0; i < count; i += kGroup) {
+    unpack_group(dtype, panels.at(output, first + i), output % kPanel, std::min(kGroup, count - i),
+                 to + i);
+  }
+  for (size_t i = 0; i < matrix.outliers.size(); ++i) {
+    const int col = matrix.outliers[i] - first;
+    if (col >= 0 && col < count) to[col] = panels.outliers(output)[i * kPanel + output % kPanel];
+  }
+}
+
 void Kernels::lookup(const Matrix& table, std::span<const int> ids, Tensor out) const {
-  for_each_row(out, [&](int row) {
-    const int id = ids[row];
-    if (table.layout == kInFloatRows) {
-      std::copy_n(static_cast<const float*>(table.data) + std::ptrdiff_t{id} * table.inputs,
-                  table.inputs, out.row(row));
-      return;
-    }
-    const Panels panels(dtype_, table);
-    for (int input = 0; input < table.inputs; input += kGroup) {
-      unpack_group(dtype_, panels.at(id, input), id % kPanel,
-                   std::min(kGroup, table.inputs - input), out.row(row) + input);
-    }
-    for (size_t i = 0; i < table.outliers.size(); ++i) {
-      out.row(row)[table.outliers[i]] = panels.outliers(id)[i * kPanel + id % kPanel];
+  for_each_row(
+      out, [&](int row) { unpack_row(dtype_, table, ids[row], 0, table.inputs, out.row(row)); });
+}
+
+size_t Kernels::floats_in(const Matrix& matrix) const {
+  if (matrix.layout == kInFloatRows) return size_t{1} * matrix.outputs * matrix.inputs;
+  return ceil_div(matrix.outputs, kPanel) * Panels(dtype_, matrix).stride();
+}
+
+// Ids repeat, so the tasks share out the columns.
+void Kernels::lookup_backward(Tensor dy, std::span<const int> ids, const Matrix& d_table) const {
+  const Panels panels(Dtype::f32, d_table);
+  const bool plain = d_table.layout == kInFloatRows;
+  const std::ptrdiff_t step = plain ? 1 : kPanel;
+  pool_.run(ceil_div(dy.cols, kGroup), [&](int task) {
+    const int first = task * kGroup;
+    const int count = std::min(kGroup, dy.cols - first);
+    for (int row = 0; row < dy.rows; ++row) {
+      const int id = ids[row];
+      if (id < 0) continue;
+      float* to = plain ? panels.at(0, 0) + std::ptrdiff_t{id} * dy.cols + first
+                        : panels.at(id, first) + id % kPanel;
+      const float* from = dy.row(row) + first;
+      for (int i = 0; i < count; ++i) to[i * step] += from[i];
     }
   });
 }

@@ -33,4 +33,7 @@ class Panels {
   std::ptrdiff_t stride_;
 };
 
+/// Copies the weights of one output as f32, from the start of a group on.
+void unpack_row(Dtype dtype, const Matrix& matrix, int output, int first, int count, float* to);
+
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

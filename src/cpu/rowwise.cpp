@@ -1,10 +1,9 @@
 // Operations that treat each row on its own: epilogues, norms, rotations and softmax.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "cpu/kernels.h"
-#include "cpu/vector_math.h"
+#include "cpu/row_math.h"
 
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
@@ -29,28 +28,6 @@ void finish_with(const float* sums, int count, const Epilogue& epilogue, int row
     if (residual != nullptr) values = each(plus, values, load_bundle(residual + i, left));
     store(values, to + i, left);
   }
-}
-
-float mean_of(const float* x, int size) {
-  Vec sum{};
-  for (int i = 0; i < size; i += kBundle) sum += sum_of(load_bundle(x + i, size - i));
-  return sum_of_lanes(sum) / static_cast<float>(size);
-}
-
-float mean_square_around(float mean, const float* x, int size) {
-  const auto square = [=](Vec v) { return (v - mean) * (v - mean); };
-  Vec sum{};
-  for (int i = 0; i < size; i += kBundle)
-    sum += sum_of(each(square, load_bundle(x + i, size - i, mean)));
-  return sum_of_lanes(sum) / static_cast<float>(size);
-}
-
-/// Never −∞, so that subtracting it from a masked score gives −∞ and not NaN.
-float largest_of(const float* x, int size) {
-  Vec largest = splat(std::numeric_limits<float>::lowest());
-  for (int i = 0; i < size; i += kBundle)
-    largest = max(max_of(load_bundle(x + i, size - i, kMasked)), largest);
-  return max_of_lanes(largest);
 }
 
 void norm_row(const float* from, int size, const NormOp& op, int row, float* to) {
@@ -136,39 +113,13 @@ void Kernels::rotate(Tensor x, const RotaryOp& op) const {
 }
 
 void Kernels::softmax(Tensor x, Tensor out) const {
-  for_each_row(x, [&](int row) {
-    const float* from = x.row(row);
-    float* to = out.row(row);
-    const int size = x.cols;
-    const float largest = largest_of(from, size);
-    Vec sums{};
-    for (int i = 0; i < size; i += kBundle) {
-      const Bundle weights = exp_below(load_bundle(from + i, size - i, kMasked), largest);
-      store(weights, to + i, size - i);
-      sums += sum_of(weights);
-    }
-    const float sum = sum_of_lanes(sums);
-    const float inverse = sum == 0 ? 0 : 1 / sum;
-    for (int i = 0; i < size; i += kLanes) {
-      store(load(to + i, size - i) * inverse, to + i, size - i);
-    }
-  });
+  for_each_row(x, [&](int row) { softmax_row(x.row(row), x.cols, out.row(row)); });
 }
 
 void Kernels::log_sum_exp(Tensor x, Tensor out) const {
   for_each_row(x, [&](int row) {
-    // Summing in runs keeps a whole vocabulary's tail from rounding off.
-    constexpr int kRun = 1024;
-    const float* from = x.row(row);
-    const float largest = largest_of(from, x.cols);
-    double sum = 0;
-    for (int first = 0; first < x.cols; first += kRun) {
-      Vec sums{};
-      for (int i = first; i < std::min(x.cols, first + kRun); i += kBundle) {
-        sums += sum_of(exp_below(load_bundle(from + i, x.cols - i, kMasked), largest));
-      }
-      sum += sum_of_lanes(sums);
-    }
+    const float largest = largest_of(x.row(row), x.cols);
+    const double sum = sum_of_exps(x.row(row), x.cols, largest, nullptr);
     *out.row(row) = static_cast<float>(largest + std::log(sum));
   });
 }

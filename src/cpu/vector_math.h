@@ -93,14 +93,23 @@ inline constexpr float kMostExponent = 115;
   return exp2(each([=](Vec v) { return (v - largest) * kLog2E; }, x));
 }
 
-/// x · Φ(x) = max(x, 0) − |x| · Φ(−|x|). The normal distribution's tail is 2 to a polynomial.
-[[gnu::always_inline]] inline Bundle gelu(const Bundle& x) {
-  constexpr float kFarthest = 12;  // The tail is under 1e-28 there.
+/// |x|, up to where the normal distribution's tail is under 1e-28.
+[[gnu::always_inline]] inline Bundle distance_from_zero(const Bundle& x) {
+  return each([](Vec v) { return min(splat(12), abs(v)); }, x);
+}
+
+/// Φ(−distance), as 2 to a polynomial.
+[[gnu::always_inline]] inline Bundle normal_tail(const Bundle& distance) {
   constexpr float kMinimaxFit[] = {3.17744781e-5F, -7.5691206e-4F, 8.03696082e-3F, -0.0533373805F,
                                    -0.458834349F,  -1.1511771F,    -0.99999633F};
-  const Bundle distance = each([](Vec v) { return min(splat(kFarthest), abs(v)); }, x);
+  return exp2(polynomial(distance, kMinimaxFit));
+}
+
+/// x · Φ(x) = max(x, 0) − |x| · Φ(−|x|).
+[[gnu::always_inline]] inline Bundle gelu(const Bundle& x) {
+  const Bundle distance = distance_from_zero(x);
   return each([](Vec v, Vec away, Vec tail) { return mul_add(-away, tail, max(Vec{}, v)); }, x,
-              distance, exp2(polynomial(distance, kMinimaxFit)));
+              distance, normal_tail(distance));
 }
 
 template <Activation kActivation>

@@ -67,8 +67,12 @@ struct Blueprint {
   Bindings encoder;
   Bindings head;
   Aliases aliases;
-  bool tied = false;  ///< Either of `tokens` and `head` may stand in for the other.
+  bool tied = false;          ///< Either of `tokens` and `head` may stand in for the other.
+  bool fixed_padding = true;  ///< In training, lookups do not teach the padding token's vector.
 };
+
+/// For a model that departs from its family. Other programs then refuse it, and do not misread it.
+inline constexpr const char* kVariedModelType = "clearhead";
 
 /// Picks the family by `model_type`, and refuses what it does not understand.
 Blueprint read_blueprint(const Json& config);

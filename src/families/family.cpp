@@ -16,7 +16,8 @@ Blueprint read_blueprint(const Json& config) {
       {"qwen2", read_qwen2},   {"qwen3", read_qwen3},         {"roberta", read_roberta},
       {"t5", read_t5},         {"xlm-roberta", read_roberta},
   };
-  const Json type = config["model_type"];
+  const bool varied = config["model_type"].as_string() == kVariedModelType;
+  const Json type = config[varied ? "based_on" : "model_type"];
   const auto family = families.find(type.as_string());
   if (family == families.end()) {
     std::vector<std::string> known;
@@ -27,6 +28,7 @@ Blueprint read_blueprint(const Json& config) {
   refuse(config, {"quantization_config", "auto_map", "pruned_heads", "add_cross_attention"});
   Blueprint blueprint = family->second(config);
   blueprint.spec.family = family->first;
+  if (varied) apply_variation(config["variation"], blueprint);
   const Json causal = config["is_causal"];
   if (causal.bool_or(blueprint.spec.stack.causal) != blueprint.spec.stack.causal)
     causal.unsupported();

@@ -42,7 +42,8 @@ Blueprint read_gpt2(const Json& config) {
                     {Role::mlp_down, "h.{}.mlp.c_proj", true, Layout::in_out},
                     {Role::final_norm, "ln_f", true}},
           .head = {{Role::head, "lm_head"}},
-          .tied = config["tie_word_embeddings"].bool_or(true)};
+          .tied = config["tie_word_embeddings"].bool_or(true),
+          .fixed_padding = false};
 }
 
 }  // namespace clearhead

@@ -43,7 +43,8 @@ Blueprint read_gpt_neox(const Json& config) {
                     {Role::final_norm, "final_layer_norm", true}},
           .head = {{Role::head, "embed_out"}},
           .aliases = {{"embed_out", "lm_head"}},
-          .tied = config["tie_word_embeddings"].bool_or(false)};
+          .tied = config["tie_word_embeddings"].bool_or(false),
+          .fixed_padding = false};
 }
 
 }  // namespace clearhead

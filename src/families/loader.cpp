@@ -7,13 +7,11 @@
 #include "base/string_util.h"
 #include "base/system.h"
 #include "families/outliers.h"
-#include "families/plan.h"
+#include "families/stored_rows.h"
 #include "model/positions.h"
 
 namespace clearhead {
 namespace {
-
-using Parts = std::vector<const StoredTensor*>;
 
 TensorIndex open_shards(Repository& repository, const std::string& index_path) {
   const Json weight_map = Json::load(index_path)["weight_map"];
@@ -45,41 +43,6 @@ bool same_values(const StoredTensor& a, const StoredTensor& b) {
   return true;
 }
 
-/// Copies rows of the parts, which lie one below the other, in the order that the block wants.
-void read_rows(const Slot& slot, const Parts& parts, int first, int count, float* into) {
-  const uint64_t cols = slot.matrix != nullptr ? parts[0]->shape[1] : 1;
-  for (uint64_t row = first, end = row + count; row < end;) {
-    uint64_t stored = row;
-    uint64_t run = end - row;
-    if (slot.layout == Layout::by_head) {
-      const uint64_t dim = slot.head_dim;
-      const uint64_t third = parts[0]->shape[0] / 3;
-      stored = (row % third / dim * 3 + row / third) * dim + row % dim;
-      run = std::min(run, dim - row % dim);
-    }
-    auto part = parts.begin();
-    for (; stored >= (*part)->elements / cols; ++part) stored -= (*part)->elements / cols;
-    run = std::min(run, (*part)->elements / cols - stored);
-    (*part)->read(stored * cols, run * cols, into);
-    into += run * cols;
-    row += run;
-  }
-}
-
-MatrixSource matrix_source(const Slot& slot, const Parts& parts) {
-  int rows = 0;
-  for (const StoredTensor* part : parts) rows += static_cast<int>(part->shape[0]);
-  const auto cols = static_cast<int>(parts[0]->shape[1]);
-  const bool transposed = slot.layout == Layout::in_out;
-  return {.outputs = transposed ? cols : rows,
-          .inputs = transposed ? rows : cols,
-          .transposed = transposed,
-          .lookup_only = slot.lookup_only,
-          .read = [&](int first, int count,
-                      float* into) { read_rows(slot, parts, first, count, into); },
-          .exact = slot.lookup_only && slot.role != Role::tokens};
-}
-
 MatrixSource sinusoid_source(const Spec& spec) {
   return {.outputs = spec.context,
           .inputs = spec.width,
@@ -91,14 +54,6 @@ MatrixSource sinusoid_source(const Spec& spec) {
                 }
               },
           .exact = true};
-}
-
-std::vector<float> read_vector(const Slot& slot, const Parts& parts) {
-  int size = 0;
-  for (const StoredTensor* part : parts) size += static_cast<int>(part->elements);
-  std::vector<float> values(size);
-  read_rows(slot, parts, 0, size, values.data());
-  return values;
 }
 
 /// bf16 is fine enough inside the blocks. An error in the head goes straight into the logits.
@@ -136,11 +91,16 @@ class Loader {
     return found;
   }
 
-  void check() const {
-    Weights weights;
+  [[nodiscard]] std::vector<Slot> stored_slots(Weights& weights) const {
     std::vector<Slot> slots = plan_weights(blueprint_, weights);
     (void)share_tokens(slots);
-    (void)locate(slots);
+    const std::vector<Parts> found = locate(slots);
+    for (size_t i = 0; i < slots.size(); ++i) {
+      slots[i].parts.clear();
+      for (const StoredTensor* part : found[i]) slots[i].parts.push_back({part->name, part->shape});
+    }
+    std::erase_if(slots, [](const Slot& slot) { return slot.parts.empty(); });
+    return slots;
   }
 
   Transformer load(std::shared_ptr<const Backend> backend, std::function<void()> heartbeat) {
@@ -258,7 +218,13 @@ void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors) {
 
 void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
                    const std::string& source) {
-  Loader(blueprint, tensors, source).check();
+  Weights weights;
+  (void)Loader(blueprint, tensors, source).stored_slots(weights);
+}
+
+std::vector<Slot> stored_slots(const Blueprint& blueprint, const TensorIndex& tensors,
+                               Weights& weights) {
+  return Loader(blueprint, tensors, blueprint.spec.family).stored_slots(weights);
 }
 
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "families/blueprint.h"
+#include "families/plan.h"
 #include "formats/safetensors.h"
 #include "hub/repository.h"
 #include "model/transformer.h"
@@ -26,5 +26,8 @@ void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,
                              const std::string& source, std::shared_ptr<const Backend> backend,
                              std::function<void()> heartbeat = {});
+/// The slots that those tensors fill, under the tensors' own names. A shared matrix has one.
+std::vector<Slot> stored_slots(const Blueprint& blueprint, const TensorIndex& tensors,
+                               Weights& weights);
 
 }  // namespace clearhead

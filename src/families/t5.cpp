@@ -87,7 +87,8 @@ Blueprint read_t5(const Json& config) {
           .encoder = encoder,
           .head = {{Role::head, "lm_head"}},
           .aliases = shared_embedding_aliases(),
-          .tied = tied};
+          .tied = tied,
+          .fixed_padding = false};
 }
 
 }  // namespace clearhead

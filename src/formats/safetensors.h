@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -20,6 +21,8 @@ struct StoredTensor {
   uint64_t elements = 0;
   uint64_t offset = 0;  ///< In the file.
   std::shared_ptr<const File> file;
+  /// If set, it stands in for the file, and gives each element by its index.
+  std::function<float(uint64_t)> invent = {};
 
   /// Throws unless the dtype is F32, F16, BF16 or F64.
   void require_floats() const;

@@ -134,6 +134,13 @@ bool TextReader::read_line(std::string& line) {
   return true;
 }
 
+bool TextReader::read_some(std::string& text) {
+  if (taken_ == text_.size() && !refill()) return false;
+  text.append(text_, taken_);
+  taken_ = text_.size();
+  return true;
+}
+
 std::string TextReader::read_rest() {
   while (refill()) {
   }

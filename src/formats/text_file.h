@@ -21,6 +21,8 @@ class TextReader {
 
   /// The next line without its end; false once there is none.
   bool read_line(std::string& line);
+  /// Adds some more to `text`, in whole characters; false once there is none.
+  bool read_some(std::string& text);
   std::string read_rest();
   /// The start of what is still to be read.
   std::string_view peek();

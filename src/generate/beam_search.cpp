@@ -42,7 +42,7 @@ class BeamSearch {
         // Enough that a full set of beams goes on even if each could end here in every way.
         kept_(std::max<size_t>(2, 1 + job.settings.end_tokens.size()) * settings_.count),
         context_(model.backend()),
-        running_{{Continuation(job, limit)}} {}
+        running_{{Continuation(model.spec(), job, limit)}} {}
 
   Generation run(KvCache& cache) {
     advance(extensions({&cache, 1}));

@@ -13,12 +13,14 @@ Generation generate_tokens(const Transformer& model, const GenerationJob& job, K
   constexpr int kReservedTokens = 1024;  // Past these the cache grows as it is needed.
   model.check(job.prompt);
   const int prompt_tokens = static_cast<int>(job.prompt.size());
-  const int limit = std::min(job.settings.max_tokens, model.spec().context - prompt_tokens);
+  const int room = model.spec().context - prompt_tokens;
+  const int limit =
+      job.settings.slide ? job.settings.max_tokens : std::min(job.settings.max_tokens, room);
   if (job.settings.beams.count > 1 && limit > 0) return search_beams(model, job, limit, cache);
 
   Context context(model.backend());
-  cache.reserve(prompt_tokens + std::clamp(limit - 1, 0, kReservedTokens));
-  Continuation text(job, limit);
+  cache.reserve(prompt_tokens + std::clamp(std::min(limit - 1, room), 0, kReservedTokens));
+  Continuation text(model.spec(), job, limit);
   Distribution next;
   std::vector<float> scores;
   Sampler sampler(job.settings.sampling);

@@ -5,8 +5,9 @@
 
 namespace clearhead {
 
-Continuation::Continuation(const GenerationJob& job, int limit)
-    : job_(&job),
+Continuation::Continuation(const Spec& spec, const GenerationJob& job, int limit)
+    : spec_(&spec),
+      job_(&job),
       limit_(limit),
       history_(job.prompt.begin(), job.prompt.end()),
       stream_(job.settings.stop_strings),
@@ -15,8 +16,15 @@ Continuation::Continuation(const GenerationJob& job, int limit)
   if (job.settings.sampling.temperature > 0) result_.seed = job.settings.sampling.seed;
 }
 
+int Continuation::forgotten(int tokens) const {
+  return round_up(std::max(tokens - spec_->context, 0), ceil_div(spec_->context, 2));
+}
+
 Sequence Continuation::unread(KvCache& cache) const {
-  return {.ids = std::span(history_).subspan(cache.length()),
+  const auto tokens = static_cast<int>(history_.size());
+  // Without a mask, each new token changes all those before it.
+  if (!spec_->stack.causal || forgotten(tokens) != forgotten(tokens - 1)) cache.set_length(0);
+  return {.ids = std::span(history_).subspan(forgotten(tokens) + cache.length()),
           .outputs = 1,
           .cache = &cache,
           .probes = job_->probes,

@@ -28,7 +28,7 @@ struct GenerationJob {
 class Continuation {
  public:
   /// `limit` is the most new tokens.
-  Continuation(const GenerationJob& job, int limit);
+  Continuation(const Spec& spec, const GenerationJob& job, int limit);
 
   [[nodiscard]] const std::vector<int>& history() const { return history_; }
   [[nodiscard]] int generated() const { return static_cast<int>(result_.ids.size()); }
@@ -37,13 +37,18 @@ class Continuation {
   }
   [[nodiscard]] const Generation& result() const { return result_; }
 
-  /// What the model must read, beyond what `cache` holds, to predict the next token.
+  /// What the model must read, beyond what `cache` holds, to predict the next token. A cache that
+  /// no longer serves is emptied.
   [[nodiscard]] Sequence unread(KvCache& cache) const;
   /// Returns the text that has become certain.
   std::string append(int id, float logprob);
   void cancel() { result_.finish_reason = FinishReason::stop; }
 
  private:
+  /// How many tokens have slid out of the context, once there are that many in all.
+  [[nodiscard]] int forgotten(int tokens) const;
+
+  const Spec* spec_;
   const GenerationJob* job_;
   int limit_;
   std::vector<int> history_;

@@ -37,6 +37,7 @@ struct GenerationSettings {
   int min_tokens = 0;
   std::vector<int> end_tokens;
   bool stop_at_end_token = true;
+  bool slide = false;
   std::vector<std::string> stop_strings;
 
   float repetition_penalty = 1;

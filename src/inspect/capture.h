@@ -32,6 +32,24 @@ class Capture final : public RegionProbe {
   Sink sink_;
 };
 
+/// Copies a region, and in the backward pass its gradient.
+class GradientCapture final : public RegionProbe {
+ public:
+  explicit GradientCapture(const Region& chosen)
+      : RegionProbe(chosen), values_(chosen), gradients_(chosen) {}
+
+  [[nodiscard]] const Array& values() const { return values_.array(); }
+  [[nodiscard]] const Array& gradients() const { return gradients_.array(); }
+  void visit(const Backend& backend, const Slice& slice) override { values_.visit(backend, slice); }
+  void visit_gradient(const Backend& backend, const Slice& slice) override {
+    gradients_.visit(backend, slice);
+  }
+
+ private:
+  Capture values_;
+  Capture gradients_;
+};
+
 double count_floats(const std::vector<Region>& regions);
 
 }  // namespace clearhead

@@ -87,7 +87,14 @@ class ValueEdit final : public RegionProbe {
 
   [[nodiscard]] bool edits() const override { return true; }
 
-  void visit(const Backend& backend, const Slice& slice) override {
+  void visit(const Backend& backend, const Slice& slice) override { edit(backend, slice, false); }
+  void visit_gradient(const Backend& backend, const Slice& slice) override {
+    if (kind_ != Edit::Kind::add) edit(backend, slice, true);
+  }
+
+ private:
+  /// A gradient is scaled as its value was, and ends where that was replaced.
+  void edit(const Backend& backend, const Slice& slice, bool is_gradient) {
     for (const Region::Stretch stretch : region().stretches(slice)) {
       for (int rank = 0; rank < region().heads(); ++rank) {
         const Tensor block = region().block(slice, stretch, rank);
@@ -98,7 +105,7 @@ class ValueEdit final : public RegionProbe {
         backend.copy(block, rows);
         for (int i = 0; i < rows.rows; ++i) {
           if (const auto row = positions_.offset(stretch.rank + i, stretch.position + i)) {
-            change(rows.row(i), rows.cols, value_.data() + *head + *row);
+            change(rows.row(i), rows.cols, value_.data() + *head + *row, is_gradient);
           }
         }
         backend.copy(rows, block);
@@ -106,13 +113,12 @@ class ValueEdit final : public RegionProbe {
     }
   }
 
- private:
-  void change(float* x, size_t count, const float* value) const {
+  void change(float* x, size_t count, const float* value, bool is_gradient) const {
     const size_t step = last_.size == 1 ? 0 : 1;
     if (step == 1) count = std::min(count, last_.size);
     for (size_t i = 0; i < count; ++i, value += step) {
       if (kind_ == Edit::Kind::replace) {
-        x[i] = *value;
+        x[i] = is_gradient ? 0 : *value;
       } else if (x[i] != kMasked) {  // Scaling a masked score by 0 would give NaN.
         x[i] = kind_ == Edit::Kind::add ? x[i] + *value : x[i] * *value;
       }

@@ -23,10 +23,13 @@ Metric::Metric(const Transformer& model, int answer, std::optional<int> foil)
 
 float Metric::of(Context& context, Tensor vector) const {
   const ArenaScope scope(context.arena);
-  const std::vector<float> input =
-      to_host(model_->backend(), model_->head_input(context, vector).data, vector.cols);
+  return of_head_input(model_->head_input(context, vector));
+}
+
+float Metric::of_head_input(Tensor input) const {
+  const std::vector<float> values = to_host(model_->backend(), input.data, input.cols);
   return static_cast<float>(
-      std::inner_product(direction_.begin(), direction_.end(), input.begin(), offset_));
+      std::inner_product(direction_.begin(), direction_.end(), values.begin(), offset_));
 }
 
 }  // namespace clearhead

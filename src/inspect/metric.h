@@ -14,6 +14,8 @@ class Metric {
 
   /// From one final vector.
   [[nodiscard]] float of(Context& context, Tensor vector) const;
+  /// The same from the head's input.
+  [[nodiscard]] float of_head_input(Tensor input) const;
   /// How much the metric grows with each element of the head's input.
   [[nodiscard]] const std::vector<double>& direction() const { return direction_; }
 

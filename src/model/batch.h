@@ -5,10 +5,13 @@
 #include <vector>
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "model/hooks.h"
 #include "model/kv_cache.h"
 
 namespace clearhead {
+
+class Tape;
 
 /// Where a variant parts from an earlier run. All that lies below that layer or, under a causal
 /// mask, before that position is the same in both, and is not computed again.
@@ -31,6 +34,7 @@ struct Sequence {
   /// In place of a cache. If one sequence of a batch has a fork, all must, in order of their
   /// layers; and all or none have a `z`.
   const Fork* fork = nullptr;
+  RandomKey noise{0};  ///< Chooses what dropout drops.
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
 };
@@ -53,6 +57,11 @@ struct Context {
   std::vector<AttentionSpan> source_spans;
   std::vector<Sequence> step;
   const std::function<void()>* heartbeat = nullptr;
+
+  Tape* tape = nullptr;  ///< If set, operations are recorded, and every result is kept.
+  float dropout = 0;     ///< Only with a tape.
+  /// With a tape, each decoder layer's keys and values of the batch's sources.
+  std::vector<std::pair<Tensor, Tensor>> offered;
 };
 
 }  // namespace clearhead

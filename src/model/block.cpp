@@ -1,5 +1,6 @@
 // The transformer, written down once. A Tensor has one row for each token; `pass` runs each
 // operation on the backend, and `tap` is where a reader or an edit gets its turn.
+// Training runs this same code, while `pass` notes each operation on a tape.
 #include "model/block.h"
 
 namespace clearhead {
@@ -54,7 +55,7 @@ struct Branch {
     return pass.spec().placement == NormPlacement::before ? pass.norm(x, norm, name) : x;
   }
   [[nodiscard]] Tensor add(Tensor x, Tensor found, const LinearWeights& output, Site site) const {
-    x = pass.write_back(x, found, output, attention, site);
+    x = pass.write_back(pass.spec().residuals ? x : Tensor{}, found, output, attention, site);
     return pass.spec().placement == NormPlacement::after ? pass.norm(x, norm, name) : x;
   }
 };
@@ -90,7 +91,8 @@ Tensor embed(Pass& pass, const StackWeights& weights) {
     const Tensor types = pass.lookup(weights.token_types, pass.types());
     x = pass.add(x, pass.tap(Site::token_type_embed, types));
   }
-  return spec.embedding_norm ? pass.norm(x, weights.embedding_norm, Module::embed_ln) : x;
+  if (spec.embedding_norm) x = pass.norm(x, weights.embedding_norm, Module::embed_ln);
+  return pass.dropout(x, Site::embed);
 }
 
 }  // namespace
@@ -109,7 +111,7 @@ void offer_source(Pass& pass, Tensor source, const StackWeights& decoder) {
   for (int layer = 0; layer < pass.stack().depth(); ++layer) {
     const Tensor kv = pass.linear(pass.enter_layer(layer, source), decoder.blocks[layer].cross.kv);
     const Tensor k = pass.tap(Module::cross_attn, Site::k, kv.slice_cols(0, width));
-    pass.store(k, pass.tap(Module::cross_attn, Site::v, kv.slice_cols(width, width)));
+    pass.offer(k, pass.tap(Module::cross_attn, Site::v, kv.slice_cols(width, width)));
   }
 }
 

@@ -115,6 +115,8 @@ class Probe {
   [[nodiscard]] virtual bool wants_position(int /*position*/) const { return true; }
 
   virtual void visit(const Backend& backend, const Slice& slice) = 0;
+  /// In a backward pass the probes come in reverse, and get the gradient of what they left.
+  virtual void visit_gradient(const Backend& /*backend*/, const Slice& /*slice*/) {}
 
  private:
   HookPoint point_;

@@ -10,6 +10,7 @@ namespace clearhead {
 Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
            const StackWeights& weights, Context& context, Batch batch)
     : backend_(backend),
+      operations_(backend, context),
       spec_(spec),
       stack_(stack),
       context_(context),
@@ -78,70 +79,56 @@ void Pass::prepare_positions(const StackWeights& weights) {
   }
 }
 
-Tensor Pass::lookup(const Matrix& table, std::span<const int> ids, float scale) {
-  const Tensor out = fresh(static_cast<int>(ids.size()), table.inputs);
-  backend_.lookup(table, ids, out);
-  if (scale != 1) backend_.elementwise(out, {.scale = scale}, out);
-  return out;
-}
-
-Tensor Pass::add(Tensor a, Tensor b) {
-  const Tensor out = fresh(a.rows, a.cols);
-  backend_.elementwise(a, {.residual = b}, out);
-  return out;
-}
-
 Tensor Pass::norm(Tensor x, const NormWeights& weights, Module module) {
-  const Tensor out = fresh(x.rows, x.cols);
   if (!watched(module, Site::scale) && !watched(module, Site::normalized)) {
-    backend_.norm(x, {spec_.norm, spec_.norm_epsilon, weights.gain, weights.bias}, out);
-    return out;
+    return operations_.norm(x, {spec_.norm, spec_.norm_epsilon, weights.gain, weights.bias});
   }
-  const Tensor scale = fresh(x.rows, 1);
-  backend_.norm(x, {.kind = spec_.norm, .epsilon = spec_.norm_epsilon, .scale_out = scale}, out);
-  backend_.norm(x, {.kind = spec_.norm, .scale_in = tap(module, Site::scale, scale)}, out);
-  tap(module, Site::normalized, out);
-  backend_.norm(out, {.kind = NormKind::none, .gain = weights.gain, .bias = weights.bias}, out);
-  return out;
+  const Tensor scale = operations_.norm_scale(x, {spec_.norm, spec_.norm_epsilon});
+  x = operations_.norm(x, {.kind = spec_.norm, .scale_in = tap(module, Site::scale, scale)});
+  return operations_.norm(tap(module, Site::normalized, x),
+                          {.kind = NormKind::none, .gain = weights.gain, .bias = weights.bias});
 }
 
 Tensor Pass::norm_heads(Tensor x, const NormWeights& weights) {
-  const Tensor out = fresh(x.rows, x.cols);
   NormOp op{spec_.norm, spec_.norm_epsilon, weights.gain, weights.bias};
   op.group = stack_.shape.dim;
-  backend_.norm(x, op, out);
-  return out;
+  return operations_.norm(x, op);
 }
 
 Tensor Pass::rotate(Tensor x) {
-  backend_.rotate(x, {turns_, stack_.shape.dim, spec_.positions.pairing});
+  operations_.rotate(x, {turns_, stack_.shape.dim, spec_.positions.pairing});
   return x;
-}
-
-Tensor Pass::linear(Tensor x, const LinearWeights& weights, Epilogue then) {
-  const Tensor out = fresh(x.rows, weights.matrix.outputs);
-  then.bias = weights.bias;
-  backend_.linear(x, weights.matrix, then, out);
-  return out;
 }
 
 Tensor Pass::linear(Tensor x, const LinearWeights& weights, Epilogue then, Module module,
                     Site site) {
   if (!watched(module, site)) return linear(x, weights, then);
-  const Tensor out = tap(module, site, linear(x, weights));
-  backend_.elementwise(out, then, out);
-  return out;
+  return operations_.finish(tap(module, site, linear(x, weights)), then);
 }
 
 Tensor Pass::write_back(Tensor stream, Tensor found, const LinearWeights& weights, Module attention,
                         Site site) {
-  if (attention == Module::none || !watched(attention, Site::result)) {
+  const bool by_head = attention != Module::none && watched(attention, Site::result);
+  if (!by_head && context_.dropout == 0) {
     return linear(found, weights, {.residual = stream}, Module::none, site);
   }
   const Tensor out = linear(found, weights);
-  for (size_t i = 0; i < batch_.size(); ++i) show_results(attention, i, found, weights, out);
-  backend_.elementwise(tap(site, out), {.residual = stream}, out);
-  return out;
+  for (size_t i = 0; by_head && i < batch_.size(); ++i)
+    show_results(attention, i, found, weights, out);
+  return operations_.finish(dropout(tap(site, out), site), {.residual = stream});
+}
+
+// A token's choice depends on its own sequence alone, so a batch can be cut up in any way.
+Tensor Pass::dropout(Tensor x, Site site) {
+  if (context_.dropout == 0) return x;
+  std::vector<uint64_t> keys;
+  for (const Sequence& sequence : batch_) {
+    const RandomKey key =
+        sequence.noise[static_cast<int>(stack_.side)][layer_][static_cast<int>(site)];
+    for (int row = 0; row < sequence.size(); ++row) keys.push_back(key[row].bits());
+  }
+  operations_.dropout(x, context_.dropout, std::move(keys));
+  return x;
 }
 
 // One product serves all heads, so their shares are worked out on the side. Only if one is edited
@@ -157,6 +144,8 @@ void Pass::show_results(Module module, size_t sequence, Tensor z, const LinearWe
   const HeadShape shape = stack_.shape;
   z = z.slice_rows(span.first_row, span.rows);
   out = out.slice_rows(span.first_row, span.rows);
+  if (context_.tape != nullptr)
+    record_results(here(module, Site::result), sequence, z, weights.matrix, out);
 
   const ArenaScope scope(context_.arena);
   const Tensor results = fresh(span.rows, shape.heads * out.cols);
@@ -185,6 +174,11 @@ void Pass::store(Tensor k, Tensor v) {
   backend_.store_kv(stack_.shape, spans(), k, v);
 }
 
+void Pass::offer(Tensor k, Tensor v) {
+  store(k, v);
+  if (context_.tape != nullptr) context_.offered.emplace_back(k, v);
+}
+
 Tensor Pass::attention(Tensor q, Tensor k, Tensor v) {
   const LayerSpec& layer = stack_.layers[layer_];
   const AttentionOp op{stack_.shape, layer.attention_scale, stack_.causal, q,
@@ -195,6 +189,7 @@ Tensor Pass::attention(Tensor q, Tensor k, Tensor v) {
   } else {
     store(k, v);
     attend(Module::attn, op, 0, z);
+    if (context_.tape != nullptr) record_attention(Module::attn, op, k, v, z);
   }
   while (const Fork* fork = next_fork()) {
     backend_.copy(fork->stream, stream_.slice_rows(z.rows, fork->z.rows));
@@ -236,9 +231,13 @@ Tensor Pass::cross_attention(Tensor q) {
     context_.source_spans[i].kv = batch_[i].source->layer(layer_);
   }
   const Tensor z = fresh(q.rows, q.cols);
-  attend(Module::cross_attn,
-         {stack_.shape, stack_.layers[layer_].attention_scale, false, q, context_.source_spans}, 0,
-         z);
+  const AttentionOp op{stack_.shape, stack_.layers[layer_].attention_scale, false, q,
+                       context_.source_spans};
+  attend(Module::cross_attn, op, 0, z);
+  if (context_.tape != nullptr) {
+    record_attention(Module::cross_attn, op, context_.offered[layer_].first,
+                     context_.offered[layer_].second, z);
+  }
   return z;
 }
 
@@ -269,6 +268,7 @@ Tensor Pass::tap(Module module, Site site, Tensor x) {
       probe->visit(backend_, {x.slice_rows(span.first_row, span.rows), span.first_position});
     }
   }
+  if (context_.tape != nullptr) record_tap(point, x);
   return x;
 }
 
@@ -280,6 +280,7 @@ const Fork* Pass::next_fork() const {
 Tensor Pass::enter_layer(int layer, Tensor x) {
   if (context_.heartbeat != nullptr) (*context_.heartbeat)();
   layer_ = layer;
+  if (context_.tape != nullptr) return stream_ = x;  // The backward pass needs everything.
   int rows = x.rows;
   backend_.copy(x, stream_.slice_rows(0, rows));
   for (const Fork* fork = next_fork(); fork != nullptr && !fork->z; fork = next_fork()) {

@@ -4,6 +4,7 @@
 
 #include "model/batch.h"
 #include "model/hooks.h"
+#include "model/operations.h"
 #include "model/spec.h"
 #include "model/weights.h"
 #include "ops/backend.h"
@@ -27,21 +28,27 @@ class Pass {
   [[nodiscard]] bool forked() const { return all_[0].fork != nullptr; }
   [[nodiscard]] int first_layer() const { return forked() ? all_[0].fork->layer : 0; }
 
-  Tensor lookup(const Matrix& table, std::span<const int> ids, float scale = 1);
-  Tensor add(Tensor a, Tensor b);
+  Tensor lookup(const Matrix& table, std::span<const int> ids, float scale = 1) {
+    return operations_.lookup(table, ids, scale);
+  }
+  Tensor add(Tensor a, Tensor b) { return operations_.add(a, b); }
   Tensor norm(Tensor x, const NormWeights& weights, Module module);
   Tensor norm_heads(Tensor x, const NormWeights& weights);
   /// Turns each head, in place, by its token's position.
   Tensor rotate(Tensor x);
-  Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then = {});
+  Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then = {}) {
+    return operations_.linear(x, weights, then);
+  }
   /// The same, with a hook point between the bias and the rest of the epilogue.
   Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then, Module module, Site site);
   /// stream + found · weights, with the product shown at `site`. For an `attention` module each
   /// head's share of it can be shown too.
   Tensor write_back(Tensor stream, Tensor found, const LinearWeights& weights, Module attention,
                     Site site);
-  /// Puts this layer's keys and values beside the cached ones.
-  void store(Tensor k, Tensor v);
+  /// While training, zeroes some of `x` at random, in place. The site sets the choice apart.
+  Tensor dropout(Tensor x, Site site);
+  /// Stores a source's keys and values for this layer's cross-attention.
+  void offer(Tensor k, Tensor v);
   /// Stores `k` and `v`, then attends to all that is stored.
   Tensor attention(Tensor q, Tensor k, Tensor v);
   /// Attends to each sequence's source.
@@ -72,13 +79,22 @@ class Pass {
   [[nodiscard]] std::span<AttentionSpan> spans() const {
     return std::span(context_.spans).first(batch_.size());
   }
+  /// Puts this layer's keys and values beside the cached ones.
+  void store(Tensor k, Tensor v);
   void attend_in_turn(AttentionOp op, Tensor k, Tensor v, Tensor z);
   /// Runs `op`, whose spans are those of the sequences from `first` on, and serves its probes.
   void attend(Module module, const AttentionOp& op, size_t first, Tensor z);
   void show_results(Module module, size_t sequence, Tensor z, const LinearWeights& weights,
                     Tensor out);
 
+  // pass_backward.cpp: what the tape needs of the steps that serve probes.
+  void record_tap(HookPoint point, Tensor x);
+  void record_attention(Module module, const AttentionOp& op, Tensor k, Tensor v, Tensor z);
+  void record_results(HookPoint point, size_t sequence, Tensor z, const Matrix& weights,
+                      Tensor out);
+
   const Backend& backend_;
+  Operations operations_;
   const Spec& spec_;
   const StackSpec& stack_;
   Context& context_;

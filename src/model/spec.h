@@ -92,6 +92,7 @@ struct Spec {
   Activation activation = Activation::gelu;
   bool gated = false;     ///< The feed-forward network multiplies two projections.
   bool parallel = false;  ///< It reads the block's input, beside attention and not after it.
+  bool residuals = true;  ///< Without them, each part's output replaces the stream.
 
   std::optional<StackSpec> encoder;  ///< If set, `stack` is a decoder that attends to its output.
   StackSpec stack;

@@ -1,6 +1,7 @@
 #include "model/transformer.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/system.h"
@@ -64,7 +65,8 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
   }
 
   context.heartbeat = heartbeat_ ? &heartbeat_ : nullptr;
-  // A step takes sequences while they fit. One with a cache may be cut, and go on in the next.
+  // A step takes sequences while they fit. One with a cache and a mask may be cut, and go on in the
+  // next.
   size_t next = 0;
   int taken = 0;
   while (next < batch.size()) {
@@ -74,7 +76,7 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
     for (int room = kStepRows; room > 0 && next < batch.size();) {
       Sequence part = batch[next];
       const int left = part.size() - taken;
-      const int count = part.cache != nullptr ? std::min(left, room) : left;
+      const int count = part.cache != nullptr && stack.causal ? std::min(left, room) : left;
       if (count > room && !context.step.empty()) break;
       part.ids = part.ids.subspan(taken, count);
       part.outputs = std::clamp(part.outputs - (left - count), 0, count);
@@ -98,39 +100,79 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
   }
 }
 
+void Transformer::offer(Context& context, Batch sources, Tensor vectors,
+                        std::span<KvCache> into) const {
+  std::vector<Sequence> offers;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    into[i].reserve(sources[i].size());
+    offers.push_back({.ids = sources[i].ids, .cache = &into[i], .probes = sources[i].probes});
+  }
+  Pass pass(*backend_, spec_, spec_.stack, weights_.stack, context, offers);
+  offer_source(pass, vectors, weights_.stack);
+  for (size_t i = 0; i < sources.size(); ++i) into[i].set_length(sources[i].size());
+}
+
 KvCache Transformer::read_source(Context& context, Sequence text) const {
-  const int length = text.size();
   KvCache source = make_cache();
-  text.outputs = length;
+  text.outputs = text.size();
   run(spec_.reader(), context, {&text, 1}, [&](const Outputs& outputs) {
-    source.reserve(length);
-    const Sequence offer{.ids = text.ids, .cache = &source, .probes = text.probes};
-    Pass pass(*backend_, spec_, spec_.stack, weights_.stack, context, {&offer, 1});
-    offer_source(pass, outputs.vectors, weights_.stack);
+    offer(context, {&text, 1}, outputs.vectors, {&source, 1});
   });
-  source.set_length(length);
   return source;
+}
+
+Tensor Transformer::run_whole(Context& context, Batch sources, Batch batch) const {
+  const auto whole = [&](Batch sequences) {
+    std::vector<Sequence> all(sequences.begin(), sequences.end());
+    for (Sequence& sequence : all) {
+      check(sequence.ids);
+      sequence.outputs = sequence.size();
+    }
+    return all;
+  };
+  context.heartbeat = heartbeat_ ? &heartbeat_ : nullptr;
+  context.offered.clear();
+  std::vector<Sequence> sequences = whole(batch);
+  std::vector<KvCache> offered;
+  if (spec_.encoder) {
+    std::generate_n(std::back_inserter(offered), sources.size(), [&] { return make_cache(); });
+    offer(context, sources, step(*spec_.encoder, context, whole(sources)), offered);
+    for (size_t i = 0; i < sequences.size(); ++i) sequences[i].source = &offered[i];
+  }
+  return step(spec_.stack, context, sequences);
+}
+
+double Transformer::taped_bytes(double tokens) const {
+  const auto of = [&](const StackSpec& stack) {
+    return (stack.depth() + 2) * bytes_per_row(spec_, stack);
+  };
+  return tokens * (of(spec_.stack) + (spec_.encoder ? of(*spec_.encoder) : 0));
 }
 
 Tensor Transformer::head_input(Context& context, Tensor vectors) const {
   const HeadWeights& head = weights_.head;
   if (!head.hidden.matrix) return vectors;
-  const Tensor hidden = context.arena.tensor(vectors.rows, spec_.width);
-  backend_->linear(vectors, head.hidden.matrix, {head.hidden.bias, spec_.head.activation}, hidden);
-  if (head.norm.gain != nullptr) {
-    backend_->norm(hidden, {spec_.norm, spec_.norm_epsilon, head.norm.gain, head.norm.bias},
-                   hidden);
-  }
-  return hidden;
+  const Operations operations(*backend_, context);
+  const Tensor hidden =
+      operations.linear(vectors, head.hidden, {.activation = spec_.head.activation});
+  if (head.norm.gain == nullptr) return hidden;
+  return operations.norm(hidden, {spec_.norm, spec_.norm_epsilon, head.norm.gain, head.norm.bias});
 }
 
-Tensor Transformer::logits(Context& context, Tensor vectors) const {
+Tensor Transformer::score_outputs(Context& context, Tensor head_inputs) const {
   if (heartbeat_) heartbeat_();
   const LinearWeights& output = weights_.head.output;
-  const Tensor out = context.arena.tensor(vectors.rows, output.matrix.outputs);
-  backend_->linear(head_input(context, vectors), output.matrix,
-                   {.bias = output.bias, .scale = spec_.head.scale}, out);
+  const Tensor out = context.arena.tensor(head_inputs.rows, output.matrix.outputs);
+  backend_->linear(head_inputs, output.matrix, {.bias = output.bias, .scale = spec_.head.scale},
+                   out);
   return out;
+}
+
+void Transformer::score_outputs_backward(Context& context, Tensor head_inputs,
+                                         Tensor d_logits) const {
+  // No family has both a scale and a bias here.
+  if (spec_.head.scale != 1) backend_->elementwise(d_logits, {.scale = spec_.head.scale}, d_logits);
+  Operations(*backend_, context).linear_backward(head_inputs, weights_.head.output, d_logits);
 }
 
 }  // namespace clearhead

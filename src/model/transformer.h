@@ -48,10 +48,22 @@ class Transformer {
   /// Runs an encoder-decoder's encoder. The result is a decoder's Sequence::source.
   [[nodiscard]] KvCache read_source(Context& context, Sequence text) const;
 
+  /// Runs whole sequences in one step, and returns every token's final vector. An encoder-decoder
+  /// takes a source for each. If the context has a tape, all of it is recorded there.
+  [[nodiscard]] Tensor run_whole(Context& context, Batch sources, Batch batch) const;
+  /// A generous guess at what that takes on a tape, with so many tokens in each stack.
+  [[nodiscard]] double taped_bytes(double tokens) const;
+
   /// What the head's last matrix reads: the vectors themselves, unless it has a hidden layer.
   [[nodiscard]] Tensor head_input(Context& context, Tensor vectors) const;
   /// Each vector's score for every token of the vocabulary, or every label, in the context's arena.
-  [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const;
+  [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const {
+    return score_outputs(context, head_input(context, vectors));
+  }
+  /// The last matrix alone. Logits are large, so they are never on a tape: whoever knows their
+  /// gradient hands it over, some rows at a time, before the tape is run backwards.
+  [[nodiscard]] Tensor score_outputs(Context& context, Tensor head_inputs) const;
+  void score_outputs_backward(Context& context, Tensor head_inputs, Tensor d_logits) const;
 
   /// Throws unless there are ids, and all are in the vocabulary.
   void check_ids(std::span<const int> ids) const;
@@ -60,6 +72,7 @@ class Transformer {
 
  private:
   Tensor step(const StackSpec& stack, Context& context, Batch batch) const;
+  void offer(Context& context, Batch sources, Tensor vectors, std::span<KvCache> into) const;
 
   Spec spec_;
   std::shared_ptr<const Backend> backend_;

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/recycler.h"
 #include "base/tensor.h"
+#include "ops/backward.h"
 #include "ops/ops.h"
 
 namespace clearhead {
@@ -66,6 +67,8 @@ class Backend {
   /// out = pattern · V, as [span.rows, dim].
   virtual void attention_mix(const AttentionOp& op, const AttentionSpan& span, int head,
                              Tensor pattern, Tensor out) const = 0;
+
+  [[nodiscard]] virtual const Backward& backward() const = 0;
 
   [[nodiscard]] Arena make_arena() const {
     return Arena([this](size_t bytes) { return allocate(bytes); });

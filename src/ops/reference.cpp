@@ -15,20 +15,6 @@ double dot(const float* a, const float* b, int size) {
   return sum;
 }
 
-double activate(Activation activation, double x) {
-  using std::numbers::pi;
-  switch (activation) {
-    case Activation::none: break;
-    case Activation::relu: return std::max(x, 0.0);
-    case Activation::gelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
-    case Activation::gelu_tanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x)));
-    case Activation::silu: return x / (1 + std::exp(-x));
-    case Activation::tanh: return std::tanh(x);
-  }
-  return x;
-}
-
 /// Subtracting the largest value first keeps exp from overflowing.
 double log_sum_exp_of(const float* x, int size) {
   const double largest = *std::max_element(x, x + size);
@@ -55,6 +41,7 @@ float* value_of(HeadShape shape, const AttentionSpan& span, int position, int kv
 class ReferenceBackend final : public Backend {
  public:
   [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] const Backward& backward() const override { return reference_backward(); }
 
   Matrix pack(const MatrixSource& source, Arena& arena) const override {
     const Tensor rows = arena.tensor(source.outputs, source.inputs);
@@ -221,6 +208,20 @@ class ReferenceBackend final : public Backend {
 };
 
 }  // namespace
+
+double activate(Activation activation, double x) {
+  using std::numbers::pi;
+  switch (activation) {
+    case Activation::none: break;
+    case Activation::relu: return std::max(x, 0.0);
+    case Activation::gelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
+    case Activation::gelu_tanh:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x)));
+    case Activation::silu: return x / (1 + std::exp(-x));
+    case Activation::tanh: return std::tanh(x);
+  }
+  return x;
+}
 
 std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
 

@@ -10,4 +10,9 @@ namespace clearhead {
 /// the tuned kernels are tested against.
 std::unique_ptr<Backend> make_reference_backend();
 
+const Backward& reference_backward();
+
+/// The definition of each activation function.
+double activate(Activation activation, double x);
+
 }  // namespace clearhead

@@ -20,7 +20,8 @@ class Bpe final : public SubwordModel {
     for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
       if (json[key].truthy()) json[key].unsupported();
     }
-    if (json["unk_token"].present()) unknown_ = vocabulary().require(json["unk_token"]);
+    drops_unknown_ = !json["unk_token"].present();
+    if (!drops_unknown_) unknown_ = vocabulary().find(json["unk_token"].as_string());
     read_merges(merges);
   }
 
@@ -88,8 +89,9 @@ class Bpe final : public SubwordModel {
       const std::optional<int> id = vocabulary().find(c.in(word));
       if (id) pieces.push_back({*id, c});
       const bool known = id || (byte_fallback_ && spell_in_bytes(word, c, pieces));
-      if (!known && unknown_) {
-        if (!fuse_unknown_ || !after_unknown) pieces.push_back({*unknown_, c});
+      if (!known && !drops_unknown_) {
+        if (!fuse_unknown_ || !after_unknown)
+          pieces.push_back({require_unknown(unknown_, c.in(word)), c});
         pieces.back().bytes.end = c.end;
       }
       after_unknown = !known;
@@ -137,6 +139,7 @@ class Bpe final : public SubwordModel {
   std::vector<Merge> merges_;     // Sorted by the left piece's id, and then the right's.
   std::vector<int> first_merge_;  // For each left piece.
   std::optional<int> unknown_;
+  bool drops_unknown_ = true;
   bool fuse_unknown_;
   bool byte_fallback_;
   bool whole_words_first_;

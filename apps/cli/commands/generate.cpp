@@ -16,6 +16,7 @@ struct Generate {
     input.declare(flags);
     declare_generation(flags, options, 64);
     flags.add("--truncate", options.truncate, "Cut a prompt that is too long");
+    flags.add("--slide", options.slide, "Go on past the context, forgetting the oldest tokens");
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
@@ -31,10 +32,10 @@ struct Generate {
     if (model.json) return write_generation(model.begin_json(loaded.origin()), result);
     if (loaded.config().kind != "decoder" && result.finish_reason == FinishReason::length) {
       note(fmt::format("the text was cut at {} tokens; -n allows more", result.ids.size()));
-    } else if (loaded.config().kind == "decoder" &&
+    } else if (loaded.config().kind == "decoder" && !options.slide &&
                result.prompt_tokens + static_cast<int>(result.ids.size()) ==
                    loaded.config().context) {
-      note(fmt::format("stopped at the end of the model's context, {} tokens",
+      note(fmt::format("stopped at the end of the model's context, {} tokens; --slide goes on",
                        loaded.config().context));
     }
   }

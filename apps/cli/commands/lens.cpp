@@ -104,10 +104,9 @@ struct LookThrough {
 
   void run() {
     require_at_least("--top", options.top, 1);
-    if (answer.read().size() > 1 || foil.read().size() > answer.read().size())
-      throw UsageError("give one --answer, and at most one --foil");
-    for (const Input& token : answer.read()) options.answer = token;
-    for (const Input& token : foil.read()) options.foil = token;
+    options.answer = answer.read_one();
+    options.foil = foil.read_one();
+    if (options.foil && !options.answer) throw UsageError("--foil needs an --answer");
     options.target = target.read();
     const Input text = input.read(model.options.bos);
     const Model loaded = model.load();

@@ -50,12 +50,12 @@ SignedMap by_position(const Patching& result, const std::vector<float>& values) 
   return map;
 }
 
-void print_patching(const Patching& result, const std::string& model) {
+void print_patching(const Patching& result, const std::string& model, bool estimated) {
   const bool ablation = result.corrupt.empty();
   const std::string cases =
       result.clean.size() > 1 ? fmt::format(", mean of {} cases", result.clean.size()) : "";
   print_line("{}  {}", bold((ablation ? "Ablating " : "Patching ") + result.hook),
-             dim(printable(model) + cases));
+             dim(printable(model) + cases + (estimated ? ", estimated from gradients" : "")));
   print_line(
       "The metric is {:.3f} on the clean prompt{}.\n", mean_of(result.clean),
       ablation ? "" : fmt::format(", and {:.3f} on the corrupt one", mean_of(result.corrupt)));
@@ -111,6 +111,8 @@ struct Patch {
                  "The axis to sweep (default: head, if it has one)");
     flags.choice("--ablate", {"zero", "mean"}, ablate,
                  "Put this into the clean run; needs no --corrupt");
+    flags.add("--estimate", options.estimate,
+              "Attribution patching: estimate them all from one backward pass");
     flags.add("--position", "P", options.position,
               "For a masked-token model, in place of the mask");
     model.declare(flags, kGpt2);
@@ -174,7 +176,7 @@ struct Patch {
     options.on_progress = progress.callback();
     const Patching result = loaded.patch(cases, options);
     model.json ? write_json(loaded, result, file || cases.size() > 1)
-               : print_patching(result, loaded.origin().model);
+               : print_patching(result, loaded.origin().model, options.estimate);
   }
 
   void write_json(const Model& loaded, const Patching& result, bool many) const {

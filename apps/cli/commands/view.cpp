@@ -88,16 +88,14 @@ struct View {
     if (port && (*port < 0 || *port > 65535)) throw UsageError("--port must be from 0 to 65535");
     if (port && page.wanted()) throw UsageError("give --html or --port, not both");
     if (model.json && page.wanted()) throw UsageError("give --html or --json, not both");
-    if (answer.read().size() > 1 || foil.read().size() > 1)
-      throw UsageError("give one --answer and one --foil at most");
   }
 
   void run() {
     check();
     focus.fill(options);
     if (corrupt) options.corrupt = *corrupt;
-    for (const Input& token : answer.read()) options.answer = token;
-    for (const Input& token : foil.read()) options.foil = token;
+    options.answer = answer.read_one();
+    options.foil = foil.read_one();
     const bool looks = !options.token.empty() || options.position || !options.to.empty() ||
                        !options.layers.empty() || !options.heads.empty() || options.kind ||
                        options.target;

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "cli/heat_map.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+
+namespace clearhead::cli {
+namespace {
+
+const std::vector<std::string> kMeasureNames = {"logit", "logprob", "loss"};
+constexpr int kScoreBarWidth = 20;
+
+/// Bars to the right of a line for what helps, and to its left for what hinders.
+void print_scores(const std::string& title, const std::vector<std::string>& tokens,
+                  const std::vector<float>& scores, float largest) {
+  Table table("rlrl");
+  table.header({"", title, "score", ""});
+  const float lowest = std::min(std::ranges::min(scores), 0.0F);
+  const auto columns = [&](float score) {
+    return static_cast<int>(std::lround(-score / largest * kScoreBarWidth));
+  };
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    std::string against;
+    for (int n = columns(scores[i]); n > 0; --n) against += "░";
+    table.row({std::to_string(i), quoted_token(tokens[i]), fmt::format("{:.3f}", scores[i]),
+               pad_left(against, columns(lowest)) + dim("│") +
+                   bar(std::max(scores[i], 0.0F) / largest, kScoreBarWidth)});
+  }
+  table.print();
+}
+
+struct Attribute {
+  InputFlags input;
+  ModelFlags model;
+  TargetFlags target;
+  TokenFlag answer;
+  TokenFlag foil;
+  TokenFlag baseline;
+  std::string method = "integrated";
+  std::string measure;
+  AttributeOptions options;
+
+  void declare(Flags& flags) {
+    input.declare(flags);
+    flags.choice("--method", {"integrated", "gradient"}, method,
+                 "Integrated gradients (default), or gradient × input");
+    answer.declare(flags, "--answer", "The token or label to explain (default: the likeliest)");
+    foil.declare(flags, "--foil", "Explain the answer's lead over this one");
+    flags.choice("--measure", kMeasureNames, measure, "Default logprob; loss is the whole text's");
+    flags.add("--position", "P", options.position,
+              "Where the answer is read (default: the last token, or the mask)");
+    flags.add("--steps", "N", options.steps, "Points that are integrated over (default 32)");
+    baseline.declare(flags, "--baseline",
+                     "Start from this token's vector (default: the mean of all)");
+    target.declare(flags, "What an encoder-decoder has written so far");
+    flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
+    model.declare(flags, kGpt2);
+    model.declare_zero(flags);
+  }
+
+  void run() {
+    require_at_least("--steps", options.steps, 1);
+    const Input text = input.read(model.options.bos);
+    if (method == "gradient") options.method = AttributionMethod::gradient_times_input;
+    if (!measure.empty())
+      options.measure =
+          static_cast<Measure>(std::ranges::find(kMeasureNames, measure) - kMeasureNames.begin());
+    options.answer = answer.read_one();
+    options.foil = foil.read_one();
+    options.baseline = baseline.read_one();
+    options.target = target.read();
+    const Model loaded = model.load();
+    options.edits = model.edits(loaded);
+    ProgressBar progress("steps");
+    options.on_progress = progress.callback();
+    const Attribution result = loaded.attribute(text, options);
+    warn_if_cut(result.dropped);
+    model.json ? write_json(result, loaded.origin()) : print_result(result, loaded.origin());
+  }
+
+  void print_result(const Attribution& result, const Origin& origin) const {
+    print_line("{}  {}", bold(result.baseline_metric ? "Integrated gradients" : "Gradient × input"),
+               dim(printable(origin.model)));
+    const std::string what =
+        !result.answer ? "The text's loss"
+        : options.foil
+            ? fmt::format("The lead of {} over the foil", quoted_token(result.answer->token))
+            : fmt::format("The {} of {}", kMeasureNames[static_cast<size_t>(result.measure)],
+                          quoted_token(result.answer->token));
+    print_line("{} is {:.3f}.\n", what, result.metric);
+
+    std::vector<float> all = result.source_scores;
+    all.insert(all.end(), result.scores.begin(), result.scores.end());
+    const float largest = std::max({std::ranges::max(all), -std::ranges::min(all), 1e-30F});
+    if (!result.source_ids.empty()) {
+      print_scores("source", result.source_tokens, result.source_scores, largest);
+      print("\n");
+    }
+    print_scores(result.source_ids.empty() ? "token" : "target", result.tokens, result.scores,
+                 largest);
+
+    if (!result.baseline_metric)
+      return print_line("\n{}", dim(wrap("How fast that would change if the token's vector grew. "
+                                         "It is quick, but sees only small changes.")));
+    const double gap = result.metric - *result.baseline_metric;
+    const double sum = std::accumulate(all.begin(), all.end(), 0.0);
+    print_line(
+        "\n{}",
+        dim(wrap(fmt::format("With the baseline in each token's place it is {:.3f}. The scores "
+                             "share out the difference, {:.3f}, and add up to {:.3f}.",
+                             *result.baseline_metric, gap, sum))));
+    if (std::abs(sum - gap) > 0.1 * std::max<double>(std::abs(gap), largest))
+      note("the scores miss the difference by over a tenth; more --steps bring them closer");
+  }
+
+  void write_json(const Attribution& result, const Origin& origin) const {
+    JsonWriter json = model.begin_json(origin);
+    json.field("method", method);
+    json.field("measure", kMeasureNames[static_cast<size_t>(result.measure)]);
+    json.field("answer", result.answer ? std::optional(result.answer->token) : std::nullopt);
+    json.field("answer_id", result.answer ? std::optional(result.answer->id) : std::nullopt);
+    json.field("metric", result.metric);
+    json.field("baseline_metric", result.baseline_metric);
+    json.field("ids", result.ids);
+    json.field("tokens", result.tokens);
+    json.field("scores", result.scores);
+    if (!result.source_ids.empty()) {
+      json.field("source_ids", result.source_ids);
+      json.field("source_tokens", result.source_tokens);
+      json.field("source_scores", result.source_scores);
+    }
+    json.finish();
+  }
+};
+
+}  // namespace
+
+Command attribute_command() {
+  return make_command<Attribute>("attribute",
+                                 "Find which tokens mattered to an answer, by gradients",
+                                 R"(attribute "The Eiffel Tower is in the city of")");
+}
+
+}  // namespace clearhead::cli

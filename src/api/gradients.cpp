@@ -1,0 +1,166 @@
+// The methods that run a model backwards: gradients and attribute.
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "api/reading.h"
+#include "base/error.h"
+#include "base/system.h"
+#include "inspect/attribution.h"
+
+namespace clearhead {
+namespace {
+
+/// An input, and the metric that is taken of it.
+struct Inquiry {
+  Inquiry(const Model::Impl& model, const Input& input, const GradientOptions& options)
+      : impl(model),
+        reading(model, input, model.fit(options.truncate, Fit::Keep::start), options.target,
+                options.measure == Measure::loss),
+        goal{.measure = options.measure, .logit_gradients = options.logit_gradients} {
+    impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
+                      "give a metric", "openai-community/gpt2");
+    impl.transformer.check(reading.prompt.ids);
+    require_differentiable(options.edits);
+    reading.edit(options.edits);
+    if (!options.logit_gradients && options.measure != Measure::loss) {
+      choose_answer(options);
+      return;
+    }
+    if (options.answer || options.foil || options.position ||
+        (options.logit_gradients && options.measure != Measure::logit))
+      fail(ErrorKind::invalid_argument,
+           "give only one of an answer with its position, the loss, and logit_gradients");
+    options.logit_gradients ? check_shape(options.logit_gradients->shape()) : check_loss();
+  }
+
+  void choose_answer(const GradientOptions& options) {
+    const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
+    goal.row = chosen ? resolve_position(*options.position, reading.prompt.size())
+                      : impl.metric_position(reading.prompt, options.position);
+    if (options.foil) goal.foil = impl.output_id(*options.foil, "foil");
+
+    const Transformer& model = impl.transformer;
+    Context context(model.backend());
+    Distribution distribution;
+    const Sequence sequence = reading.begin(context, reading.prompt.size() - goal.row);
+    model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
+      distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
+    });
+    goal.answer = options.answer ? impl.output_id(*options.answer, "answer")
+                                 : impl.likeliest(distribution, 1).front().id;
+    answer = impl.candidate(distribution, goal.answer);
+  }
+
+  void check_shape(const std::vector<size_t>& shape) const {
+    const size_t rows = impl.spec().head.kind == HeadKind::labels ? 1 : reading.prompt.size();
+    const size_t cols = impl.transformer.weights().head.output.matrix.outputs;
+    if (shape == std::vector{rows, cols}) return;
+    fail(ErrorKind::invalid_argument,
+         "logit_gradients has shape [{}], but the logits have [{}, {}]", fmt::join(shape, ", "),
+         rows, cols);
+  }
+
+  void check_loss() const {
+    impl.require_head({HeadKind::next_token}, "give a text's loss", "openai-community/gpt2");
+    if (reading.prompt.size() < 2)
+      fail(ErrorKind::invalid_argument, "a loss needs {}",
+           impl.spec().encoder ? "a target" : "two tokens or more");
+  }
+
+  [[nodiscard]] Attributed tokens_of(const Prompt& prompt, Side side) const {
+    Attributed stack{{impl.spec(), {.side = side}, {}, reading.lengths()},
+                     std::vector<bool>(prompt.size())};
+    const Tokenizer::Impl* tokenizer = impl.tokenizer.get();
+    for (int i = 0; i < prompt.size(); ++i) {
+      const bool opens = i == 0 && (side == Side::decoder || impl.bos);
+      stack.held[i] =
+          opens || (tokenizer != nullptr && tokenizer->pipeline().is_special(prompt.ids[i]));
+    }
+    return stack;
+  }
+
+  const Model::Impl& impl;
+  Reading reading;
+  Goal goal;
+  std::optional<Candidate> answer;
+};
+
+int baseline_token(const Model::Impl& impl, const Input& given) {
+  const std::vector<int> ids =
+      given.ids() != nullptr ? *given.ids()
+                             : ids_of(impl.require_tokenizer().pipeline().encode(*given.text()));
+  if (ids.size() != 1)
+    fail(ErrorKind::invalid_argument, "the baseline must be one token, but is {}", ids.size());
+  impl.transformer.check_ids(ids);
+  return ids[0];
+}
+
+}  // namespace
+
+Gradients Model::gradients(const Input& input, const GradientOptions& options) const {
+  if (options.keep.empty()) fail(ErrorKind::invalid_argument, "name the hook points in `keep`");
+  const Inquiry inquiry(*impl_, input, options);
+  const Reading& reading = inquiry.reading;
+  const std::vector<Region> regions =
+      resolve_regions(impl_->spec(), options.keep, reading.lengths());
+  require_memory(2 * sizeof(float) * count_floats(regions), "the result",
+                 "keep fewer hook points, heads or positions");
+  std::deque<GradientCapture> captures;
+  std::vector<Probe*> probes = reading.probes.all();
+  for (const Region& region : regions) probes.push_back(&captures.emplace_back(region));
+
+  Gradients result{reading.prompt.ids, impl_->labels(reading.prompt.ids), inquiry.answer};
+  result.metric = differentiate(impl_->transformer, reading.source.ids, reading.prompt.ids,
+                                {&probes, 1}, inquiry.goal)
+                      .front();
+  result.dropped = reading.dropped();
+  for (const GradientCapture& capture : captures) {
+    result.kept[capture.point().name()] = capture.values();
+    result.gradients[capture.point().name()] = capture.gradients();
+  }
+  return result;
+}
+
+Attribution Model::attribute(const Input& input, const AttributeOptions& options) const {
+  const Spec& spec = impl_->spec();
+  const bool integrates = options.method == AttributionMethod::integrated_gradients;
+  if (options.steps < 1 || options.steps > 100'000)
+    fail(ErrorKind::invalid_argument, "steps is {}, but must be from 1 to 100000", options.steps);
+  if (options.baseline && !integrates)
+    fail(ErrorKind::invalid_argument, "only integrated gradients have a baseline");
+  const std::optional<int> baseline =
+      options.baseline ? std::optional(baseline_token(*impl_, *options.baseline)) : std::nullopt;
+  const bool ends_in_softmax = spec.head.label_scores == LabelScores::softmax && !options.foil;
+  const Measure measure =
+      options.measure.value_or(ends_in_softmax ? Measure::logprob : Measure::logit);
+  const Inquiry inquiry(*impl_, input,
+                        {.answer = options.answer,
+                         .foil = options.foil,
+                         .measure = measure,
+                         .position = options.position,
+                         .target = options.target,
+                         .truncate = options.truncate,
+                         .edits = options.edits});
+  const Reading& reading = inquiry.reading;
+
+  std::vector<Attributed> stacks = {inquiry.tokens_of(reading.prompt, spec.stack.side)};
+  if (spec.encoder) stacks.push_back(inquiry.tokens_of(reading.source, Side::encoder));
+  const Trial trial{reading.source.ids, reading.prompt.ids, inquiry.goal.row, reading.probes.all()};
+  Attributor attributor(impl_->transformer, trial, inquiry.goal, stacks);
+  Attribution result{.ids = reading.prompt.ids,
+                     .tokens = impl_->labels(reading.prompt.ids),
+                     .source_ids = reading.source.ids,
+                     .source_tokens = impl_->labels(reading.source.ids),
+                     .answer = inquiry.answer,
+                     .measure = measure,
+                     .metric = attributor.multiply(),
+                     .dropped = reading.dropped()};
+  if (integrates)
+    result.baseline_metric = attributor.integrate(baseline, options.steps, options.on_progress);
+  result.scores = stacks[0].scores;
+  if (spec.encoder) result.source_scores = stacks[1].scores;
+  return result;
+}
+
+}  // namespace clearhead

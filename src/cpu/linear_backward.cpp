@@ -1,0 +1,153 @@
+// A linear layer's two gradients. Both are the forward's product, on operands that are turned round
+// a block at a time, so the weights keep the layout that the forward reads fastest.
+#include <algorithm>
+#include <vector>
+
+#include "cpu/blocks.h"
+#include "cpu/kernels.h"
+#include "cpu/panels.h"
+
+CLEARHEAD_SIMD_BEGIN
+namespace clearhead::cpu::CLEARHEAD_LEVEL {
+namespace {
+
+// A staged block of B and a band of A share the second-level cache.
+constexpr int kStagedCols = 128;
+constexpr int kStagedDepth = 256;
+constexpr int kBandRows = 48;
+/// Tasks start at multiples of this, which is whole panels and whole groups at every level.
+constexpr int kColumnStep = 64;
+static_assert(kColumnStep % kPanel == 0 && kColumnStep % kGroup == 0 && kBandRows % kTileRows == 0);
+
+/// Cuts a result into blocks, enough for every thread. Each stages its own B, so rows are cut last.
+class Blocks {
+ public:
+  Blocks(int rows, int cols, int most_rows, int threads) : rows_(rows), cols_(cols) {
+    const int wanted = threads == 1 ? 1 : 2 * threads;
+    width_ = even_share(cols, ceil_div(cols, kStagedCols) < wanted ? kColumnStep : kStagedCols,
+                        kColumnStep);
+    const int parts = std::max(ceil_div(rows, most_rows), ceil_div(wanted, ceil_div(cols, width_)));
+    height_ = round_up(ceil_div(rows, parts), kTileRows);
+  }
+
+  struct Block {
+    int row;
+    int rows;
+    int col;
+    int cols;
+  };
+  [[nodiscard]] int count() const { return ceil_div(rows_, height_) * ceil_div(cols_, width_); }
+  Block operator[](int task) const {
+    const int row = task % ceil_div(rows_, height_) * height_;
+    const int col = task / ceil_div(rows_, height_) * width_;
+    return {row, std::min(height_, rows_ - row), col, std::min(width_, cols_ - col)};
+  }
+
+ private:
+  int rows_;
+  int cols_;
+  int width_;
+  int height_;
+};
+
+/// Stages weights with their outputs as the depth, and their inputs as the columns.
+void stage_weights(Dtype dtype, const Matrix& weights, int output, int input,
+                   const PanelBlock& to) {
+  to.clear_last_panel();
+  if (dtype != Dtype::f32) {
+    alignas(64) float row[kStagedCols];
+    for (int k = 0; k < to.depth; ++k) {
+      unpack_row(dtype, weights, output + k, input, to.cols, row);
+      for (int col = 0; col < to.cols; col += kPanel)
+        copy_padded(row + col, std::min(kPanel, to.cols - col), to.at(k, col));
+    }
+    return;
+  }
+  const Panels panels(dtype, weights);
+  for (int k = 0; k < to.depth; k += kPanel) {
+    for (int col = 0; col < to.cols; col += kPanel) {
+      const Tensor square{panels.at(output + k, input + col), std::min(kPanel, to.cols - col),
+                          std::min(kPanel, to.depth - k), kPanel};
+      transpose(square, to.at(k, col), kPanel);
+    }
+  }
+}
+
+void add_column_sums(const PanelBlock& block, float* sums) {
+  for (int col = 0; col < block.cols; col += kPanel) {
+    Vec totals[kTileVecs] = {};
+    for (int row = 0; row < block.depth; ++row) {
+      CLEARHEAD_UNROLL
+      for (int v = 0; v < kTileVecs; ++v) totals[v] += load(block.at(row, col) + v * kLanes);
+    }
+    for (int v = 0, at = col; v < kTileVecs && at < block.cols; ++v, at += kLanes) {
+      store(load(sums + at, block.cols - at) + totals[v], sums + at, block.cols - at);
+    }
+  }
+}
+
+}  // namespace
+
+void Kernels::linear_backward(Tensor dy, const Matrix& weights, Target dx) const {
+  constexpr int kMostRows = 8 * kBandRows;
+  const Blocks blocks(dy.rows, weights.inputs, kMostRows, pool_.threads());
+  const int step = even_share(dy.cols, kStagedDepth, kPanel);
+  pool_.run(blocks.count(), [&](int task) {
+    const auto [row, rows, col, cols] = blocks[task];
+    thread_local std::vector<Word> room;
+    float* staged = make_room(room, (kStagedDepth + kMostRows) * kStagedCols);
+    const Tensor sums{staged + kStagedDepth * kStagedCols, rows, cols, round_up(cols, kPanel)};
+    for (int k = 0; k < dy.cols; k += step) {
+      const PanelBlock block{staged, std::min(step, dy.cols - k), cols};
+      stage_weights(dtype_, weights, k, col, block);
+      for (int i = 0; i < rows; i += kBandRows) {
+        const int count = std::min(kBandRows, rows - i);
+        block.multiply_into(sums.slice_rows(i, count),
+                            dy.slice_rows(row + i, count).slice_cols(k, block.depth), k > 0);
+      }
+    }
+    const Epilogue then{.residual = dx.add ? dx.tensor : Tensor{}};
+    for (int i = 0; i < rows; ++i) finish_row(sums.row(i), cols, then, row + i, col, dx.tensor);
+  });
+}
+
+// Here the tokens are the depth, and each panel of the result is [inputs, kPanel].
+void Kernels::weights_backward(Tensor x, Tensor dy, const Matrix& d_weights, bool add,
+                               float* d_bias) const {
+  const Panels panels(Dtype::f32, d_weights);
+  const Blocks blocks(x.cols, dy.cols, x.cols, pool_.threads());
+  const int step = even_share(x.rows, kStagedDepth, kLanes);
+  thread_local std::vector<Word> shared;
+  const std::ptrdiff_t stride =
+      step + 16;  // Or the rows would all fall in a few sets of the cache.
+  float* turned = make_room(shared, x.cols * stride);
+
+  for (int k = 0; k < x.rows; k += step, add = true) {
+    const Tensor inputs{turned, x.cols, std::min(step, x.rows - k), stride};
+    pool_.run(ceil_div(x.cols, kColumnStep), [&](int task) {
+      const int col = task * kColumnStep;
+      transpose(x.slice_rows(k, inputs.cols).slice_cols(col, std::min(kColumnStep, x.cols - col)),
+                inputs.row(col), stride);
+    });
+    pool_.run(blocks.count(), [&](int task) {
+      const auto [row, rows, col, cols] = blocks[task];
+      thread_local std::vector<Word> room;
+      const PanelBlock block{make_room(room, kStagedDepth * kStagedCols), inputs.cols, cols};
+      block.fill(dy.slice_rows(k, block.depth).slice_cols(col, cols));
+      if (d_bias != nullptr && row == 0) add_column_sums(block, d_bias + col);
+      for (int i = row; i < row + rows; i += kBandRows) {
+        const int count = std::min(kBandRows, row + rows - i);
+        for (int j = 0; j < cols; j += kPanel) {
+          block.multiply_into(Tensor::dense(panels.at(col + j, i), count, kPanel),
+                              inputs.slice_rows(i, count), add, 0, j);
+        }
+      }
+      if (add || row + rows < x.cols) return;
+      for (int j = col; j < col + cols; j += kPanel)
+        std::fill(panels.at(j, x.cols), panels.at(j, 0) + panels.stride(), 0.0F);
+    });
+  }
+}
+
+}  // namespace clearhead::cpu::CLEARHEAD_LEVEL
+CLEARHEAD_SIMD_END

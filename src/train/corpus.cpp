@@ -1,0 +1,186 @@
+#include "train/corpus.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/string_util.h"
+#include "base/utf8.h"
+#include "formats/csv.h"
+#include "formats/records.h"
+#include "formats/text_file.h"
+
+namespace clearhead {
+namespace {
+
+constexpr size_t kPieceBytes = size_t{1} << 18U;
+constexpr size_t kCodePoints = 0x110000;
+constexpr int kUnseen = -1;
+constexpr uint64_t kHashPrime = 0x100000001B3;
+
+/// A place near the end where a cut changes no token: before a lone space, or else a lone line end.
+size_t safe_cut(std::string_view text) {
+  const auto is_visible = [&](size_t at) { return static_cast<unsigned char>(text[at]) > ' '; };
+  for (const char gap : {' ', '\n'}) {
+    for (size_t at = text.size() - 2; at > text.size() / 2; --at) {
+      if (text[at] == gap && is_visible(at - 1) && is_visible(at + 1)) return at;
+    }
+  }
+  return text.size();
+}
+
+template <typename Item>
+void write_out(File& file, std::vector<Item>& items) {
+  file.write({reinterpret_cast<const char*>(items.data()), sizeof(Item) * items.size()});
+  items.clear();
+}
+
+bool is_table(const std::string& path) {
+  const std::string name = ascii_lower(path);
+  return name.ends_with(".csv") || name.ends_with(".jsonl") || name.ends_with(".ndjson");
+}
+
+}  // namespace
+
+Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective objective,
+               const TokenizerFiles* tokenizer, const std::string& folder)
+    : path_(path),
+      settings_(settings),
+      tokenizer_(tokenizer),
+      ids_(File::temporary(folder)),
+      ends_(File::temporary(folder)),
+      character_ids_(tokenizer == nullptr ? kCodePoints : 0, kUnseen) {
+  if (objective == Objective::pairs) {
+    read_pairs();
+  } else if (settings.target_column) {
+    fail(ErrorKind::invalid_argument,
+         "a target column is for an encoder-decoder, such as the marian family");
+  } else {
+    settings.column ? read_documents() : read_running_text();
+  }
+  flush();
+  if (token_count_ == 0)
+    fail(ErrorKind::invalid_argument, "{} is empty, so there is nothing to learn", path);
+  auto next = static_cast<int>(special_pieces(objective).size());
+  for (int& id : character_ids_) {
+    if (id != kUnseen) largest_id_ = id = next++;
+  }
+}
+
+void Corpus::read_running_text() {
+  TextReader reader(path_, settings_.text);
+  std::string text;
+  while (reader.read_some(text)) {
+    if (text.size() < kPieceBytes) continue;
+    const size_t cut = safe_cut(text);
+    append(std::string_view(text).substr(0, cut), 0);
+    text.erase(0, cut);
+  }
+  append(text, 0);
+}
+
+// They are laid end to end, parted by the end token or else by a blank line.
+void Corpus::read_documents() {
+  const int end =
+      tokenizer_ != nullptr ? special_id(*tokenizer_, {"eos_token", "sep_token"}).value_or(-1) : -1;
+  const auto records = open_records(path_, settings_.text, {*settings_.column});
+  for (Record record; records->read(record);) {
+    if (is_blank(record.fields)) continue;
+    append(record.fields[0] + (end >= 0 ? "" : "\n\n"), record.line);
+    if (end < 0) continue;
+    unwritten_ids_.push_back(end);
+    largest_id_ = std::max(largest_id_, end);
+    ++token_count_;
+  }
+}
+
+void Corpus::read_pairs() {
+  std::vector<std::string> columns;
+  if (settings_.column || settings_.target_column || is_table(path_))
+    columns = {settings_.column.value_or("source"), settings_.target_column.value_or("target")};
+  const auto records = open_records(path_, settings_.text, columns);
+  for (Record record; records->read(record);) {
+    if (is_blank(record.fields)) continue;
+    std::vector<std::string_view> texts(record.fields.begin(), record.fields.end());
+    if (columns.empty()) texts = split(texts[0], '\t');
+    if (texts.size() != 2 || texts[0].empty() || texts[1].empty()) {
+      fail(ErrorKind::bad_file, "{} line {} is not a source and a target{}", path_, record.line,
+           columns.empty() ? " with one tab between them" : ": one of them is empty");
+    }
+    if (columns.empty() && pair_count_ == 0 && ascii_lower(record.fields[0]) == "source\ttarget")
+      continue;
+    for (const bool is_target : {false, true}) {
+      Longest& longest = is_target ? longest_target_ : longest_source_;
+      const size_t count = append(texts[is_target ? 1 : 0], record.line, is_target);
+      if (count > longest.tokens) longest = {count, record.line};
+      unwritten_ends_.push_back(token_count_);
+      hash_ = (hash_ ^ count) * kHashPrime;
+    }
+    ++pair_count_;
+  }
+}
+
+size_t Corpus::append(std::string_view text, uint64_t line, bool is_target) {
+  for (const char c : text) hash_ = (hash_ ^ static_cast<unsigned char>(c)) * kHashPrime;
+  bytes_ += text.size();
+  const size_t before = unwritten_ids_.size();
+  if (tokenizer_ == nullptr) {
+    for (size_t at = 0; at < text.size();) {
+      const Utf8Char c = decode_utf8(text, at);
+      character_ids_[c.code] = 0;
+      unwritten_ids_.push_back(static_cast<int>(c.code));
+      at += c.size;
+    }
+  } else {
+    const TextPipeline& pipeline =
+        is_target && tokenizer_->target ? *tokenizer_->target : tokenizer_->pipeline;
+    try {
+      for (const EncodedToken& token : pipeline.encode(text)) {
+        unwritten_ids_.push_back(token.id);
+        largest_id_ = std::max(largest_id_, token.id);
+      }
+    } catch (const Error& error) {
+      fail(error.kind(), "{}{}: {}", path_, line > 0 ? fmt::format(" line {}", line) : "",
+           error.what());
+    }
+  }
+  const size_t count = unwritten_ids_.size() - before;
+  token_count_ += count;
+  if (unwritten_ids_.size() >= kPieceBytes / 4) flush();
+  return count;
+}
+
+void Corpus::flush() {
+  write_out(ids_, unwritten_ids_);
+  write_out(ends_, unwritten_ends_);
+  if (settings_.load.heartbeat) settings_.load.heartbeat();
+  if (settings_.on_progress) settings_.on_progress({"reading " + path_, token_count_});
+}
+
+std::string Corpus::fingerprint() const {
+  return fmt::format("{} bytes, {} tokens, checksum {:016x}", bytes_, token_count_, hash_);
+}
+
+std::vector<char32_t> Corpus::characters() const {
+  std::vector<char32_t> seen;
+  for (char32_t code = 0; code < character_ids_.size(); ++code) {
+    if (character_ids_[code] != kUnseen) seen.push_back(code);
+  }
+  return seen;
+}
+
+std::vector<int> Corpus::read(uint64_t first, size_t count) const {
+  std::vector<int> ids(count);
+  ids_.read_at(sizeof(int) * first, ids.data(), sizeof(int) * count);
+  if (character_ids_.empty()) return ids;
+  for (int& id : ids) id = character_ids_[id];
+  return ids;
+}
+
+std::pair<std::vector<int>, std::vector<int>> Corpus::read_pair(uint64_t index) const {
+  std::array<uint64_t, 3> ends{};
+  ends_.read_at(2 * sizeof(uint64_t) * index, ends.data(), sizeof ends);
+  return {read(ends[0], ends[1] - ends[0]), read(ends[1], ends[2] - ends[1])};
+}
+
+}  // namespace clearhead

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "families/plan.h"
+#include "formats/safetensors.h"
+#include "formats/safetensors_writer.h"
+#include "model/tape.h"
+#include "model/transformer.h"
+
+namespace clearhead {
+
+/// A model's weights as the optimiser sees them. They stay in the layout that the kernels want, and
+/// each has three twins in that layout: its gradient, and Adam's two running means.
+class Parameters {
+ public:
+  enum Set { kWeights, kGradients, kMeans, kSquares };
+
+  struct Rules {
+    bool learns_biases = true;
+    int fixed_token = -1;  ///< Lookups do not teach its vector.
+  };
+
+  /// `model` was loaded from `tensors`, in f32. It is changed in place from here on.
+  Parameters(const Transformer& model, const Blueprint& blueprint, const TensorIndex& tensors,
+             Rules rules);
+  Parameters(const Parameters&) = delete;
+  Parameters& operator=(const Parameters&) = delete;
+  ~Parameters() = default;
+
+  /// For a Tape to fill, between `forget_gradients` and `gradients`.
+  WeightGradients& gradient_places() { return places_; }
+  void forget_gradients();
+  /// All of them, end to end.
+  std::span<float> gradients();
+  /// Only matrices decay.
+  void update(AdamStep step);
+
+  /// A set's tensors have the checkpoint's names and shapes, after a prefix.
+  void list(Set set, const std::string& prefix, SafetensorsWriter::Shapes& shapes) const;
+  void write(Set set, const std::string& prefix, SafetensorsWriter& file) const;
+  void read(Set set, const std::string& prefix, const TensorIndex& tensors,
+            const std::string& source);
+
+ private:
+  struct Parameter {
+    Slot slot;
+    size_t size = 0;  ///< In floats, with padding.
+    bool learned = true;
+    std::array<float*, 4> sets = {};
+
+    [[nodiscard]] Matrix matrix(Set set) const;
+  };
+
+  /// Rows of a parameter, as a checkpoint has them.
+  void copy_stored_rows(const Parameter& parameter, Set set, std::span<const int> rows,
+                        std::vector<float>& into) const;
+
+  const Backend& backend_;
+  Weights weights_;  // What the slots point into.
+  std::vector<Parameter> all_;
+  size_t learned_floats_ = 0;
+  std::array<Buffer, 4> twins_;
+  WeightGradients places_;
+};
+
+}  // namespace clearhead

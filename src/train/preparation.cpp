@@ -1,0 +1,121 @@
+#include "train/preparation.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "families/loader.h"
+#include "train/fresh_weights.h"
+#include "train/settings.h"
+
+namespace clearhead {
+
+Preparation::Preparation(const std::string& file, const RunFolder& folder,
+                         const TrainOptions& options, bool guards_folder)
+    : settings(options) {
+  if (file != "-") (void)File::open(file);  // Before any download.
+  find_state(folder, guards_folder);
+  // After step 0 the folder has the config and the tokenizer, and the state has the weights.
+  const bool resuming = state.step > 0;
+  std::optional<Repository> origin;
+  if (resuming || settings.model)
+    origin.emplace(resuming ? folder.path() : *settings.model, settings.load);
+  const Objective objective = origin ? start_from(*origin, resuming) : start_from_scratch();
+
+  const bool by_character = !settings.model && !settings.tokenizer;
+  corpus.emplace(file, settings, objective, by_character ? nullptr : &*tokenizer,
+                 folder.nearest_existing());
+  if (!state.corpus.empty() && state.corpus != corpus->fingerprint()) {
+    fail(ErrorKind::invalid_argument,
+         "cannot resume with other data: the text had {}, but {} has {}", state.corpus, file,
+         corpus->fingerprint());
+  }
+  state.corpus = corpus->fingerprint();
+  state.settings = settings_json(settings);
+
+  if (!origin) {
+    if (by_character)
+      tokenizer.emplace(character_tokenizer(objective, corpus->characters(), files));
+    describe_new_model(settings, *tokenizer, files);
+    read_config();
+  }
+  const std::vector<int> ends =
+      config["eos_token_id"].present() ? config["eos_token_id"].as_ints() : std::vector<int>{};
+  framing = {&*tokenizer, blueprint.spec.vocab, 0,
+             ends.empty() ? std::nullopt : std::optional(ends[0])};
+  if (objective == Objective::pairs) {
+    framing.decoder_start = config["decoder_start_token_id"]
+                                .otherwise(config["pad_token_id"])
+                                .as_int(0, framing.vocab - 1);
+  }
+  examples.emplace(*corpus, objective, settings, framing);
+  if (resuming) tensors = folder.saved_weights();
+  if (!origin) tensors = fresh_weights(blueprint, RandomKey(*settings.seed).named("weights"));
+}
+
+void Preparation::find_state(const RunFolder& folder, bool guards_folder) {
+  if (settings.resume && settings.overwrite)
+    fail(ErrorKind::invalid_argument, "a run can be resumed or overwritten, but not both");
+  if (const std::optional<RunState> saved = settings.resume ? folder.read_state() : std::nullopt) {
+    state = *saved;
+    if (state.step == 0) state = {.corpus = saved->corpus};
+    settings = resume_settings(settings, Json::parse(saved->settings, folder.state_path()));
+    return;
+  }
+  if (!guards_folder) return;
+  std::error_code ignored;
+  for (const std::optional<std::string>& source : {settings.model, settings.tokenizer}) {
+    if (source && std::filesystem::equivalent(*source, folder.path(), ignored))
+      fail(ErrorKind::invalid_argument,
+           "{} is what the run starts from, so it cannot be the output too", folder.path());
+  }
+  if (settings.overwrite || !folder.is_in_use()) return;
+  if (settings.resume) fail(ErrorKind::not_found, "{} holds no run to resume", folder.path());
+  fail(ErrorKind::invalid_argument,
+       "{} exists and is not empty; choose another folder, or add --resume or --overwrite",
+       folder.path());
+}
+
+Objective Preparation::start_from(Repository& repository, bool resuming) {
+  describe_tuned_model(repository, files);
+  read_config();
+  const Spec& spec = blueprint.spec;
+  const auto require_head = [&] {
+    if (spec.head.kind == HeadKind::next_token || spec.head.kind == HeadKind::masked_token) return;
+    fail(ErrorKind::unsupported,
+         "{} has no head that predicts tokens, so it cannot learn from text", repository.name());
+  };
+  require_head();
+  settings = complete_settings(settings, spec.context);
+  tokenizer.emplace(borrow_tokenizer(repository, files));
+  if (!resuming) {
+    tensors = open_weights(repository);
+    drop_absent_head(blueprint, tensors);
+    require_head();
+    repository.remember_if_new();
+  }
+  if (spec.encoder) return Objective::pairs;
+  return spec.head.kind == HeadKind::masked_token ? Objective::masked_token : Objective::next_token;
+}
+
+Objective Preparation::start_from_scratch() {
+  settings = complete_settings(settings, 0);
+  if (settings.tokenizer) {
+    Repository repository(*settings.tokenizer, settings.load);
+    tokenizer.emplace(borrow_tokenizer(repository, files));
+    repository.remember_if_new();
+  }
+  if (*settings.family == "marian") return Objective::pairs;
+  return *settings.family == "bert" ? Objective::masked_token : Objective::next_token;
+}
+
+void Preparation::read_config() {
+  config = Json::parse(files["config.json"], "config.json");
+  blueprint = read_blueprint(config);
+}
+
+Parameters::Rules Preparation::rules() const {
+  return {settings.bias.value_or(true),
+          blueprint.fixed_padding ? config["pad_token_id"].int_or(-1, -1) : -1};
+}
+
+}  // namespace clearhead

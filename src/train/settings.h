@@ -1,0 +1,26 @@
+// A run's settings are TrainOptions with the gaps filled.
+#pragma once
+
+#include <string>
+
+#include "clearhead/training.hpp"
+#include "formats/json.h"
+
+namespace clearhead {
+
+/// The norms, positions and biases that a family has unless it is varied.
+const TrainOptions& family_settings(const std::string& family);
+
+/// Fills in the preset's values, and refuses what makes no sense. When fine-tuning, all that
+/// describes the model stays unset, and `model_context` bounds the context.
+TrainOptions complete_settings(TrainOptions given, int model_context);
+
+/// Those that are set, as a JSON object.
+std::string settings_json(const TrainOptions& settings);
+/// Fills the gaps from a saved run. Throws, listing them, if any that are given differ.
+TrainOptions resume_settings(TrainOptions given, const Json& saved);
+
+/// Rises in a straight line through the warm-up, then falls along half a cosine. `step` is from 0.
+double learning_rate_at(const TrainOptions& settings, int step);
+
+}  // namespace clearhead

@@ -1,0 +1,255 @@
+#include "train/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+
+#include "base/error.h"
+#include "base/system.h"
+#include "families/loader.h"
+#include "train/learner.h"
+#include "train/log_lines.h"
+#include "train/preparation.h"
+#include "train/samples.h"
+#include "train/settings.h"
+
+namespace clearhead {
+namespace {
+
+constexpr float kAdamEpsilon = 1e-8F;
+
+/// Carries a callback's exception past the handlers for our own.
+struct Interruption {
+  std::exception_ptr cause;
+};
+
+class Trainer {
+ public:
+  Trainer(const Preparation& prepared, RunFolder& folder,
+          const std::shared_ptr<const Backend>& backend, const Team& team)
+      : prepared_(prepared),
+        settings_(prepared.settings),
+        examples_(*prepared.examples),
+        folder_(folder),
+        team_(team),
+        state_(prepared.state),
+        saved_step_(state_.step),
+        model_(load_transformer(prepared.blueprint, prepared.tensors, "the model", backend,
+                                [this] { pause(); })),
+        parameters_(model_, prepared.blueprint, prepared.tensors, prepared.rules()),
+        learner_(model_, parameters_, team, *settings_.batch) {
+    require_memory(
+        3.0 * sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint)) +
+            model_.taped_bytes(1.0 * *settings_.batch * *settings_.context),
+        "training",
+        "choose a smaller model, or a smaller --batch and make up for it with --accumulate");
+    if (state_.step > 0) folder.read_optimiser(parameters_);
+    check_team();
+  }
+
+  Evaluation run() {
+    if (team_.leads()) {
+      folder_.claim(state_);
+      if (state_.step == 0) folder_.begin(state_, prepared_.files);
+    }
+    running_ = true;
+    try {
+      while (true) {
+        const bool last = state_.step == *settings_.steps;
+        if ((last || state_.step % *settings_.eval_every == 0) &&
+            state_.evaluation.step != state_.step)
+          evaluate(last);
+        if (last || (state_.step % *settings_.save_every == 0 && saved_step_ != state_.step))
+          save();
+        if (last) return state_.evaluation;
+        learn();
+      }
+    } catch (const Interruption& interruption) {
+      running_ = false;
+      if (saved_step_ != state_.step) save();
+      std::rethrow_exception(interruption.cause);
+    }
+  }
+
+ private:
+  void check_team() const {
+    if (*settings_.batch * *settings_.accumulate < team_.size()) {
+      fail(ErrorKind::invalid_argument,
+           "a step has {} sequences, too few to share among {} processes; raise --batch",
+           *settings_.batch * *settings_.accumulate, team_.size());
+    }
+    const auto agree = [&](const char* what, const std::string& own, const char* advice) {
+      const std::string leaders = team_.leaders(own);
+      if (own == leaders) return;
+      fail(ErrorKind::invalid_argument, "rank {} has {} {}, but rank 0 has {}; {}", team_.rank(),
+           what, own, leaders, advice);
+    };
+    // Gradients are added up as they lie, and each kind of kernel lays them out in its own way.
+    agree("the kernels", model_.backend().name(), "set CLEARHEAD_CPU to a level that all have");
+    agree("a text of", state_.corpus, "all must read the same file");
+    agree("a saved step of", std::to_string(state_.step),
+          "to resume, all must see the output folder");
+    agree("the settings", state_.settings, "all must have the same flags");
+  }
+
+  void learn() {
+    const uint64_t count = uint64_t{1} * *settings_.batch * *settings_.accumulate;
+    TrainStep report{state_.step + 1, *settings_.steps};
+    std::vector<Example> batch;
+    for (uint64_t i = 0; i < count; ++i) {
+      const Example& example = batch.emplace_back(examples_.training(state_.step * count + i));
+      report.tokens += static_cast<int>(example.ids.size() + example.source.size());
+    }
+    report.loss = learner_.find_gradients(batch, static_cast<float>(*settings_.dropout)).mean;
+    report.gradient_norm = learner_.gradient_norm();
+    require_sound(report.loss + report.gradient_norm, report.step);
+
+    report.learning_rate = learning_rate_at(settings_, state_.step);
+    const double clip =
+        *settings_.clip > 0 ? std::min(1.0, *settings_.clip / (report.gradient_norm + 1e-6)) : 1;
+    parameters_.update({static_cast<float>(report.learning_rate),
+                        static_cast<float>(*settings_.beta1), static_cast<float>(*settings_.beta2),
+                        kAdamEpsilon, static_cast<float>(*settings_.weight_decay),
+                        static_cast<float>(clip), report.step});
+    ++state_.step;
+    state_.losses += report.loss;
+    if (team_.leads()) folder_.log(step_json(report));
+    tell(settings_.on_step, report);
+  }
+
+  void evaluate(bool last) {
+    Evaluation result{.step = state_.step};
+    if (state_.step > 0)
+      result.train_loss = state_.losses / (state_.step - std::max(state_.evaluation.step, 0));
+    if (examples_.held_out_count() > 0) {
+      const Loss loss =
+          held_out_loss(std::min(examples_.held_out_count(), examples_to_evaluate(last)));
+      require_sound(loss.mean, state_.step);
+      result.val_loss = loss.mean;
+      result.val_tokens = loss.predictions;
+    } else {
+      require_sound_weights();
+    }
+    if (team_.leads()) {
+      result.sample =
+          write_sample(model_, result.val_loss ? examples_.held_out(0) : examples_.training(0),
+                       prepared_.framing);
+      folder_.log(evaluation_json(result));
+    }
+    state_.evaluation = result;
+    state_.losses = 0;
+    tell(settings_.on_evaluation, result);
+  }
+
+  /// Enough that evaluating stays a small part of the run.
+  [[nodiscard]] uint64_t examples_to_evaluate(bool last) const {
+    constexpr uint64_t kAlwaysTokens = 1 << 17;
+    const uint64_t per_step = uint64_t{1} * *settings_.batch * *settings_.accumulate;
+    if (last)
+      return std::max(ceil_div<uint64_t>(kAlwaysTokens, *settings_.context),
+                      per_step * *settings_.steps / 10);
+    return per_step * std::clamp(*settings_.eval_every / 10, 2, 20);
+  }
+
+  /// On that many examples, spread evenly.
+  Loss held_out_loss(uint64_t count) {
+    const uint64_t at_once = uint64_t{1} * *settings_.batch * team_.size();
+    Loss total;
+    for (uint64_t first = 0; first < count; first += at_once) {
+      std::vector<Example> batch;
+      for (uint64_t i = first; i < std::min(count, first + at_once); ++i)
+        batch.push_back(examples_.held_out(i * examples_.held_out_count() / count));
+      const Loss loss = learner_.measure(batch);
+      total.predictions += loss.predictions;
+      total.mean += (loss.mean - total.mean) * static_cast<double>(loss.predictions) /
+                    static_cast<double>(total.predictions);
+      tell(settings_.on_progress, Progress{"evaluating", total.predictions,
+                                           total.predictions * count / (first + batch.size())});
+    }
+    return total;
+  }
+
+  void save() {
+    require_sound_weights();
+    if (team_.leads()) folder_.save(state_, parameters_, *settings_.steps);
+    saved_step_ = state_.step;
+  }
+
+  /// The last update may have ruined them, which only the next loss would show.
+  void require_sound_weights() {
+    const Example example = examples_.training(0);
+    require_sound(learner_.measure({&example, 1}).mean, state_.step);
+  }
+
+  void require_sound(double loss, int step) const {
+    if (std::isfinite(loss)) return;
+    fail(ErrorKind::invalid_argument,
+         "the loss or its gradient is not finite at step {}; {}; try a lower --learning-rate", step,
+         saved_step_ > 0 ? fmt::format("{} keeps the model of step {}", folder_.path(), saved_step_)
+                         : "no checkpoint was saved yet");
+  }
+
+  /// Between layers. A team can only stop together, so it waits for `tell`.
+  void pause() const {
+    if (!settings_.load.heartbeat || team_.size() > 1 || (!running_ && state_.step != saved_step_))
+      return;
+    try {
+      settings_.load.heartbeat();
+    } catch (...) {
+      if (!running_) throw;
+      throw Interruption{std::current_exception()};
+    }
+  }
+
+  /// If any member's callback throws, all of them stop.
+  template <typename Callback, typename News>
+  void tell(const Callback& callback, const News& news) const {
+    std::exception_ptr cause;
+    try {
+      if (callback) callback(news);
+      if (settings_.load.heartbeat) settings_.load.heartbeat();
+    } catch (...) {
+      cause = std::current_exception();
+    }
+    double stopping = cause ? 1 : 0;
+    team_.sum({&stopping, 1});
+    if (stopping == 0) return;
+    throw Interruption{
+        cause ? cause
+              : std::make_exception_ptr(Error(ErrorKind::io, "another process stopped the run"))};
+  }
+
+  const Preparation& prepared_;
+  const TrainOptions& settings_;
+  const Examples& examples_;
+  RunFolder& folder_;
+  const Team& team_;
+  RunState state_;
+  int saved_step_;
+  bool running_ = false;
+  Transformer model_;
+  Parameters parameters_;
+  Learner learner_;
+};
+
+}  // namespace
+
+Evaluation run_training(const std::string& file, const std::string& folder,
+                        const TrainOptions& options, const std::shared_ptr<const Backend>& backend,
+                        const Team& team) {
+  if (launched_copies() > team.size()) {
+    fail(ErrorKind::unsupported,
+         "this is one of {} copies, but it cannot reach the others, so each would train alone; "
+         "data-parallel training needs the "
+         "clearhead command, built with the launcher's MPI",
+         launched_copies());
+  }
+  if (backend->dtype() != Dtype::f32) fail(ErrorKind::unsupported, "training is in f32 only");
+  RunFolder output(folder);
+  const Preparation prepared(file, output, options, team.leads());
+  const double weights = sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint));
+  require_memory(4 * weights, "training this model", "choose a smaller one");
+  return Trainer(prepared, output, backend, team).run();
+}
+
+}  // namespace clearhead

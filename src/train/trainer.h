@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "clearhead/training.hpp"
+#include "ops/backend.h"
+#include "train/team.h"
+
+namespace clearhead {
+
+/// A whole run, from the user's file to the saved folder. Only the team's leader writes.
+Evaluation run_training(const std::string& file, const std::string& folder,
+                        const TrainOptions& options, const std::shared_ptr<const Backend>& backend,
+                        const Team& team);
+
+}  // namespace clearhead
