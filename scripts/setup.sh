@@ -102,3 +102,19 @@ conda_environment() {
   "$conda" create -y -q -p "$1" --override-channels -c conda-forge "${@:2}" </dev/null >&2
   echo "${*:2}" >"$1/packages"
 }
+
+peers=${CLEARHEAD_PEERS:-$root/build/peers}
+
+# pip_install ENVIRONMENT ARGUMENT...
+pip_install() {
+  "$peers/$1/bin/python" -m pip install --quiet --disable-pip-version-check \
+    --root-user-action ignore "${@:2}" >&2
+}
+
+# install_pytorch BLAS BUILD. PyPI's PyTorch would bring gigabytes of CUDA with it.
+install_pytorch() {
+  [[ -f "$peers/$1/ready" ]] && return 0
+  conda_environment "$peers/$1" python=3.12 pip "pytorch=*=$2*" "libblas=*=*$1"
+  pip_install "$1" transformers
+  touch "$peers/$1/ready"
+}

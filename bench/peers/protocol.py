@@ -6,6 +6,7 @@ answer is the method's result, as a line of JSON too.
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,6 +20,11 @@ def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has had resident. It needs Linux."""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def wait_until_idle() -> None:

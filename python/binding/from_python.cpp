@@ -156,5 +156,9 @@ void read(Given given, AttentionKind& to) {
 }
 void read(Given given, PatchAxis& to) { read_choice(given, to, {"head", "position"}); }
 void read(Given given, Ablation& to) { read_choice(given, to, {"zero", "mean"}); }
+void read(Given given, Measure& to) { read_choice(given, to, {"logit", "logprob", "loss"}); }
+void read(Given given, AttributionMethod& to) {
+  read_choice(given, to, {"gradient", "integrated"});
+}
 
 }  // namespace clearhead::python

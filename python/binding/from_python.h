@@ -40,6 +40,8 @@ void read(Given given, Logits& to);
 void read(Given given, AttentionKind& to);
 void read(Given given, PatchAxis& to);
 void read(Given given, Ablation& to);
+void read(Given given, Measure& to);
+void read(Given given, AttributionMethod& to);
 
 /// Something to read into, for types that have no default.
 template <typename Value>

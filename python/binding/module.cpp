@@ -144,6 +144,8 @@ void bind_model(nb::module_& module) {
       .def("classify", method(&Model::classify))
       .def("patch", method(&Model::patch))
       .def("lens", method(&Model::lens))
+      .def("gradients", method(&Model::gradients))
+      .def("attribute", method(&Model::attribute))
       .def("view", method(&Model::view))
       .def("search", search)
       .def("chat",
@@ -190,6 +192,13 @@ void bind_functions(nb::module_& module) {
       .def("info", opener(info))
       .def("pull", opener(pull))
       .def("load_tokenizer", opener(load_tokenizer))
+      .def("train",
+           [](nb::handle given_file, nb::handle given_out, const nb::dict& keywords) {
+             const auto file = read_as<std::string>(given_file, "file");
+             const auto out = read_as<std::string>(given_out, "out");
+             const auto options = options_from<TrainOptions>(keywords);
+             return convert(without_gil([&] { return train(file, out, options); }));
+           })
       .def("load_runs",
            [](nb::handle given) {
              const auto path = read_as<std::string>(given, "path");

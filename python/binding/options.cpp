@@ -4,6 +4,26 @@
 #include "to_python.h"
 
 namespace clearhead::python {
+namespace {
+
+template <typename Options>
+void fill_metric(const Keywords& given, Options& options) {
+  given("answer", options.answer)("foil", options.foil)("measure", options.measure);
+  given("position", options.position)("target", options.target);
+  given("truncate", options.truncate)("edits", options.edits);
+}
+
+template <typename News>
+void fill_callback(const Keywords& given, const char* name, std::function<void(const News&)>& to) {
+  const nb::object callback = given.object(name);
+  if (callback.is_none()) return;
+  to = [function = hold({callback, name})](const News& news) {
+    const nb::gil_scoped_acquire gil;
+    (*function)(convert(news));
+  };
+}
+
+}  // namespace
 
 void fill(const Keywords& given, LoadOptions& options) {
   given("dtype", options.dtype)("device", options.device)("threads", options.threads)(
@@ -41,6 +61,7 @@ void fill(const Keywords& given, GenerateOptions& options) {
       "ignore_eos", options.ignore_eos)("truncate", options.truncate)("beams", options.beams)(
       "min_tokens", options.min_tokens)("length_penalty", options.length_penalty)(
       "no_repeat_ngram", options.no_repeat_ngram)("edits", options.edits)("keep", options.keep);
+  given("slide", options.slide);
   const nb::object on_text = given.object("on_text");
   if (on_text.is_none()) return;
   options.on_text = [function = hold({on_text, "on_text"})](std::string_view text) {
@@ -77,6 +98,7 @@ void fill(const Keywords& given, ClassifyOptions& options) {
 void fill(const Keywords& given, PatchOptions& options) {
   given("site", options.site)("by", options.by)("ablate", options.ablate)(
       "position", options.position)("edits", options.edits)("on_progress", options.on_progress);
+  given("estimate", options.estimate);
 }
 
 void fill(const Keywords& given, LensOptions& options) {
@@ -88,6 +110,33 @@ void fill(const Keywords& given, LensOptions& options) {
 void fill(const Keywords& given, HeadsOptions& options) {
   given("text", options.text)("length", options.length)("seed", options.seed)("kind", options.kind)(
       "edits", options.edits);
+}
+
+void fill(const Keywords& given, GradientOptions& options) {
+  given("keep", options.keep)("logit_gradients", options.logit_gradients);
+  fill_metric(given, options);
+}
+
+void fill(const Keywords& given, AttributeOptions& options) {
+  given("method", options.method)("steps", options.steps)("baseline", options.baseline);
+  given("on_progress", options.on_progress);
+  fill_metric(given, options);
+}
+
+void fill(const Keywords& given, TrainOptions& o) {
+  given("model", o.model)("preset", o.preset)("family", o.family)("tokenizer", o.tokenizer);
+  given("layers", o.layers)("heads", o.heads)("kv_heads", o.kv_heads)("width", o.width);
+  given("mlp_width", o.mlp_width)("norm", o.norm)("positions", o.positions)("mask", o.mask);
+  given("residuals", o.residuals)("bias", o.bias)("context", o.context)("steps", o.steps);
+  given("batch", o.batch)("accumulate", o.accumulate)("learning_rate", o.learning_rate);
+  given("final_learning_rate", o.final_learning_rate)("warmup", o.warmup)("beta1", o.beta1);
+  given("beta2", o.beta2)("weight_decay", o.weight_decay)("clip", o.clip)("dropout", o.dropout);
+  given("held_out", o.held_out)("seed", o.seed)("column", o.column)("encoding", o.text.encoding);
+  given("target_column", o.target_column)("eval_every", o.eval_every)("save_every", o.save_every);
+  given("resume", o.resume)("overwrite", o.overwrite)("on_progress", o.on_progress);
+  fill(given, o.load);
+  fill_callback(given, "on_step", o.on_step);
+  fill_callback(given, "on_evaluation", o.on_evaluation);
 }
 
 void fill(const Keywords& given, ViewOptions& options) {

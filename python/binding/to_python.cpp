@@ -192,6 +192,40 @@ nb::object convert(const HeadScores& x) {
       .as("HeadScores");
 }
 
+nb::object convert(Measure measure) {
+  return nb::str(std::array{"logit", "logprob", "loss"}[static_cast<size_t>(measure)]);
+}
+
+nb::object convert(const Gradients& x) {
+  return Fields()("ids", x.ids)("tokens", x.tokens)("answer", x.answer)("metric", x.metric)(
+             "kept", x.kept)("gradients", x.gradients)("dropped", x.dropped)
+      .as("Gradients");
+}
+
+nb::object convert(const Attribution& x) {
+  const auto floats = [](const std::vector<float>& values) {
+    return Array({values.size()}, values);
+  };
+  return Fields()("ids", x.ids)("tokens", x.tokens)("scores", floats(x.scores))(
+             "source_ids", x.source_ids)("source_tokens", x.source_tokens)(
+             "source_scores", x.source_ids.empty() ? Array() : floats(x.source_scores))(
+             "answer", x.answer)("measure", x.measure)("metric", x.metric)(
+             "baseline_metric", x.baseline_metric)("dropped", x.dropped)
+      .as("Attribution");
+}
+
+nb::object convert(const TrainStep& x) {
+  return Fields()("step", x.step)("steps", x.steps)("loss", x.loss)(
+             "learning_rate", x.learning_rate)("gradient_norm", x.gradient_norm)("tokens", x.tokens)
+      .as("TrainStep");
+}
+
+nb::object convert(const Evaluation& x) {
+  return Fields()("step", x.step)("train_loss", x.train_loss)("val_loss", x.val_loss)(
+             "val_tokens", x.val_tokens)("sample", x.sample)
+      .as("Evaluation");
+}
+
 nb::object convert(const AttentionResult& x) {
   return Fields()("output", x.output)("weights", x.weights).dict();
 }

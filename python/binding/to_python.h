@@ -50,6 +50,11 @@ nb::object convert(const Patching& x);
 nb::object convert(const DirectShares& x);
 nb::object convert(const Lens& x);
 nb::object convert(const HeadScores& x);
+nb::object convert(Measure measure);
+nb::object convert(const Gradients& x);
+nb::object convert(const Attribution& x);
+nb::object convert(const TrainStep& x);
+nb::object convert(const Evaluation& x);
 nb::object convert(const AttentionResult& x);
 
 template <typename Number>

@@ -13,6 +13,7 @@ from clearhead.page import Page
 from clearhead.plain import attention, blend
 from clearhead.results import Generation, HookInfo, Info, Run
 from clearhead.tokenizer import Tokenizer
+from clearhead.training import TrainOptions, train
 
 __version__ = _core.version()
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Run",
     "Stream",
     "Tokenizer",
+    "TrainOptions",
     "add",
     "apply",
     "at",
@@ -42,6 +44,7 @@ __all__ = [
     "pull",
     "replace",
     "scale",
+    "train",
     "zero",
 ]
 

@@ -32,6 +32,7 @@ class GenerateOptions(TypedDict, total=False):
     no_repeat_ngram: int | None
     ignore_eos: bool
     truncate: bool
+    slide: bool
     keep: Keep
     edits: Edits
 

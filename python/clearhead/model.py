@@ -36,6 +36,7 @@ Path = str | os.PathLike[str]
 Layer = int | Literal["embed"] | None
 Logits = Literal["all", "last"] | None
 Answer = str | int
+Measure = Literal["logit", "logprob", "loss"]
 
 
 def _keywords(arguments: dict[str, Any], **changed: Any) -> dict[str, Any]:
@@ -386,12 +387,14 @@ class Model:
         position: int | None = None,
         target: Input | Sequence[Input] | None = None,
         edits: Edits = (),
+        estimate: bool = False,
         progress: Progress | bool = True,
     ) -> results.Patching:
         """Puts each clean activation in turn into the corrupt run, or ablates it in the clean.
 
         The metric is logit(answer) - logit(foil). `site` is "head", "resid", "mlp" or a hook inside
-        the block. With a list of prompts, the others may be lists too, or one for all.
+        the block. With a list of prompts, the others may be lists too, or one for all. `estimate`
+        is attribution patching: one backward pass stands in for all the runs.
         """
         options = _keywords(locals())
         prompts, many = as_batch(clean)
@@ -436,6 +439,48 @@ class Model:
                 foil=as_token(foil),
             ),
         )
+
+    def gradients(
+        self,
+        input: Input,
+        keep: Keep,
+        *,
+        answer: Answer | None = None,
+        foil: Answer | None = None,
+        measure: Measure = "logit",
+        position: int | None = None,
+        logit_gradients: npt.ArrayLike | None = None,
+        target: Input | None = None,
+        truncate: bool = False,
+        edits: Edits = (),
+    ) -> results.Gradients:
+        """The gradient of a metric at each hook point in `keep`, and the values there.
+
+        The metric is the answer's logit or logprob, its lead over a foil, or the text's loss. For
+        any other, give its gradient with respect to `run(input).logits`.
+        """
+        options = _keywords(locals(), keep=as_list(keep), answer=as_token(answer), foil=as_token(foil))
+        return self._core.gradients(input, options)
+
+    def attribute(
+        self,
+        input: Input,
+        *,
+        method: Literal["integrated", "gradient"] = "integrated",
+        answer: Answer | None = None,
+        foil: Answer | None = None,
+        measure: Measure | None = None,
+        position: int | None = None,
+        steps: int = 32,
+        baseline: Answer | None = None,
+        target: Input | None = None,
+        truncate: bool = False,
+        edits: Edits = (),
+        progress: Progress | bool = True,
+    ) -> results.Attribution:
+        """Which tokens mattered to an answer: integrated gradients, or gradient times input."""
+        options = _keywords(locals(), answer=as_token(answer), foil=as_token(foil), baseline=as_token(baseline))
+        return self._core.attribute(input, options)
 
     def heads(
         self,

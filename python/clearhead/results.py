@@ -300,3 +300,53 @@ class HeadScores:
     previous_token: Floats
     duplicate_token: Floats
     induction: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Gradients:
+    """`result[name]` is the metric's gradient at that hook point, and `kept[name]` its value."""
+
+    ids: list[int]
+    tokens: list[str]
+    answer: Candidate | None
+    metric: float
+    kept: dict[str, Floats] = field(repr=False)
+    gradients: dict[str, Floats] = field(repr=False)
+    dropped: int
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.gradients[name]
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    ids: list[int] = field(repr=False)  # An encoder-decoder's are its decoder's.
+    tokens: list[str]
+    scores: Floats  # How much each token raises the metric.
+    source_ids: list[int] = field(repr=False)
+    source_tokens: list[str]
+    source_scores: Floats | None
+    answer: Candidate | None
+    measure: Literal["logit", "logprob", "loss"]
+    metric: float
+    baseline_metric: float | None  # Integrated gradients add up to `metric` less this.
+    dropped: int
+
+
+@dataclass(frozen=True)
+class TrainStep:
+    step: int
+    steps: int
+    loss: float
+    learning_rate: float
+    gradient_norm: float  # Before clipping.
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    step: int
+    train_loss: float | None  # The mean since the last evaluation.
+    val_loss: float | None
+    val_tokens: int
+    sample: str
