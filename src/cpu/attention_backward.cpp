@@ -29,6 +29,7 @@ class HeadBackward {
     const auto own = [&](Tensor all) {
       return all.slice_rows(first_key, span_.keys).slice_cols(kv_head * dim_, dim_);
     };
+    for (const Tensor all : {with_.keys, with_.values, with_.dk, with_.dv}) prefetch(own(all));
     keys_.fill(own(with_.keys));
     keys_turned_.fill_transposed(own(with_.keys));
     values_turned_.fill_transposed(own(with_.values));
@@ -74,6 +75,7 @@ class HeadBackward {
       return all.slice_rows(span_.first_row + row_, rows).slice_cols(head_ * dim_, dim_);
     };
 
+    for (const Tensor all : {op_.queries, with_.dz, with_.dq}) prefetch(own(all));
     keys_turned_.multiply_into(weights_, own(op_.queries), false, 0, begin_);
     finish_scores();
     show(GridStage::scores, weights_);

@@ -23,6 +23,14 @@ inline Word* make_room(std::vector<Word>& room, size_t words) {
   return room.data() + -reinterpret_cast<uintptr_t>(room.data()) % kLine / sizeof(Word);
 }
 
+/// Asks memory for rows that are too short for the processor to see them coming.
+inline void prefetch(Tensor x) {
+  constexpr int kLineFloats = 16;
+  for (int row = 0; row < x.rows; ++row) {
+    for (int col = 0; col < x.cols; col += kLineFloats) __builtin_prefetch(x.row(row) + col, 0, 2);
+  }
+}
+
 /// An f32 matrix of [depth, cols] in the form of a product's B. Columns past the last are zeros.
 struct PanelBlock {
   float* data;
@@ -35,9 +43,11 @@ struct PanelBlock {
   }
 
   void fill(Tensor from) const {
+    constexpr int kAhead = 8;
     const int whole = cols / kPanel * kPanel;
     clear_last_panel();
     for (int row = 0; row < depth; ++row) {
+      if (row + kAhead < depth) prefetch(from.slice_rows(row + kAhead, 1));
       const float* values = from.row(row);
       float* to = at(row, 0);
       for (int col = 0; col < whole; col += kPanel, to += std::ptrdiff_t{depth} * kPanel) {

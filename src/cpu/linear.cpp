@@ -131,6 +131,7 @@ int count_column_blocks(int rows, int row_blocks, int panels, int threads) {
 }  // namespace
 
 void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const {
+  const bool may_overwrite = out.data != epilogue.residual.data && out.data != epilogue.gate.data;
   for (int first = 0, rows = 0; first < x.rows; first += rows) {
     rows = even_share(x.rows - first, kSlabRows, 1);
     const Slab slab(dtype_, x.slice_rows(first, rows), weights);
@@ -152,10 +153,13 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
       const int row = task % row_blocks * block_rows;
       const int col = first_col(task / row_blocks);
       alignas(64) float storage[kBlockRows * kBlockCols];
-      const Tensor sums{storage, std::min(block_rows, rows - row),
-                        first_col(task / row_blocks + 1) - col, most_columns(rows)};
+      Tensor sums{storage, std::min(block_rows, rows - row), first_col(task / row_blocks + 1) - col,
+                  most_columns(rows)};
+      // Written straight to their place, the sums reach memory while the next are computed.
+      const bool in_place = may_overwrite && sums.cols % kPanel == 0;
+      if (in_place) sums = out.slice_rows(first + row, sums.rows).slice_cols(col, sums.cols);
       slab.multiply_block(row, col, sums);
-      for (int i = 0; i < sums.rows; ++i) {
+      for (int i = 0; i < sums.rows && !(in_place && epilogue.is_empty()); ++i) {
         finish_row(sums.row(i), sums.cols, epilogue, first + row + i, col, out);
       }
     });

@@ -15,6 +15,8 @@ namespace {
 constexpr int kStagedCols = 128;
 constexpr int kStagedDepth = 256;
 constexpr int kBandRows = 48;
+/// Of the inputs, at a time. It bounds the room that they need.
+constexpr int kTurnedRows = 16 * kBandRows;
 /// Tasks start at multiples of this, which is whole panels and whole groups at every level.
 constexpr int kColumnStep = 64;
 static_assert(kColumnStep % kPanel == 0 && kColumnStep % kGroup == 0 && kBandRows % kTileRows == 0);
@@ -86,6 +88,43 @@ void add_column_sums(const PanelBlock& block, float* sums) {
   }
 }
 
+/// Transposes in pieces that stay in the first-level cache, while the next is fetched.
+void turn_band(Tensor x, float* to, std::ptrdiff_t stride) {
+  const auto piece = [&](int col) {
+    return x.slice_cols(col, std::clamp(x.cols - col, 0, kColumnStep));
+  };
+  prefetch(piece(0));
+  for (int col = 0; col < x.cols; col += kColumnStep) {
+    prefetch(piece(std::min(col + kColumnStep, x.cols)));
+    transpose(piece(col), to + col * stride, stride);
+  }
+}
+
+/// One block of inputs · dy. The tokens are the depth, and each panel of the result is [inputs,
+/// kPanel].
+void learn_block(Tensor inputs, Tensor dy, Blocks::Block block, const Panels& result, bool add,
+                 float* d_bias) {
+  const auto [row, rows, col, cols] = block;
+  for (int j = col; j < col + cols && !add && row == 0; j += kPanel) {
+    std::fill(result.at(j, inputs.rows), result.at(j, 0) + result.stride(), 0.0F);  // The padding.
+  }
+  thread_local std::vector<Word> room;
+  const int step = even_share(dy.rows, kStagedDepth, 1);
+  for (int k = 0; k < dy.rows; k += step, add = true) {
+    const PanelBlock staged{make_room(room, kStagedDepth * kStagedCols),
+                            std::min(step, dy.rows - k), cols};
+    staged.fill(dy.slice_rows(k, staged.depth).slice_cols(col, cols));
+    if (d_bias != nullptr && row == 0) add_column_sums(staged, d_bias + col);
+    for (int i = row; i < row + rows; i += kBandRows) {
+      const Tensor band =
+          inputs.slice_rows(i, std::min(kBandRows, row + rows - i)).slice_cols(k, staged.depth);
+      for (int j = 0; j < cols; j += kPanel)
+        staged.multiply_into(Tensor::dense(result.at(col + j, i), band.rows, kPanel), band, add, 0,
+                             j);
+    }
+  }
+}
+
 }  // namespace
 
 void Kernels::linear_backward(Tensor dy, const Matrix& weights, Target dx) const {
@@ -96,55 +135,45 @@ void Kernels::linear_backward(Tensor dy, const Matrix& weights, Target dx) const
     const auto [row, rows, col, cols] = blocks[task];
     thread_local std::vector<Word> room;
     float* staged = make_room(room, (kStagedDepth + kMostRows) * kStagedCols);
-    const Tensor sums{staged + kStagedDepth * kStagedCols, rows, cols, round_up(cols, kPanel)};
+    const bool in_place = cols % kLanes == 0;
+    const Tensor sums =
+        in_place ? dx.tensor.slice_rows(row, rows).slice_cols(col, cols)
+                 : Tensor{staged + kStagedDepth * kStagedCols, rows, cols, round_up(cols, kPanel)};
+    if (dx.add && !in_place)
+      Backend::copy(dx.tensor.slice_rows(row, rows).slice_cols(col, cols), sums);
     for (int k = 0; k < dy.cols; k += step) {
       const PanelBlock block{staged, std::min(step, dy.cols - k), cols};
       stage_weights(dtype_, weights, k, col, block);
       for (int i = 0; i < rows; i += kBandRows) {
         const int count = std::min(kBandRows, rows - i);
         block.multiply_into(sums.slice_rows(i, count),
-                            dy.slice_rows(row + i, count).slice_cols(k, block.depth), k > 0);
+                            dy.slice_rows(row + i, count).slice_cols(k, block.depth),
+                            dx.add || k > 0);
       }
     }
-    const Epilogue then{.residual = dx.add ? dx.tensor : Tensor{}};
-    for (int i = 0; i < rows; ++i) finish_row(sums.row(i), cols, then, row + i, col, dx.tensor);
+    if (!in_place) Backend::copy(sums, dx.tensor.slice_rows(row, rows).slice_cols(col, cols));
   });
 }
 
-// Here the tokens are the depth, and each panel of the result is [inputs, kPanel].
 void Kernels::weights_backward(Tensor x, Tensor dy, const Matrix& d_weights, bool add,
                                float* d_bias) const {
   const Panels panels(Dtype::f32, d_weights);
   const Blocks blocks(x.cols, dy.cols, x.cols, pool_.threads());
-  const int step = even_share(x.rows, kStagedDepth, kLanes);
+  const int slab = even_share(x.rows, kTurnedRows, kBandRows);
   thread_local std::vector<Word> shared;
   const std::ptrdiff_t stride =
-      step + 16;  // Or the rows would all fall in a few sets of the cache.
+      slab + 16;  // Or the rows would all fall in a few sets of the cache.
   float* turned = make_room(shared, x.cols * stride);
 
-  for (int k = 0; k < x.rows; k += step, add = true) {
-    const Tensor inputs{turned, x.cols, std::min(step, x.rows - k), stride};
-    pool_.run(ceil_div(x.cols, kColumnStep), [&](int task) {
-      const int col = task * kColumnStep;
-      transpose(x.slice_rows(k, inputs.cols).slice_cols(col, std::min(kColumnStep, x.cols - col)),
-                inputs.row(col), stride);
+  for (int first = 0; first < x.rows; first += slab, add = true) {
+    const Tensor inputs{turned, x.cols, std::min(slab, x.rows - first), stride};
+    pool_.run(ceil_div(inputs.cols, kBandRows), [&](int task) {
+      const int row = task * kBandRows;
+      turn_band(x.slice_rows(first + row, std::min(kBandRows, inputs.cols - row)), turned + row,
+                stride);
     });
     pool_.run(blocks.count(), [&](int task) {
-      const auto [row, rows, col, cols] = blocks[task];
-      thread_local std::vector<Word> room;
-      const PanelBlock block{make_room(room, kStagedDepth * kStagedCols), inputs.cols, cols};
-      block.fill(dy.slice_rows(k, block.depth).slice_cols(col, cols));
-      if (d_bias != nullptr && row == 0) add_column_sums(block, d_bias + col);
-      for (int i = row; i < row + rows; i += kBandRows) {
-        const int count = std::min(kBandRows, row + rows - i);
-        for (int j = 0; j < cols; j += kPanel) {
-          block.multiply_into(Tensor::dense(panels.at(col + j, i), count, kPanel),
-                              inputs.slice_rows(i, count), add, 0, j);
-        }
-      }
-      if (add || row + rows < x.cols) return;
-      for (int j = col; j < col + cols; j += kPanel)
-        std::fill(panels.at(j, x.cols), panels.at(j, 0) + panels.stride(), 0.0F);
+      learn_block(inputs, dy.slice_rows(first, inputs.cols), blocks[task], panels, add, d_bias);
     });
   }
 }

@@ -49,6 +49,10 @@ struct Epilogue {
   Tensor gate;
   Tensor residual;
   float scale = 1;
+
+  [[nodiscard]] bool is_empty() const {
+    return bias == nullptr && activation == Activation::none && !gate && !residual && scale == 1;
+  }
 };
 
 enum class NormKind {
