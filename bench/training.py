@@ -43,7 +43,10 @@ def compare(case: str, starters: dict[str, Callable[..., Peer]], rounds: int) ->
     for name, taken in times.items():
         own = min(taken), statistics.median(taken)
         ratios = f"{own[0] / best:.2f} ({own[1] / median:.2f})"
-        print(f"| {name} | {own[0]:.1f} ({own[1]:.1f}) | {ratios} | {memory[name] / 1e6:.0f} |", flush=True)
+        print(
+            f"| {name} | {own[0]:.1f} ({own[1]:.1f}) | {ratios} | {memory[name] / 1e6:.0f} |",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -61,7 +64,14 @@ def main() -> None:
 
         def ours(case: str, variables: dict[str, str]) -> Peer:
             folder = tempfile.mkdtemp(dir=scratch)
-            return Peer(Path(sys.executable), "train_clearhead", args.threads, case, folder, variables=variables | {"PYTHONPATH": path})
+            return Peer(
+                Path(sys.executable),
+                "train_clearhead",
+                args.threads,
+                case,
+                folder,
+                variables=variables | {"PYTHONPATH": path},
+            )
 
         def theirs(case: str, build: str, mode: str, variables: dict[str, str]) -> Peer:
             python = args.peers_folder / build / "bin" / "python"

@@ -25,8 +25,9 @@
 
 /**
  * @typedef {Head & {query: number, key: number, edited: boolean, off: Head[], word: string,
- *   sentences: string[]} & Record<InputName, Input>} Opening
- * @typedef {"text" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} InputName
+ *   sentences: string[]} & Record<OpeningName, Input> & {explained?: Input}} Opening
+ * @typedef {"text" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} OpeningName
+ * @typedef {OpeningName | "explained"} InputName
  * @typedef {{name?: string, dtype?: string, model?: ModelFacts, opening?: Opening}} About
  */
 
@@ -73,6 +74,8 @@
  * @property {{first: string[], second: string[], same_tokens: boolean, variants: {positions: boolean,
  *   mask: boolean, pairs: {first: number, second: number, cosine: number, distance: number,
  *   change: Packed}[]}[]}} order
+ * @property {{answer: string, measure: string, metric: number, baseline: number | null, tokens: string[],
+ *   scores: number[], source_tokens: string[], source_scores: number[]}} attribution
  * @property {{positions: number[], guesses: Guess[][][]}} lens
  * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string, edited: boolean,
  *   tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch

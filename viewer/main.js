@@ -7,6 +7,7 @@ import { SubjectBar } from "viewer/subject.js";
 import { setExactDigits } from "viewer/text.js";
 import { installTooltip } from "viewer/tooltip.js";
 import { attentionView } from "viewer/views/attention.js";
+import { attributionView } from "viewer/views/attribution.js";
 import { corkboardView } from "viewer/views/corkboard.js";
 import { lensView } from "viewer/views/lens.js";
 import { orderView } from "viewer/views/order.js";
@@ -19,6 +20,13 @@ const VIEWS = /** @type {const} */ ([
   { name: "corkboard", title: "Corkboard", needs: "example", ofText: false, build: corkboardView },
   { name: "order", title: "Word order", needs: "positions", ofText: false, build: orderView },
   { name: "lens", title: "Logit lens", needs: "lens", ofText: true, build: lensView },
+  {
+    name: "attribution",
+    title: "Attribution",
+    needs: "attribution",
+    ofText: true,
+    build: attributionView,
+  },
   { name: "patch", title: "Patching", needs: "patch", ofText: false, build: patchView },
 ]);
 

@@ -28,6 +28,8 @@ const BLANK = {
   answer: "",
   foil: "",
   site: "",
+  method: "",
+  explained: "",
 };
 /** @typedef {typeof BLANK} State */
 
@@ -42,7 +44,7 @@ const INPUTS = /** @type {const} */ ([
   "foil",
 ]);
 /** A saved page cannot run anything else. */
-const FIXED_WHEN_SAVED = new Set([...INPUTS, "off", "word", "sentences"]);
+const FIXED_WHEN_SAVED = new Set([...INPUTS, "off", "word", "sentences", "explained"]);
 
 /** @param {Input} input */
 export const inputText = (input) => (typeof input === "string" ? input : input.join(", "));

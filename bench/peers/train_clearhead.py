@@ -25,7 +25,9 @@ class Trainer:
         self.left = 1
         self.go, self.done = threading.Semaphore(0), threading.Semaphore(0)
         threading.Thread(
-            target=lambda: clearhead.train(corpus, folder / case, on_step=self.stepped, progress=False, **options),
+            target=lambda: clearhead.train(
+                corpus, folder / case, on_step=self.stepped, progress=False, **options
+            ),
             daemon=True,
         ).start()
         self.done.acquire()

@@ -56,7 +56,7 @@ struct AttributeOptions {
   std::optional<Input> foil = {};
   std::optional<Measure> measure = {};  ///< Unset, `logprob` if the model ends in a softmax.
   std::optional<int> position = {};
-  int steps = 32;  ///< Points on the line.
+  int steps = 64;  ///< Along the line. Most go where the metric changes fastest.
   /// The token whose vector the line starts from. Unset, the mean of all tokens' vectors.
   std::optional<Input> baseline = {};
   std::optional<Input> target = {};

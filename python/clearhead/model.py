@@ -459,7 +459,9 @@ class Model:
         The metric is the answer's logit or logprob, its lead over a foil, or the text's loss. For
         any other, give its gradient with respect to `run(input).logits`.
         """
-        options = _keywords(locals(), keep=as_list(keep), answer=as_token(answer), foil=as_token(foil))
+        options = _keywords(
+            locals(), keep=as_list(keep), answer=as_token(answer), foil=as_token(foil)
+        )
         return self._core.gradients(input, options)
 
     def attribute(
@@ -471,7 +473,7 @@ class Model:
         foil: Answer | None = None,
         measure: Measure | None = None,
         position: int | None = None,
-        steps: int = 32,
+        steps: int = 64,
         baseline: Answer | None = None,
         target: Input | None = None,
         truncate: bool = False,
@@ -479,7 +481,9 @@ class Model:
         progress: Progress | bool = True,
     ) -> results.Attribution:
         """Which tokens mattered to an answer: integrated gradients, or gradient times input."""
-        options = _keywords(locals(), answer=as_token(answer), foil=as_token(foil), baseline=as_token(baseline))
+        options = _keywords(
+            locals(), answer=as_token(answer), foil=as_token(foil), baseline=as_token(baseline)
+        )
         return self._core.attribute(input, options)
 
     def heads(

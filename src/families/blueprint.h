@@ -76,5 +76,7 @@ inline constexpr const char* kVariedModelType = "clearhead";
 
 /// Picks the family by `model_type`, and refuses what it does not understand.
 Blueprint read_blueprint(const Json& config);
+/// The token whose vector lookups do not teach, or −1.
+int fixed_token(const Blueprint& blueprint, const Json& config);
 
 }  // namespace clearhead

@@ -35,6 +35,10 @@ Blueprint read_blueprint(const Json& config) {
   return blueprint;
 }
 
+int fixed_token(const Blueprint& blueprint, const Json& config) {
+  return blueprint.fixed_padding ? config["pad_token_id"].int_or(-1, -1) : -1;
+}
+
 int read_width(const Json& json, int fallback) { return json.int_or(fallback, 1, 1 << 18); }
 int read_depth(const Json& json, int fallback) { return json.int_or(fallback, 1, 1024); }
 int read_count(const Json& json, int fallback) { return json.int_or(fallback, 1, 1 << 24); }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numbers>
 #include <numeric>
 
 #include "base/system.h"
@@ -11,25 +10,7 @@
 namespace clearhead {
 namespace {
 
-constexpr size_t kRowsInPass = 512;
-
-struct Point {
-  float along;  ///< The line, from 0 to 1.
-  float weight;
-};
-
-/// The midpoint rule in θ, where along = sin²θ. The points crowd at the ends, where norms and
-/// softmaxes change fastest.
-std::vector<Point> points_on_line(int steps) {
-  std::vector<Point> points;
-  const auto along = [&](double step) {
-    return std::pow(std::sin(std::numbers::pi / 2 * step / steps), 2);
-  };
-  for (int i = 0; i < steps; ++i)
-    points.push_back(
-        {static_cast<float>(along(i + 0.5)), static_cast<float>(along(i + 1) - along(i))});
-  return points;
-}
+constexpr size_t kRowsInPass = 256;
 
 Array between(const Array& from, const Array& to, float along) {
   Array result(to.shape());
@@ -38,16 +19,17 @@ Array between(const Array& from, const Array& to, float along) {
   return result;
 }
 
-/// scores[token] += weight · gradient · (to − from).
-void credit(const Array& gradients, const Array& from, const Array& to, float weight,
-            std::vector<float>& scores) {
+/// For each token, gradient · (to − from).
+std::vector<float> slopes_of(const Array& gradients, const Array& from, const Array& to) {
   const size_t width = to.shape()[1];
-  for (size_t token = 0; token < scores.size(); ++token) {
+  std::vector<float> slopes(to.shape()[0]);
+  for (size_t token = 0; token < slopes.size(); ++token) {
     double sum = 0;
     for (size_t i = token * width; i < (token + 1) * width; ++i)
       sum += double{gradients.data()[i]} * (to.data()[i] - from.data()[i]);
-    scores[token] += static_cast<float>(weight * sum);
+    slopes[token] = static_cast<float>(sum);
   }
+  return slopes;
 }
 
 std::vector<double> mean_row(const Backend& backend, const Matrix& table, int first, int count) {
@@ -79,8 +61,7 @@ float Attributor::multiply() {
       differentiate(model_, trial_.source, trial_.ids, {&probes, 1}, goal_).front();
   for (size_t i = 0; i < stacks_.size(); ++i) {
     const Array& vectors = vectors_.emplace_back(captures[i].values());
-    stacks_[i].scores.assign(vectors.shape()[0], 0);
-    credit(captures[i].gradients(), Array(vectors.shape()), vectors, 1, stacks_[i].scores);
+    stacks_[i].scores = slopes_of(captures[i].gradients(), Array(vectors.shape()), vectors);
   }
   return metric;
 }
@@ -100,42 +81,78 @@ Array Attributor::baseline_of(size_t stack, std::optional<int> token) const {
   return start;
 }
 
+void Attributor::visit(std::span<const float> places, Line& line) const {
+  std::vector<std::vector<Probe*>> runs(places.size());
+  std::vector<std::unique_ptr<Probe>> moves;
+  std::deque<GradientCapture> captures;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    for (size_t i = 0; i < stacks_.size(); ++i) {
+      const Edit move = replace("", between(starts_[i], vectors_[i], places[run]));
+      runs[run].push_back(moves.emplace_back(make_edit(stacks_[i].embedding, move)).get());
+      runs[run].push_back(&captures.emplace_back(stacks_[i].embedding));
+    }
+    runs[run].insert(runs[run].end(), trial_.edits.begin(), trial_.edits.end());
+  }
+  const std::vector<float> metrics = differentiate(model_, trial_.source, trial_.ids, runs, goal_);
+  for (size_t run = 0; run < runs.size(); ++run) {
+    Point& point = line[places[run]] = {metrics[run]};
+    for (size_t i = 0; i < stacks_.size(); ++i) {
+      const std::vector<float> slopes =
+          slopes_of(captures[run * stacks_.size() + i].gradients(), starts_[i], vectors_[i]);
+      point.slopes.insert(point.slopes.end(), slopes.begin(), slopes.end());
+    }
+  }
+}
+
+// A model's metric often stays flat and then leaps, which evenly spaced points would miss. Since
+// the metric is known at each point, the stretches that the gradients explain worst can be found.
+std::vector<float> Attributor::worst_stretches(const Line& line, size_t count) {
+  const auto slope = [](const Point& point) {
+    return std::accumulate(point.slopes.begin(), point.slopes.end(), 0.0);
+  };
+  std::vector<std::pair<double, float>> errors;
+  for (auto a = line.begin(), b = std::next(a); b != line.end(); a = b++) {
+    const double explained = (b->first - a->first) * (slope(a->second) + slope(b->second)) / 2;
+    const float middle = std::midpoint(a->first, b->first);
+    if (!line.contains(middle))
+      errors.emplace_back(std::abs(b->second.metric - a->second.metric - explained), middle);
+  }
+  std::ranges::sort(errors, std::greater());
+  std::vector<float> middles;
+  for (size_t i = 0; i < std::min(count, errors.size()); ++i) middles.push_back(errors[i].second);
+  return middles;
+}
+
 float Attributor::integrate(std::optional<int> baseline, int steps,
                             const ProgressCallback& on_progress) {
-  std::vector<Array> starts;
-  for (size_t i = 0; i < stacks_.size(); ++i) {
-    starts.push_back(baseline_of(i, baseline));
-    std::ranges::fill(stacks_[i].scores, 0);
-  }
-  std::vector<Point> points = points_on_line(steps);
-  points.push_back({0, 0});  // Only for its metric.
-
+  constexpr size_t kSplitsInRound = 4;
+  for (size_t i = 0; i < stacks_.size(); ++i) starts_.push_back(baseline_of(i, baseline));
+  const auto points = static_cast<size_t>(steps) + 1;
   const size_t at_once =
       std::max<size_t>(kRowsInPass / (trial_.source.size() + trial_.ids.size()), 1);
-  float last_metric = 0;
-  for (size_t first = 0; first < points.size(); first += at_once) {
-    std::vector<std::vector<Probe*>> runs(std::min(at_once, points.size() - first));
-    std::vector<std::unique_ptr<Probe>> moves;
-    std::deque<GradientCapture> captures;
-    for (size_t run = 0; run < runs.size(); ++run) {
-      for (size_t i = 0; i < stacks_.size(); ++i) {
-        const Edit move = replace("", between(starts[i], vectors_[i], points[first + run].along));
-        runs[run].push_back(moves.emplace_back(make_edit(stacks_[i].embedding, move)).get());
-        runs[run].push_back(&captures.emplace_back(stacks_[i].embedding));
-      }
-      runs[run].insert(runs[run].end(), trial_.edits.begin(), trial_.edits.end());
+  std::vector<float> places(std::max(steps / 4, 1) + 1);
+  for (size_t i = 0; i < places.size(); ++i)
+    places[i] = static_cast<float>(i) / static_cast<float>(places.size() - 1);
+  Line line;
+  for (; !places.empty();
+       places = worst_stretches(line, std::min(kSplitsInRound, points - line.size()))) {
+    for (size_t first = 0; first < places.size(); first += at_once) {
+      visit(std::span(places).subspan(first, std::min(at_once, places.size() - first)), line);
+      if (on_progress) on_progress({"integrating", line.size() - 1, points - 1});
     }
-    last_metric = differentiate(model_, trial_.source, trial_.ids, runs, goal_).back();
-    for (size_t at = 0; at < captures.size(); ++at) {
-      const size_t i = at % stacks_.size();
-      credit(captures[at].gradients(), starts[i], vectors_[i],
-             points[first + at / stacks_.size()].weight, stacks_[i].scores);
-    }
-    if (on_progress)
-      on_progress({"integrating", std::min<size_t>(first + runs.size(), steps),
-                   static_cast<uint64_t>(steps)});
   }
-  return last_metric;
+
+  size_t token = 0;
+  for (Attributed& stack : stacks_) {
+    for (float& score : stack.scores) {
+      double area = 0;
+      for (auto a = line.begin(), b = std::next(a); b != line.end(); a = b++)
+        area += (b->first - a->first) * (a->second.slopes[token] + b->second.slopes[token]) / 2;
+      score = static_cast<float>(area);
+      ++token;
+    }
+  }
+  return line.at(0).metric;
 }
 
 void estimate_patches(const Transformer& model, const Trial& base, Goal goal, HookPoint site,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -30,6 +31,15 @@ class Attributor {
   float integrate(std::optional<int> baseline, int steps, const ProgressCallback& on_progress);
 
  private:
+  struct Point {
+    float metric = 0;
+    std::vector<float> slopes = {};  ///< Each token's share of the metric's, stack after stack.
+  };
+  using Line = std::map<float, Point>;  ///< By place, from 0 at the baseline to 1.
+
+  void visit(std::span<const float> places, Line& line) const;
+  /// The middle of each.
+  static std::vector<float> worst_stretches(const Line& line, size_t count);
   [[nodiscard]] Array baseline_of(size_t stack, std::optional<int> token) const;
 
   const Transformer& model_;
@@ -37,6 +47,7 @@ class Attributor {
   Goal goal_;
   std::span<Attributed> stacks_;
   std::vector<Array> vectors_;
+  std::vector<Array> starts_;
 };
 
 /// Like Sweep::run, but each metric is estimated: that of `base`, plus the change in the activation

@@ -55,6 +55,10 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
   } else if (settings.target_column) {
     fail(ErrorKind::invalid_argument,
          "a target column is for an encoder-decoder, such as the marian family");
+  } else if (is_table(path) && !settings.column) {
+    fail(ErrorKind::invalid_argument,
+         "{} is a table; name its texts with --column, or pipe it to --file - to learn it as it is",
+         path);
   } else {
     settings.column ? read_documents() : read_running_text();
   }
@@ -95,29 +99,41 @@ void Corpus::read_documents() {
 }
 
 void Corpus::read_pairs() {
-  std::vector<std::string> columns;
-  if (settings_.column || settings_.target_column || is_table(path_))
-    columns = {settings_.column.value_or("source"), settings_.target_column.value_or("target")};
-  const auto records = open_records(path_, settings_.text, columns);
-  for (Record record; records->read(record);) {
-    if (is_blank(record.fields)) continue;
-    std::vector<std::string_view> texts(record.fields.begin(), record.fields.end());
-    if (columns.empty()) texts = split(texts[0], '\t');
-    if (texts.size() != 2 || texts[0].empty() || texts[1].empty()) {
-      fail(ErrorKind::bad_file, "{} line {} is not a source and a target{}", path_, record.line,
-           columns.empty() ? " with one tab between them" : ": one of them is empty");
+  if (settings_.column || settings_.target_column || is_table(path_)) {
+    const auto records = open_records(
+        path_, settings_.text,
+        {settings_.column.value_or("source"), settings_.target_column.value_or("target")});
+    for (Record record; records->read(record);) {
+      if (!is_blank(record.fields)) append_pair(record.fields[0], record.fields[1], record.line);
     }
-    if (columns.empty() && pair_count_ == 0 && ascii_lower(record.fields[0]) == "source\ttarget")
-      continue;
-    for (const bool is_target : {false, true}) {
-      Longest& longest = is_target ? longest_target_ : longest_source_;
-      const size_t count = append(texts[is_target ? 1 : 0], record.line, is_target);
-      if (count > longest.tokens) longest = {count, record.line};
-      unwritten_ends_.push_back(token_count_);
-      hash_ = (hash_ ^ count) * kHashPrime;
-    }
-    ++pair_count_;
+    return;
   }
+  TextReader reader(path_, settings_.text);
+  for (std::string line; reader.read_line(line);) {
+    if (trim(line).empty() || (pair_count_ == 0 && ascii_lower(line) == "source\ttarget")) continue;
+    const std::vector<std::string_view> texts = split(line, '\t');
+    if (texts.size() != 2) {
+      fail(ErrorKind::bad_file,
+           "{} line {} is not a source and a target with one tab between them; for a table, name "
+           "its --column and --target-column",
+           path_, reader.line_number());
+    }
+    append_pair(texts[0], texts[1], reader.line_number());
+  }
+}
+
+void Corpus::append_pair(std::string_view source, std::string_view target, uint64_t line) {
+  for (const bool is_target : {false, true}) {
+    const size_t count = append(is_target ? target : source, line, is_target);
+    if (count == 0)
+      fail(ErrorKind::bad_file, "{} line {}: the {} is empty", path_, line,
+           is_target ? "target" : "source");
+    Longest& longest = is_target ? longest_target_ : longest_source_;
+    if (count > longest.tokens) longest = {count, line};
+    unwritten_ends_.push_back(token_count_);
+    hash_ = (hash_ ^ count) * kHashPrime;
+  }
+  ++pair_count_;
 }
 
 size_t Corpus::append(std::string_view text, uint64_t line, bool is_target) {

@@ -42,6 +42,7 @@ class Corpus {
   void read_running_text();
   void read_documents();
   void read_pairs();
+  void append_pair(std::string_view source, std::string_view target, uint64_t line);
   /// Returns how many tokens it made. `line` is for messages, and 0 if it is not known.
   size_t append(std::string_view text, uint64_t line, bool is_target = false);
   void flush();

@@ -141,11 +141,7 @@ Example Examples::pair(uint64_t index) const {
       framed(tokenizer.target ? *tokenizer.target : tokenizer.pipeline, target);
   Example example{
       ids_of(framed(tokenizer.pipeline, source)), {framing_.decoder_start}, ids_of(written)};
-  if (framing_.end && (written.empty() || written.back().text >= 0))
-    example.targets.push_back(*framing_.end);
-  if (example.source.empty() || example.targets.empty())
-    fail(ErrorKind::invalid_argument, "{}: pair {} has no tokens on one side", corpus_.path(),
-         index + 1);
+  if (framing_.end && written.back().text >= 0) example.targets.push_back(*framing_.end);
   example.ids.insert(example.ids.end(), example.targets.begin(), example.targets.end() - 1);
   return example;
 }

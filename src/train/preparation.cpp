@@ -114,8 +114,7 @@ void Preparation::read_config() {
 }
 
 Parameters::Rules Preparation::rules() const {
-  return {settings.bias.value_or(true),
-          blueprint.fixed_padding ? config["pad_token_id"].int_or(-1, -1) : -1};
+  return {settings.bias.value_or(true), fixed_token(blueprint, config)};
 }
 
 }  // namespace clearhead

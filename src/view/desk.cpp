@@ -203,6 +203,7 @@ void Desk::write_about_study(Answer& out, std::string_view name, const Json& que
   const std::scoped_lock lock(running_);
   if (name == "outcome") return write_outcome(out, model, *studied);
   if (name == "lens") return write_lens(out, model, *studied, question["page"].as_int());
+  if (name == "attribution") return write_attribution(out, model, *studied, question);
   if (name == "head") return walk(studied, kind(), query()).write_head(out, layer(), head());
   if (name == "block") return walk(studied, kind(), query()).write_block(out, layer());
   if (name == "stack") return walk(studied, kind(), query()).write_stack(out);

@@ -1,6 +1,19 @@
 #include "view/examples.h"
 
 namespace clearhead::viewer {
+namespace {
+
+/// A model that was trained on characters knows only those of its own text.
+bool can_spell(const TextPipeline& tokenizer, const std::string& text) {
+  try {
+    (void)tokenizer.encode(text);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 // "bank" comes last in each sentence, so that a decoder too has seen its context.
 Examples::Examples(const Model::Impl& model)
@@ -13,7 +26,7 @@ Examples::Examples(const Model::Impl& model)
       corrupt("When John and Mary went to the shops, Mary gave the bag to") {
   const Spec& spec = model.spec();
   const Tokenizer::Impl* tokenizer = model.tokenizer.get();
-  if (tokenizer == nullptr) {
+  if (tokenizer == nullptr || !can_spell(tokenizer->pipeline(), *text.text())) {
     const auto ids = [&](std::vector<int> numbers) {
       for (int& id : numbers) id %= spec.vocab;
       return numbers;

@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMostSentences = 8;
 constexpr int kSentenceTokens = 256;
 constexpr int kPatchTokens = 64;
+constexpr size_t kIntegratedTokens = 64;
 constexpr int kLensGuesses = 3;
 
 Array read_table(const Json& rows) {
@@ -95,6 +96,38 @@ void write_lens(Answer& out, const Model& model, const Study& study, int page) {
   out.key("guesses").list(lens.guesses, [&](const auto& layer) {
     out.list(layer, [&](const std::vector<Candidate>& guesses) { out.candidates(guesses); });
   });
+}
+
+void write_attribution(Answer& out, const Model& model, const Study& study, const Json& question) {
+  const Model::Impl& impl = Model::Impl::of(model);
+  const Subject& subject = study.subject();
+  const bool integrates = question["method"].as_string() == "integrated";
+  const size_t tokens = study.run().ids.size() + study.run().source_ids.size();
+  if (integrates && tokens > kIntegratedTokens) {
+    fail(ErrorKind::too_large,
+         "here integrated gradients take up to {} tokens; choose gradient × input, or use "
+         "`clearhead attribute`",
+         kIntegratedTokens);
+  }
+  // In an encoder-decoder, the token that is explained is the one after the chosen position.
+  const std::optional<int> position =
+      impl.spec().encoder ? std::optional(question["query"].as_int()) : std::nullopt;
+  const Attribution result =
+      model.attribute(subject.text, {.method = integrates ? AttributionMethod::integrated_gradients
+                                                          : AttributionMethod::gradient_times_input,
+                                     .answer = read_input(question["answer"]),
+                                     .position = position,
+                                     .target = study.target(),
+                                     .truncate = subject.truncate,
+                                     .edits = subject.edits(impl.spec())});
+  out.field("answer", result.answer->token);
+  out.field("measure", result.measure == Measure::logprob ? "log-probability" : "logit");
+  out.field("metric", result.metric);
+  out.field("baseline", result.baseline_metric);
+  out.field("tokens", result.tokens);
+  out.field("scores", result.scores);
+  out.field("source_tokens", result.source_tokens);
+  out.field("source_scores", result.source_scores);
 }
 
 std::vector<std::string> patch_sites(const Spec& spec) {

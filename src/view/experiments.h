@@ -22,6 +22,7 @@ void write_lens(Answer& out, const Model& model, const Study& study, int page);
 
 /// The sites that the page offers.
 std::vector<std::string> patch_sites(const Spec& spec);
+void write_attribution(Answer& out, const Model& model, const Study& study, const Json& question);
 void write_patch(Answer& out, const Model& model, const Json& question, const Edits& edits);
 
 }  // namespace clearhead::viewer

@@ -98,6 +98,10 @@ void save_other_views(Answers& answers, Desk& desk, const Study& study, const Js
   const int pages = (static_cast<int>(study.run().ids.size()) + kLensPage - 1) / kLensPage;
   for (int page = 0; page < std::min(pages, kSavedLensPages); ++page)
     save("lens", fmt::format(R"({{"page":{}}})", page));
+  // Integrated gradients would take longer than all the rest.
+  const int query =
+      desk.opening_query(AttentionKind::decoder, static_cast<int>(study.run().ids.size()));
+  save("attribution", fmt::format(R"({{"method":"gradient","query":{}}})", query));
   save_example("corkboard", "", !desk.options().word.empty());
   save_example("order", "", false);
   for (const std::string& site : patch_sites(Model::Impl::of(*desk.model()).spec()))

@@ -197,6 +197,17 @@ def test_patching(case, visit, clearhead):
         assert numbers(tip.split("\n", 1)[1]) == pytest.approx(expected, **SHOWN)
 
 
+def test_attribution(case, visit, clearhead):
+    tab = visit(case.url, view="attribution", query=2, explained=" the")
+    flags = [*case.flags, *case.target, "--answer", " the"]
+    flags += ["--position", 2] if case.kind == "cross" else []
+    for method in ["gradient", "integrated"]:
+        result = clearhead.json("attribute", case.text, *flags, "--method", method)
+        tab.choose("Method", method)
+        shown = tab.values("#attribution [data-tip]")
+        assert shown == pytest.approx(result.get("source_scores", result["scores"]), **SHOWN)
+
+
 def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
     path = tmp_path / "page.html"
     corrupt = case.text.replace("sat on the", "the sat on")
@@ -212,6 +223,7 @@ def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
         ("Word order", "sinusoidal"),
         ("Word order", "swap"),
         ("Logit lens", "lens"),
+        ("Attribution", "attribution"),
         ("Patching", "patching"),
     ]:
         tab.click(f"nav >> text={title}")

@@ -53,7 +53,7 @@ struct Attribute {
     flags.choice("--measure", kMeasureNames, measure, "Default logprob; loss is the whole text's");
     flags.add("--position", "P", options.position,
               "Where the answer is read (default: the last token, or the mask)");
-    flags.add("--steps", "N", options.steps, "Points that are integrated over (default 32)");
+    flags.add("--steps", "N", options.steps, "Of the integration (default 64)");
     baseline.declare(flags, "--baseline",
                      "Start from this token's vector (default: the mean of all)");
     target.declare(flags, "What an encoder-decoder has written so far");
