@@ -57,7 +57,8 @@ struct AttributeOptions {
   std::optional<Measure> measure = {};  ///< Unset, `logprob` if the model ends in a softmax.
   std::optional<int> position = {};
   int steps = 64;  ///< Along the line. Most go where the metric changes fastest.
-  /// The token whose vector the line starts from. Unset, the mean of all tokens' vectors.
+  /// The token whose vector the line starts from. Unset, the mean of all tokens' vectors, or for
+  /// an encoder-decoder its unknown token.
   std::optional<Input> baseline = {};
   std::optional<Input> target = {};
   bool truncate = false;

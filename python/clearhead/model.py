@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -484,7 +485,14 @@ class Model:
         options = _keywords(
             locals(), answer=as_token(answer), foil=as_token(foil), baseline=as_token(baseline)
         )
-        return self._core.attribute(input, options)
+        result = self._core.attribute(input, options)
+        if result.baseline_metric is not None:
+            source = [] if result.source_scores is None else result.source_scores.tolist()
+            scores, gap = result.scores.tolist() + source, result.metric - result.baseline_metric
+            if abs(sum(scores) - gap) > 0.1 * max(map(abs, [gap, *scores])):
+                message = "the scores miss the metric's rise by over a tenth"
+                warnings.warn(f"{message}; try more steps, or another baseline", stacklevel=2)
+        return result
 
     def heads(
         self,

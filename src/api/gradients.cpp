@@ -1,6 +1,8 @@
 // The methods that run a model backwards: gradients and attribute.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "api/reading.h"
@@ -31,7 +33,7 @@ struct Inquiry {
         (options.logit_gradients && options.measure != Measure::logit))
       fail(ErrorKind::invalid_argument,
            "give only one of an answer with its position, the loss, and logit_gradients");
-    options.logit_gradients ? check_shape(options.logit_gradients->shape()) : check_loss();
+    options.logit_gradients ? check_gradients(*options.logit_gradients) : check_loss();
   }
 
   void choose_answer(const GradientOptions& options) {
@@ -52,7 +54,11 @@ struct Inquiry {
     answer = impl.candidate(distribution, goal.answer);
   }
 
-  void check_shape(const std::vector<size_t>& shape) const {
+  void check_gradients(const Array& gradients) const {
+    if (!std::all_of(gradients.data(), gradients.data() + gradients.size(),
+                     [](float x) { return std::isfinite(x); }))
+      fail(ErrorKind::invalid_argument, "logit_gradients holds a number that is not finite");
+    const std::vector<size_t>& shape = gradients.shape();
     const size_t rows = impl.spec().head.kind == HeadKind::labels ? 1 : reading.prompt.size();
     const size_t cols = impl.transformer.weights().head.output.matrix.outputs;
     if (shape == std::vector{rows, cols}) return;
@@ -96,6 +102,15 @@ int baseline_token(const Model::Impl& impl, const Input& given) {
   return ids[0];
 }
 
+/// Unset is the mean of all tokens' vectors. From there, T5's metric swings too wildly to
+/// integrate.
+std::optional<int> usual_baseline(const Model::Impl& impl) {
+  const Tokenizer::Impl* tokenizer = impl.tokenizer.get();
+  const std::optional<int> unknown =
+      impl.spec().encoder && tokenizer != nullptr ? tokenizer->special("unk_token") : std::nullopt;
+  return unknown < impl.spec().vocab ? unknown : std::nullopt;
+}
+
 }  // namespace
 
 Gradients Model::gradients(const Input& input, const GradientOptions& options) const {
@@ -130,7 +145,7 @@ Attribution Model::attribute(const Input& input, const AttributeOptions& options
   if (options.baseline && !integrates)
     fail(ErrorKind::invalid_argument, "only integrated gradients have a baseline");
   const std::optional<int> baseline =
-      options.baseline ? std::optional(baseline_token(*impl_, *options.baseline)) : std::nullopt;
+      options.baseline ? baseline_token(*impl_, *options.baseline) : usual_baseline(*impl_);
   const bool ends_in_softmax = spec.head.label_scores == LabelScores::softmax && !options.foil;
   const Measure measure =
       options.measure.value_or(ends_in_softmax ? Measure::logprob : Measure::logit);

@@ -173,7 +173,11 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
 
 std::unique_ptr<RecordReader> open_records(const std::string& path, const TextOptions& options,
                                            const Names& columns) {
-  TextReader text(path, options);
+  return open_records(TextReader(path, options), columns);
+}
+
+std::unique_ptr<RecordReader> open_records(TextReader text, const Names& columns) {
+  const std::string path = text.path();
   const bool named_json = has_extension(path, {".jsonl", ".ndjson", ".json"});
   const bool named_table = has_extension(path, {".csv", ".tsv"});
   if (columns.empty()) {

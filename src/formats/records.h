@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "clearhead/options.hpp"
+#include "formats/text_file.h"
 
 namespace clearhead {
 
@@ -25,6 +25,8 @@ class RecordReader {
 
 /// With no `columns`, each line is a record. With them, the file is CSV, TSV or JSON Lines.
 std::unique_ptr<RecordReader> open_records(const std::string& path, const TextOptions& options,
+                                           const std::vector<std::string>& columns);
+std::unique_ptr<RecordReader> open_records(TextReader text,
                                            const std::vector<std::string>& columns);
 
 }  // namespace clearhead

@@ -40,6 +40,13 @@ bool is_table(const std::string& path) {
   return name.ends_with(".csv") || name.ends_with(".jsonl") || name.ends_with(".ndjson");
 }
 
+bool names_source_and_target(std::string_view line) {
+  const std::string lower = ascii_lower(replace_all(line, "\"", ""));
+  std::vector<std::string_view> names = split(lower, '\t');
+  std::ranges::transform(names, names.begin(), trim);
+  return std::ranges::count(names, "source") > 0 && std::ranges::count(names, "target") > 0;
+}
+
 }  // namespace
 
 Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective objective,
@@ -55,7 +62,7 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
   } else if (settings.target_column) {
     fail(ErrorKind::invalid_argument,
          "a target column is for an encoder-decoder, such as the marian family");
-  } else if (is_table(path) && !settings.column) {
+  } else if ((is_table(path) || ascii_lower(path).ends_with(".tsv")) && !settings.column) {
     fail(ErrorKind::invalid_argument,
          "{} is a table; name its texts with --column, or pipe it to --file - to learn it as it is",
          path);
@@ -99,18 +106,20 @@ void Corpus::read_documents() {
 }
 
 void Corpus::read_pairs() {
-  if (settings_.column || settings_.target_column || is_table(path_)) {
+  TextReader reader(path_, settings_.text);
+  const std::string_view start = trim(reader.peek());
+  if (settings_.column || settings_.target_column || is_table(path_) ||
+      names_source_and_target(start.substr(0, start.find('\n')))) {
     const auto records = open_records(
-        path_, settings_.text,
+        std::move(reader),
         {settings_.column.value_or("source"), settings_.target_column.value_or("target")});
     for (Record record; records->read(record);) {
       if (!is_blank(record.fields)) append_pair(record.fields[0], record.fields[1], record.line);
     }
     return;
   }
-  TextReader reader(path_, settings_.text);
   for (std::string line; reader.read_line(line);) {
-    if (trim(line).empty() || (pair_count_ == 0 && ascii_lower(line) == "source\ttarget")) continue;
+    if (trim(line).empty()) continue;
     const std::vector<std::string_view> texts = split(line, '\t');
     if (texts.size() != 2) {
       fail(ErrorKind::bad_file,

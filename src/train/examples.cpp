@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -47,7 +48,11 @@ Examples::Examples(const Corpus& corpus, Objective objective, const TrainOptions
   if (objective == Objective::pairs) {
     check_pairs();
   } else if (objective == Objective::next_token) {
-    stride_ = context_;
+    for (const EncodedToken& token : framing.tokenizer->pipeline.frame(Encoding(1))) {
+      if (token.text >= 0) break;
+      lead_.push_back(token.id);
+    }
+    stride_ = context_ - static_cast<int>(lead_.size());
     overlap_ = 1;  // The last token is only a target.
   } else {
     const std::optional<int> mask = special_id(*framing.tokenizer, {"mask_token"});
@@ -55,10 +60,10 @@ Examples::Examples(const Corpus& corpus, Objective objective, const TrainOptions
       fail(ErrorKind::invalid_argument, "an encoder needs a tokenizer that has a mask token");
     mask_ = *mask;
     stride_ = context_ - framing.tokenizer->pipeline.frame_size(false);
-    if (stride_ < 1)
-      fail(ErrorKind::invalid_argument, "a context of {} leaves no room beside the special tokens",
-           context_);
   }
+  if (stride_ < 1)
+    fail(ErrorKind::invalid_argument, "a context of {} leaves no room beside the special tokens",
+         context_);
 
   const bool holds_out = *settings.held_out > 0;
   if (split_ >= uint64_t{1} * stride_ + overlap_ &&
@@ -111,8 +116,14 @@ Example Examples::held_out(uint64_t number) const {
 Example Examples::window(uint64_t first, uint64_t end, RandomKey key) const {
   const std::vector<int> ids =
       corpus_.read(first, std::min<uint64_t>(stride_ + overlap_, end - first));
-  if (objective_ == Objective::next_token)
-    return {{}, {ids.begin(), ids.end() - 1}, {ids.begin() + 1, ids.end()}};
+  if (objective_ == Objective::next_token) {
+    Example example{{}, lead_, {ids.begin() + 1, ids.end()}};
+    example.ids.insert(example.ids.end(), ids.begin(), ids.end() - 1);
+    // A window starts anywhere, so nothing is learned about what follows the lead.
+    if (!lead_.empty()) example.rows.resize(example.targets.size());
+    std::iota(example.rows.begin(), example.rows.end(), static_cast<int>(lead_.size()));
+    return example;
+  }
   const Encoding tokens = framed(framing_.tokenizer->pipeline, ids);
   Example example{.ids = ids_of(tokens)};
   const auto start = std::ranges::find(tokens, 0, &EncodedToken::text) - tokens.begin();

@@ -14,6 +14,7 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
     : settings(options) {
   if (file != "-") (void)File::open(file);  // Before any download.
   find_state(folder, guards_folder);
+  if (guards_folder && settings.overwrite) folder.check_overwrite(file);
   // After step 0 the folder has the config and the tokenizer, and the state has the weights.
   const bool resuming = state.step > 0;
   std::optional<Repository> origin;
@@ -105,7 +106,15 @@ Objective Preparation::start_from_scratch() {
     repository.remember_if_new();
   }
   if (*settings.family == "marian") return Objective::pairs;
-  return *settings.family == "bert" ? Objective::masked_token : Objective::next_token;
+  if (*settings.family == "bert") return Objective::masked_token;
+  if (const Encoding text = tokenizer ? tokenizer->pipeline.frame(Encoding(1)) : Encoding(1);
+      text.back().text < 0) {
+    fail(ErrorKind::invalid_argument,
+         "the tokenizer of {} ends every text with {}, so a decoder could never go on from a "
+         "prompt; borrow a decoder's, such as openai-community/gpt2",
+         *settings.tokenizer, tokenizer->pipeline.label(text.back().id));
+  }
+  return Objective::next_token;
 }
 
 void Preparation::read_config() {

@@ -68,6 +68,19 @@ bool RunFolder::is_in_use() const {
       });
 }
 
+void RunFolder::check_overwrite(const std::string& corpus) const {
+  const bool holds_model = is_file(state_path()) || is_file(path_ + "/model.safetensors") ||
+                           is_file(path_ + "/model.safetensors.index.json");
+  for (const char* name : kModelFileNames) {
+    const std::string path = path_ + "/" + name;
+    std::error_code ignored;
+    if (!is_file(path) || (holds_model && !fs::equivalent(path, corpus, ignored))) continue;
+    fail(ErrorKind::invalid_argument,
+         "{} is in the way, as a model's folder uses that name; move it, or choose another folder",
+         path);
+  }
+}
+
 std::optional<RunState> RunFolder::read_state() const {
   const std::string path = state_path();
   if (!is_file(path)) return std::nullopt;

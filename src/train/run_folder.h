@@ -34,6 +34,8 @@ class RunFolder {
   [[nodiscard]] std::string nearest_existing() const;
   /// Whether it holds anything that could be lost.
   [[nodiscard]] bool is_in_use() const;
+  /// Throws if a new run would remove its own text, or a file that is part of no model.
+  void check_overwrite(const std::string& corpus) const;
   [[nodiscard]] std::optional<RunState> read_state() const;
   /// Of a state after step 0.
   [[nodiscard]] TensorIndex saved_weights() const;

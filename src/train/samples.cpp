@@ -23,7 +23,7 @@ std::string continue_text(const Transformer& model, const Example& example,
       &tokenizer,
       [&](std::string_view text) { return (bytes += text.size()) < kSampleBytes; }};
   KvCache cache = model.make_cache();
-  return tokenizer.decode(prompt) + generate_tokens(model, job, cache).text;
+  return tokenizer.decode(prompt, true) + generate_tokens(model, job, cache).text;
 }
 
 std::string fill_masks(const Transformer& model, const Example& example,
@@ -67,8 +67,9 @@ std::string translate(const Transformer& model, const Example& example, const Fr
 std::string write_sample(const Transformer& model, const Example& example, const Framing& framing) {
   if (!example.source.empty()) return translate(model, example, framing);
   const TextPipeline& tokenizer = framing.tokenizer->pipeline;
-  return replace_invalid_utf8(example.rows.empty() ? continue_text(model, example, tokenizer)
-                                                   : fill_masks(model, example, tokenizer));
+  const bool writes = model.spec().head.kind == HeadKind::next_token;
+  return replace_invalid_utf8(writes ? continue_text(model, example, tokenizer)
+                                     : fill_masks(model, example, tokenizer));
 }
 
 }  // namespace clearhead

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <numbers>
 
@@ -238,6 +239,11 @@ std::string settings_json(const TrainOptions& settings) {
 
 TrainOptions resume_settings(TrainOptions given, const Json& saved) {
   TrainOptions before;
+  for (auto [key, name] : {std::pair("model", &given.model), {"tokenizer", &given.tokenizer}}) {
+    std::error_code ignored;  // One folder may be spelled in many ways.
+    if (*name && std::filesystem::equivalent(**name, saved[key].string_or(""), ignored))
+      name->reset();
+  }
   std::vector<std::string> differences;
   for_each_setting([&](const char* name, auto member, Bearing bearing) {
     if (saved[name].present()) read_setting(saved[name], (before.*member).emplace());

@@ -245,6 +245,9 @@ Evaluation run_training(const std::string& file, const std::string& folder,
          launched_copies());
   }
   if (backend->dtype() != Dtype::f32) fail(ErrorKind::unsupported, "training is in f32 only");
+  if (file == "-" && team.size() > 1)
+    fail(ErrorKind::invalid_argument,
+         "only rank 0 gets standard input; give a file that all can read");
   RunFolder output(folder);
   const Preparation prepared(file, output, options, team.leads());
   const double weights = sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint));

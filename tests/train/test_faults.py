@@ -115,6 +115,15 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(clearhead, sma
     )
 
 
+def test_overwriting_removes_only_a_model(clearhead, small, train, corpus, tmp_path):
+    train("model")
+    (tmp_path / "notes").mkdir()
+    for folder, file in [("notes", corpus), ("model", tmp_path / "model/vocab.txt")]:
+        shutil.copy(corpus, tmp_path / folder / "vocab.txt")
+        assert "in the way" in clearhead.error(*small(folder, "--overwrite", file=file))
+        assert (tmp_path / folder / "vocab.txt").exists()
+
+
 def test_a_folder_is_overwritten_only_when_asked(clearhead, small, train, tmp_path):
     first = train("model")
     (tmp_path / "model/notes.txt").write_text("mine")

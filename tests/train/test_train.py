@@ -158,6 +158,9 @@ def test_pairs_in_any_kind_of_table_train_alike(train, pairs, tmp_path):
         "".join(json.dumps({"source": a, "target": b}) + "\n" for a, b in rows)
     )
     (tmp_path / "c.tsv").write_text("source\ttarget\n" + pairs.read_text())
+    (tmp_path / "d.tsv").write_text(
+        "\nTarget\tid\tsource\n" + "".join(f"{b}\t7\t{a}\n" for a, b in rows)
+    )
     plain = train("plain", "--family", "marian")
     assert (
         train(
@@ -172,7 +175,7 @@ def test_pairs_in_any_kind_of_table_train_alike(train, pairs, tmp_path):
         )
         == plain
     )
-    for name in ["b.jsonl", "c.tsv"]:
+    for name in ["b.jsonl", "c.tsv", "d.tsv"]:
         assert train(name[0], "--family", "marian", file=tmp_path / name) == plain
 
 
@@ -206,3 +209,25 @@ def test_bad_input_is_refused_before_anything_is_written(
     flags = ["-m", fixtures / flags[1], *flags[2:]] if "-m" in flags else flags
     assert words in clearhead.error(*small("model", *flags, file=tmp_path / "text"))
     assert [path.name for path in tmp_path.iterdir()] == ["text"]
+
+
+def test_a_decoder_learns_with_the_first_token_that_it_will_be_given(
+    clearhead, small, train, fixtures, tmp_path
+):
+    tokenizer = json.loads((fixtures / "gpt2/tokenizer.json").read_text())
+    first = tokenizer["added_tokens"][0]["content"]
+    slots = [{"SpecialToken": {"id": first, "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]
+    tokenizer["post_processor"] = {
+        "type": "TemplateProcessing",
+        "single": slots,
+        "pair": [*slots, {"Sequence": {"id": "B", "type_id": 0}}],
+        "special_tokens": {first: {"id": first, "ids": [0], "tokens": [first]}},
+    }
+    (tmp_path / "lead").mkdir()
+    (tmp_path / "lead/tokenizer.json").write_text(json.dumps(tokenizer))
+    text = tmp_path / "text.txt"
+    text.write_text("12345678" * 10)
+    result = train("model", "--tokenizer", tmp_path / "lead", file=text)
+    held_out = clearhead.json("score", "12345678", "-m", tmp_path / "model")["logprobs"]
+    assert result["val_loss"] == pytest.approx(-sum(held_out[2:]) / 7, abs=1e-4)
+    assert "[SEP]" in clearhead.error(*small("other", "--tokenizer", fixtures / "bert"))

@@ -46,7 +46,7 @@ function attributionFigures(result) {
   const how =
     result.baseline === null
       ? "A score says how fast that would rise if the token’s vector grew. It is quick, but sees only small changes."
-      : `With an average vector in each token’s place it is ${rounded(result.baseline)}. The scores share out the difference, ${rounded(result.metric - result.baseline)}, and add up to ${rounded(sum)}.`;
+      : `With a neutral vector in each token’s place it is ${rounded(result.baseline)}. The scores share out the difference, ${rounded(result.metric - result.baseline)}, and add up to ${rounded(sum)}.`;
   const note = `Its ${result.measure} is ${rounded(result.metric)}. ${how}`;
   const title = `What leads to ${quoted(result.answer)}`;
   if (result.source_scores.length === 0)

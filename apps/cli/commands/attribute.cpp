@@ -55,7 +55,7 @@ struct Attribute {
               "Where the answer is read (default: the last token, or the mask)");
     flags.add("--steps", "N", options.steps, "Of the integration (default 64)");
     baseline.declare(flags, "--baseline",
-                     "Start from this token's vector (default: the mean of all)");
+                     "Start from this token's vector (default: the mean of all, or T5's <unk>)");
     target.declare(flags, "What an encoder-decoder has written so far");
     flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
     model.declare(flags, kGpt2);
@@ -114,7 +114,9 @@ struct Attribute {
                              "share out the difference, {:.3f}, and add up to {:.3f}.",
                              *result.baseline_metric, gap, sum))));
     if (std::abs(sum - gap) > 0.1 * std::max<double>(std::abs(gap), largest))
-      note("the scores miss the difference by over a tenth; more --steps bring them closer");
+      note(
+          "the scores miss the difference by over a tenth; try more --steps, or another "
+          "--baseline");
   }
 
   void write_json(const Attribution& result, const Origin& origin) const {
