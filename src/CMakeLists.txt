@@ -9,7 +9,8 @@ clearhead_layer(base LIBRARIES fmt::fmt Threads::Threads)
 target_include_directories(clearhead_base PUBLIC ${PROJECT_SOURCE_DIR}/include)
 clearhead_layer(ops USES base)
 clearhead_layer(cpu SOURCES cpu/levels.cpp USES ops)
-clearhead_layer(formats USES base LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv)
+clearhead_layer(formats USES base LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv
+                OpenSSL::Crypto)
 clearhead_layer(hub USES base LIBRARIES CURL::libcurl OpenSSL::Crypto)
 clearhead_layer(text USES formats
                 LIBRARIES PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
@@ -21,6 +22,7 @@ clearhead_layer(embed USES families)
 clearhead_layer(train USES families generate)
 clearhead_layer(api USES cpu embed generate inspect train)
 clearhead_layer(view USES api)
+clearhead_layer(serve USES api)
 
 set(assets ${CMAKE_CURRENT_BINARY_DIR}/viewer_assets.cpp)
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)

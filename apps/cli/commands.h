@@ -19,6 +19,7 @@ Command lens_command();
 Command heads_command();
 Command attribute_command();
 Command train_command();
+Command serve_command();
 Command blend_command();
 Command tokenize_command();
 Command info_command();

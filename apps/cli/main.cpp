@@ -12,8 +12,9 @@ int main(int argc, char** argv) {
     dispatch({attend_command(),   view_command(),      generate_command(), chat_command(),
               predict_command(),  score_command(),     embed_command(),    compare_command(),
               classify_command(), run_command(),       patch_command(),    lens_command(),
-              heads_command(),    attribute_command(), train_command(),    blend_command(),
-              tokenize_command(), info_command(),      pull_command(),     bench_command()},
+              heads_command(),    attribute_command(), train_command(),    serve_command(),
+              blend_command(),    tokenize_command(),  info_command(),     pull_command(),
+              bench_command()},
              argc, argv);
     flush();
     return 0;

@@ -6,8 +6,10 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "base/string_util.h"
 #include "server/request_reader.h"
+#include "server/response_writer.h"
 
 namespace clearhead::server {
 namespace {
@@ -15,18 +17,7 @@ namespace {
 /// How often a thread that waits looks whether it should stop.
 constexpr std::chrono::milliseconds kGlance{100};
 
-struct ClientLeft : std::exception {};
 thread_local const Socket* current_client = nullptr;
-
-std::string head_text(const Response& response, bool keep_alive) {
-  std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n"
-      "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-      response.status, reason_phrase(response.status), response.type, response.body.size(),
-      keep_alive ? "keep-alive" : "close");
-  for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
-  return head + "\r\n";
-}
 
 class Connection {
  public:
@@ -39,14 +30,19 @@ class Connection {
     RequestReader reader(socket_, service_, limits_);
     while (reader.has_more() || await_request()) {
       const auto next = reader.next();
-      if (const auto* refusal = std::get_if<Refusal>(&next)) {
-        if (send(service_.refuse(*refusal), false, true)) socket_.linger();
+      if (const auto* refused = std::get_if<RequestReader::Refused>(&next)) {
+        const auto refusal = [&] { return service_.refuse(refused->request, refused->refusal); };
+        if (answer(refused->request, refusal, {})) socket_.linger(std::chrono::seconds(1));
       }
       const auto* accepted = std::get_if<RequestReader::Accepted>(&next);
       if (accepted == nullptr) break;
-      const Response response = respond(accepted->request);
-      const bool goes_on = accepted->keep_alive && !stop_;
-      if (!send(response, goes_on, accepted->request.method != "HEAD") || !goes_on) break;
+      const Request& request = accepted->request;
+      const ResponseWriter::Manner manner{accepted->keep_alive, accepted->takes_chunks,
+                                          request.method != "HEAD"};
+      if (!answer(
+              request, [&] { return respond(request); }, manner) ||
+          !manner.keep_alive || stop_)
+        break;
     }
     current_client = nullptr;
   }
@@ -64,18 +60,33 @@ class Connection {
     try {
       return service_.respond(request);
     } catch (const ClientLeft&) {
-      return service_.refuse({400, "the client closed the connection before the answer was ready"});
+      throw;
     } catch (const std::bad_alloc&) {
-      return service_.refuse({500, "out of memory"});
+      return service_.refuse(request, {500, "out of memory"});
     } catch (const std::exception& error) {
-      return service_.refuse({500, error.what()});
+      return service_.refuse(request, {500, error.what()});
     }
   }
 
-  [[nodiscard]] bool send(const Response& response, bool keep_alive, bool with_body) const {
-    const Clock::time_point deadline = Clock::now() + limits_.patience;
-    return socket_.write(head_text(response, keep_alive), deadline) &&
-           (!with_body || socket_.write(response.body, deadline));
+  /// Returns whether all of it was sent.
+  bool answer(const Request& request, FunctionRef<Response()> make,
+              ResponseWriter::Manner manner) const {
+    const Clock::time_point start = Clock::now();
+    int status = 500;
+    bool sent = false;
+    try {
+      const Response response = make();
+      manner.keep_alive = manner.keep_alive && !stop_;
+      ResponseWriter(socket_, limits_.patience).write(response, manner);
+      status = response.status;
+      sent = true;
+    } catch (const ClientLeft&) {
+      status = kClientLeft;
+    } catch (const std::exception&) {
+      // It is too late for another status. A body that breaks off tells the client.
+    }
+    service_.record(request, status, std::chrono::duration<double>(Clock::now() - start).count());
+    return sent;
   }
 
   const Socket& socket_;
@@ -84,19 +95,21 @@ class Connection {
   const std::atomic<bool>& stop_;
 };
 
-/// With any port, as a tunnel may give it another.
-bool is_loopback_host(std::string_view host) {
-  for (const std::string_view name : {"localhost", "127.0.0.1", "[::1]"}) {
-    if (!host.starts_with(name)) continue;
-    const std::string_view port = host.substr(name.size());
-    return port.empty() || (port.starts_with(':') && parse_integer(port.substr(1)));
+/// Without waiting, as others are at the door.
+void turn_away(const Socket& client, const Service& service) {
+  const Response busy = service.refuse({}, {429, "there are too many connections"});
+  service.record({}, busy.status, 0);
+  try {
+    ResponseWriter(client, {}).write(busy, {});
+    client.linger({});
+  } catch (const ClientLeft&) {
+    return;
   }
-  return false;
 }
 
 }  // namespace
 
-void serve(const Socket& listener, const Service& service, const Limits& limits,
+void serve(Socket listener, const Service& service, const Limits& limits,
            const std::atomic<bool>& stop) {
   std::list<std::future<void>> connections;  // Each waits for its thread when it is destroyed.
   while (!stop) {
@@ -109,8 +122,7 @@ void serve(const Socket& listener, const Service& service, const Limits& limits,
     if (!client) {
       std::this_thread::sleep_for(kGlance);  // Perhaps the process is out of descriptors.
     } else if (connections.size() >= limits.connections) {
-      const Response busy = service.refuse({429, "there are too many connections"});
-      (void)client->write(head_text(busy, false) + busy.body, Clock::now());
+      turn_away(*client, service);
     } else {
       connections.push_back(
           std::async(std::launch::async, [&, accepted = std::move(*client)]() mutable {
@@ -119,10 +131,21 @@ void serve(const Socket& listener, const Service& service, const Limits& limits,
           }));
     }
   }
+  const Socket closing = std::move(listener);  // Before the wait, so that a proxy tries elsewhere.
 }
 
 void abandon_if_client_left() {
   if (current_client != nullptr && current_client->closed_by_peer()) throw ClientLeft();
+}
+
+// A tunnel may give it another port.
+bool is_loopback_host(std::string_view host) {
+  for (const std::string_view name : {"localhost", "127.0.0.1", "[::1]"}) {
+    if (!host.starts_with(name)) continue;
+    const std::string_view port = host.substr(name.size());
+    return port.empty() || (port.starts_with(':') && parse_integer(port.substr(1)));
+  }
+  return false;
 }
 
 std::optional<Refusal> refuse_foreign(const Request& request) {

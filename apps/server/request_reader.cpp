@@ -38,12 +38,16 @@ std::string reason_phrase(int status) {
   return std::string(http::obsolete_reason(http::int_to_status(status)));
 }
 
-std::variant<RequestReader::Closed, Refusal, RequestReader::Accepted> RequestReader::next() {
+std::variant<RequestReader::Closed, RequestReader::Refused, RequestReader::Accepted>
+RequestReader::next() {
   const Clock::time_point deadline = Clock::now() + limits_.patience;
   Parser parser;
   parser.header_limit(limits_.header_bytes);
   parser.body_limit(limits_.body_bytes);
   std::optional<Request> request;
+  const auto refuse = [&](Refusal refusal) {
+    return Refused{head_of(parser.get()), std::move(refusal)};
+  };
 
   while (!parser.is_done()) {
     boost::beast::error_code error = http::error::need_more;
@@ -51,19 +55,19 @@ std::variant<RequestReader::Closed, Refusal, RequestReader::Accepted> RequestRea
     if (error == http::error::need_more) {
       // The parser sets no limit on a chunk's own header, or on trailers.
       if (pending_.size() > limits_.header_bytes)
-        return refusal_for(http::error::header_limit, limits_);
+        return refuse(refusal_for(http::error::header_limit, limits_));
       if (Clock::now() > deadline || !socket_.readable_by(deadline))
-        return Refusal{408, "the request came too slowly"};
+        return refuse({408, "the request came too slowly"});
       std::array<char, 16384> bytes{};
       const size_t count = socket_.read(bytes);
       if (count == 0) return Closed{};
       pending_.append(bytes.data(), count);
     } else if (error) {
-      return refusal_for(error, limits_);
+      return refuse(refusal_for(error, limits_));
     }
     if (request || !parser.is_header_done()) continue;
     request = head_of(parser.get());
-    if (std::optional<Refusal> refusal = service_.screen(*request)) return *refusal;
+    if (std::optional<Refusal> refusal = service_.screen(*request)) return refuse(*refusal);
     if (ascii_lower(request->header("expect")) == "100-continue" &&
         !socket_.write("HTTP/1.1 100 Continue\r\n\r\n", deadline)) {
       return Closed{};
@@ -71,7 +75,8 @@ std::variant<RequestReader::Closed, Refusal, RequestReader::Accepted> RequestRea
   }
   if (!request) return Closed{};
   request->body = std::move(parser.get().body());
-  return Accepted{std::move(*request), parser.get().version() >= 11 && parser.keep_alive()};
+  const bool modern = parser.get().version() >= 11;
+  return Accepted{std::move(*request), modern && parser.keep_alive(), modern};
 }
 
 }  // namespace clearhead::server

@@ -11,9 +11,14 @@ namespace clearhead::server {
 class RequestReader {
  public:
   struct Closed {};
+  struct Refused {
+    Request request;
+    Refusal refusal;
+  };
   struct Accepted {
     Request request;
     bool keep_alive;
+    bool takes_chunks;
   };
 
   RequestReader(const Socket& socket, const Service& service, const Limits& limits)
@@ -21,7 +26,7 @@ class RequestReader {
 
   /// Whether the next request came with the last one.
   [[nodiscard]] bool has_more() const { return !pending_.empty(); }
-  std::variant<Closed, Refusal, Accepted> next();
+  std::variant<Closed, Refused, Accepted> next();
 
  private:
   const Socket& socket_;

@@ -111,11 +111,11 @@ bool Socket::closed_by_peer() const {
   return got == 0 || (got < 0 && errno != EAGAIN);
 }
 
-void Socket::linger() const {
+void Socket::linger(Clock::duration moment) const {
   shutdown(descriptor_, SHUT_WR);
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
+  const Clock::time_point deadline = Clock::now() + moment;
   std::array<char, 65536> unwanted{};
-  while (Clock::now() < deadline && readable_by(deadline) && read(unwanted) > 0) {
+  while (readable_by(deadline) && read(unwanted) > 0 && Clock::now() < deadline) {
   }
 }
 

@@ -35,7 +35,7 @@ class Socket {
   [[nodiscard]] bool closed_by_peer() const;
   /// Ends our side, and reads on for a moment: to close with bytes unread would reset the
   /// connection, and the client might never see our answer.
-  void linger() const;
+  void linger(Clock::duration moment) const;
 
  private:
   int descriptor_;

@@ -32,7 +32,7 @@ Response ViewerService::respond(const Request& request) const {
           viewer_.answer(std::string_view(request.path).substr(kQuestions.size()), request.body)};
 }
 
-Response ViewerService::refuse(const Refusal& refusal) const {
+Response ViewerService::refuse(const Request& /*request*/, const Refusal& refusal) const {
   return {refusal.status, "application/json",
           fmt::format(R"({{"error":{}}})", json_string(refusal.reason))};
 }

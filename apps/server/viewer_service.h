@@ -16,7 +16,7 @@ class ViewerService final : public Service {
 
   [[nodiscard]] std::optional<Refusal> screen(const Request& request) const override;
   [[nodiscard]] Response respond(const Request& request) const override;
-  [[nodiscard]] Response refuse(const Refusal& refusal) const override;
+  [[nodiscard]] Response refuse(const Request& request, const Refusal& refusal) const override;
 
  private:
   const viewer::Viewer& viewer_;

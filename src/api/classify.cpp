@@ -1,19 +1,13 @@
+#include "api/classify.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "api/impl.h"
 #include "base/error.h"
 #include "generate/logprobs.h"
 
 namespace clearhead {
 namespace {
-
-struct Case {
-  std::vector<int> ids;
-  std::vector<int> types;
-  bool cut = false;
-  Probes probes;
-};
 
 /// As `tokenizers` does it: the shorter text stays whole if it can, and else each gets half.
 void share_room(Encoding& first, Encoding& second, size_t room) {
@@ -23,31 +17,33 @@ void share_room(Encoding& first, Encoding& second, size_t room) {
   longer.resize(room - shorter.size());
 }
 
-Case prepare_pair(const Model::Impl& impl, const std::string& a, const std::string& b, Fit fit) {
-  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
-  Encoding first = pipeline.encode(a);
-  Encoding second = pipeline.encode(b);
-  const auto room = static_cast<size_t>(std::max(fit.limit - pipeline.frame_size(true), 0));
-  Case result{.cut = fit.keep != Fit::Keep::all && first.size() + second.size() > room};
-  if (result.cut) share_room(first, second, room);
-  for (const EncodedToken& token : pipeline.frame(first, &second)) {
-    result.ids.push_back(token.id);
-    result.types.push_back(token.type < impl.spec().token_types ? token.type : 0);
-  }
-  return result;
-}
-
-Case prepare_case(const Model::Impl& impl, const Input& input, size_t index,
-                  const ClassifyOptions& options, Fit fit) {
+ClassifierCase prepare_case(const Model::Impl& impl, const Input& input, size_t index,
+                            const ClassifyOptions& options, Fit fit) {
   if (!options.query && options.pairs.empty()) {
     Prompt prompt = impl.prepare(input, fit);
     return {.ids = std::move(prompt.ids), .cut = prompt.dropped > 0};
   }
   if (input.text() == nullptr)
     fail(ErrorKind::invalid_argument, "a pair is made of texts, not ids");
-  if (options.query) return prepare_pair(impl, *options.query, *input.text(), fit);
-  return prepare_pair(impl, *input.text(), options.pairs[options.pairs.size() == 1 ? 0 : index],
-                      fit);
+  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
+  const Encoding own = pipeline.encode(*input.text());
+  if (options.query) return prepare_pair(impl, pipeline.encode(*options.query), own, fit);
+  const std::string& second = options.pairs[options.pairs.size() == 1 ? 0 : index];
+  return prepare_pair(impl, own, pipeline.encode(second), fit);
+}
+
+}  // namespace
+
+ClassifierCase prepare_pair(const Model::Impl& impl, Encoding first, Encoding second, Fit fit) {
+  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
+  const auto room = static_cast<size_t>(std::max(fit.limit - pipeline.frame_size(true), 0));
+  ClassifierCase result{.cut = fit.keep != Fit::Keep::all && first.size() + second.size() > room};
+  if (result.cut) share_room(first, second, room);
+  for (const EncodedToken& token : pipeline.frame(first, &second)) {
+    result.ids.push_back(token.id);
+    result.types.push_back(token.type < impl.spec().token_types ? token.type : 0);
+  }
+  return result;
 }
 
 std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distribution) {
@@ -62,8 +58,6 @@ std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distrib
   std::ranges::stable_sort(labels, std::greater(), &Label::logit);
   return labels;
 }
-
-}  // namespace
 
 Classifications Model::classify(const std::vector<Input>& inputs,
                                 const ClassifyOptions& options) const {
@@ -81,7 +75,7 @@ Classifications Model::classify(const std::vector<Input>& inputs,
                                           : impl_->fit(options.truncate, Fit::Keep::start);
   Classifications result{.results = std::vector<std::vector<Label>>(inputs.size()),
                          .limit = fit.limit};
-  std::vector<Case> cases(inputs.size());
+  std::vector<ClassifierCase> cases(inputs.size());
   std::vector<Sequence> batch;
   for (size_t i = 0; i < inputs.size(); ++i) {
     blame_input(i, inputs.size(), [&] {

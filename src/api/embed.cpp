@@ -1,72 +1,15 @@
 // The methods that turn texts into vectors: embed and compare.
 #include <algorithm>
 
-#include "api/impl.h"
+#include "api/embedder_texts.h"
 #include "base/cosine.h"
 #include "base/error.h"
-#include "base/string_util.h"
 #include "base/system.h"
 #include "embed/token_vectors.h"
 #include "inspect/words.h"
-#include "text/unicode.h"
 
 namespace clearhead {
 namespace {
-
-std::string choose_prompt(const Model::Impl& impl, const EmbedOptions& options) {
-  if (options.prompt && !options.prompt_name.empty())
-    fail(ErrorKind::invalid_argument, "give a prompt or a prompt's name, not both");
-  if (options.prompt) return *options.prompt;
-  const Recipe& recipe = impl.embedder.require().recipe();
-  const std::string& name =
-      options.prompt_name.empty() ? recipe.default_prompt : options.prompt_name;
-  if (name.empty()) return "";
-  if (const auto found = recipe.prompts.find(name); found != recipe.prompts.end())
-    return found->second;
-  std::vector<std::string> names;
-  names.reserve(recipe.prompts.size());
-  for (const auto& entry : recipe.prompts) names.push_back(entry.first);
-  fail(ErrorKind::invalid_argument, "{} has no prompt named {}; {}", impl.info.origin.model,
-       quote(name),
-       names.empty() ? "give one of your own with --prompt" : "it has " + join(names, ", "));
-}
-
-/// Inputs with their prompt put first, cut as the checkpoint's recipe says.
-struct Texts {
-  Texts(const Model::Impl& impl, const std::vector<Input>& inputs, const EmbedOptions& options)
-      : lead(choose_prompt(impl, options)), prompts(inputs.size()), probes(inputs.size()) {
-    const Recipe& recipe = impl.embedder.require().recipe();
-    limit = recipe.max_tokens.value_or(impl.spec().context);
-    const Fit fit{recipe.max_tokens || options.truncate ? Fit::Keep::start : Fit::Keep::all, limit};
-    const auto prepare = [&](const std::string& text) {
-      require_utf8(text, "the text");
-      return impl.prepare(recipe.lowercase ? lowercase(text) : text, fit);
-    };
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      blame_input(i, inputs.size(), [&] {
-        const std::string* text = inputs[i].text();
-        prompts[i] = text != nullptr ? prepare(lead + *text) : impl.prepare(inputs[i], fit);
-        if (prompts[i].ids.empty()) return;
-        impl.transformer.check(prompts[i].ids);
-        probes[i].add_edits(impl.spec(), options.edits,
-                            Lengths{prompts[i].size(), prompts[i].size()});
-      });
-      cut += prompts[i].dropped > 0 ? 1 : 0;
-      batch.push_back({.ids = prompts[i].ids, .probes = probes[i]});
-    }
-    if (lead.empty() || std::ranges::none_of(inputs, &Input::text)) return;
-    const Prompt alone = prepare(lead);
-    lead_tokens = alone.size() - (!alone.tokens.empty() && alone.tokens.back().text < 0 ? 1 : 0);
-  }
-
-  std::string lead;
-  int lead_tokens = 0;
-  std::vector<Prompt> prompts;
-  std::vector<Probes> probes;
-  std::vector<Sequence> batch;
-  int limit = 0;
-  int cut = 0;
-};
 
 Place place_of(const Spec& spec, const std::optional<Layer>& layer) {
   if (!layer) return std::nullopt;
@@ -111,7 +54,7 @@ Comparison compare_word(const Model::Impl& impl, const std::vector<Input>& input
   (void)impl.require_tokenizer();
   const Spec& spec = impl.spec();
   const size_t count = inputs.size();
-  const Texts texts(impl, inputs, options.embed);
+  const EmbedderTexts texts(impl, inputs, options.embed);
   Comparison result{.cut = texts.cut, .limit = texts.limit};
   for (size_t i = 0; i < count; ++i) {
     blame_input(i, count, [&] {
@@ -156,7 +99,7 @@ Embeddings Model::embed(const std::vector<Input>& inputs, const EmbedOptions& op
   const Embedder& embedder = impl_->embedder.require();
   const int width = model.spec().width;
   const Place place = place_of(model.spec(), options.layer);
-  const Texts texts(*impl_, inputs, options);
+  const EmbedderTexts texts(*impl_, inputs, options);
 
   Embeddings result{.cut = texts.cut, .limit = texts.limit};
   std::vector<size_t> first_row = {0};

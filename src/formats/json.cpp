@@ -124,6 +124,11 @@ uint64_t Json::as_uint64() const {
   return node_->get<uint64_t>();
 }
 
+uint64_t Json::as_bits() const {
+  if (!exists() || !node_->is_number_integer()) reject("a whole number is expected");
+  return node_->get<uint64_t>();
+}
+
 double Json::as_number() const {
   if (!is_number()) reject("a number is expected");
   return node_->get<double>();
@@ -156,6 +161,10 @@ void Json::for_each_member(FunctionRef<void(const std::string&, const Json&)> vi
   }
 }
 
+Json Json::first() const {
+  return {document_, is_array() && size() > 0 ? &node_->front() : nullptr};
+}
+
 std::vector<int> Json::as_ints(int min, int max) const {
   if (is_number()) return {as_int(min, max)};
   std::vector<int> numbers;
@@ -173,8 +182,11 @@ void Json::reject(std::string_view why, ErrorKind kind) const {
   if (path.starts_with('.')) path.erase(0, 1);
   std::string value = exists() ? dump() : "missing";
   if (value.size() > kShown) value = value.substr(0, kShown) + "…";
-  fail(kind, "{}: {} is {}, but {}", source(), path.empty() ? "the content" : path.substr(0, 200),
-       value, why);
+  path = path.substr(0, 200);
+  throw JsonError(kind,
+                  fmt::format("{}: {} is {}, but {}", source(), path.empty() ? "the content" : path,
+                              value, why),
+                  path);
 }
 
 void Json::unsupported(std::string_view known) const {

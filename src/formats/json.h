@@ -13,6 +13,18 @@
 
 namespace clearhead {
 
+/// What a Json throws for a value that does not fit.
+class JsonError : public Error {
+ public:
+  JsonError(ErrorKind kind, const std::string& message, std::string path)
+      : Error(kind, message), path_(std::make_shared<std::string>(std::move(path))) {}
+  /// Such as "messages[2].content".
+  [[nodiscard]] const std::string& path() const { return *path_; }
+
+ private:
+  std::shared_ptr<const std::string> path_;  // Copying an exception must not throw.
+};
+
 /// A value in a JSON file from a stranger. Reading it as the wrong type throws an Error that
 /// names the file and the key. A missing key gives a value that is not `present`.
 class Json {
@@ -43,6 +55,8 @@ class Json {
   static constexpr int kIntMax = std::numeric_limits<int>::max();
   [[nodiscard]] int as_int(int min = 0, int max = kIntMax) const;
   [[nodiscard]] uint64_t as_uint64() const;
+  /// Any whole number of 64 bits, with a negative one in two's complement.
+  [[nodiscard]] uint64_t as_bits() const;
   [[nodiscard]] double as_number() const;
   [[nodiscard]] bool as_bool() const;
   [[nodiscard]] const std::string& as_string() const;
@@ -62,6 +76,8 @@ class Json {
   [[nodiscard]] size_t size() const;
   [[nodiscard]] std::vector<Json> items() const;
   void for_each_member(FunctionRef<void(const std::string&, const Json&)> visit) const;
+  /// A list's first item, which may not be `present`.
+  [[nodiscard]] Json first() const;
   /// One whole number or a list of them.
   [[nodiscard]] std::vector<int> as_ints(int min = 0, int max = kIntMax) const;
 

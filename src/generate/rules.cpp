@@ -16,6 +16,15 @@ void penalise_repeats(float penalty, std::span<const int> history, std::span<flo
   }
 }
 
+void penalise_own_repeats(const GenerationSettings& settings, std::span<const int> generated,
+                          std::span<float> scores) {
+  std::vector<bool> seen(scores.size());
+  for (const int id : generated) {
+    scores[id] -= settings.frequency_penalty + (seen[id] ? 0 : settings.presence_penalty);
+    seen[id] = true;
+  }
+}
+
 /// Bans the last of `words` if the history ends with all the others.
 void ban_completion(std::span<const int> words, std::span<const int> history,
                     std::span<float> scores) {
@@ -34,8 +43,12 @@ void force(std::span<const int> ids, std::span<float> scores) {
 
 void apply_rules(const GenerationSettings& settings, std::span<const int> history, int generated,
                  std::span<float> scores) {
+  for (const auto& [id, bias] : settings.biases) scores[id] += bias;
   if (settings.repetition_penalty != 1) {
     penalise_repeats(settings.repetition_penalty, history, scores);
+  }
+  if (settings.presence_penalty != 0 || settings.frequency_penalty != 0) {
+    penalise_own_repeats(settings, history.last(generated), scores);
   }
   const auto ngram = static_cast<size_t>(settings.no_repeat_ngram);
   for (size_t at = 0; ngram > 0 && at + ngram <= history.size(); ++at) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "clearhead/generation.hpp"
@@ -41,6 +42,9 @@ struct GenerationSettings {
   std::vector<std::string> stop_strings;
 
   float repetition_penalty = 1;
+  float presence_penalty = 0;   ///< Taken from the score of each token that has been generated,
+  float frequency_penalty = 0;  ///< and this for each time that it was.
+  std::vector<std::pair<int, float>> biases;  ///< Added to these tokens' scores.
   int no_repeat_ngram = 0;
   std::vector<std::vector<int>> banned;  ///< Sequences of tokens that may not be completed.
   std::optional<int> forced_first;

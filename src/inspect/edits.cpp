@@ -100,8 +100,9 @@ class ValueEdit final : public RegionProbe {
         const Tensor block = region().block(slice, stretch, rank);
         const std::optional<size_t> head = heads_.offset(rank, region().head(rank));
         if (!block || !head) continue;
-        host_.resize(static_cast<size_t>(block.rows) * block.cols);
-        const Tensor rows = Tensor::dense(host_.data(), block.rows, block.cols);
+        thread_local std::vector<float> host;  // Shared, as a run may have thousands of edits.
+        host.resize(static_cast<size_t>(block.rows) * block.cols);
+        const Tensor rows = Tensor::dense(host.data(), block.rows, block.cols);
         backend.copy(block, rows);
         for (int i = 0; i < rows.rows; ++i) {
           if (const auto row = positions_.offset(stretch.rank + i, stretch.position + i)) {
@@ -130,7 +131,6 @@ class ValueEdit final : public RegionProbe {
   Axis positions_;
   Axis heads_;
   Axis last_;
-  std::vector<float> host_;
 };
 
 class CallbackEdit final : public RegionProbe {

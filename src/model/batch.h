@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <vector>
@@ -37,6 +38,13 @@ struct Sequence {
   RandomKey noise{0};  ///< Chooses what dropout drops.
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
+  /// `count` of its tokens, with those of its outputs that lie among them.
+  [[nodiscard]] Sequence part(int first, int count) const {
+    Sequence piece = *this;
+    piece.ids = ids.subspan(first, count);
+    piece.outputs = std::clamp(outputs - (size() - first - count), 0, count);
+    return piece;
+  }
 };
 
 /// A batch is ragged: its sequences lie end to end, and no padding is ever computed.

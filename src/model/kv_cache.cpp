@@ -6,11 +6,12 @@
 
 namespace clearhead {
 
-void KvCache::reserve(int positions) {
+void KvCache::reserve(int positions, int most) {
   const size_t needed = backend_->kv_bytes(shape_, positions);
   if (needed <= layer_bytes_) return;
   // Growing by half keeps the copying linear over a long generation.
-  const size_t layer_bytes = std::max(needed, backend_->kv_bytes(shape_, length_ + length_ / 2));
+  const size_t layer_bytes =
+      std::max(needed, backend_->kv_bytes(shape_, std::min(length_ + length_ / 2, most)));
   require_memory(static_cast<double>(layer_bytes) * layers_, "the key-value cache",
                  "use a shorter text");
 
@@ -21,9 +22,9 @@ void KvCache::reserve(int positions) {
   *this = std::move(grown);
 }
 
-void KvCache::copy_from(const KvCache& other, int shared) {
-  reserve(other.length_);
-  length_ = other.length_;
+void KvCache::copy_from(const KvCache& other, int shared, int length) {
+  reserve(length);
+  length_ = length;
   // A backend may store several positions together, so start where that group does.
   const size_t begin = backend_->kv_bytes(shape_, shared + 1) - backend_->kv_bytes(shape_, 1);
   const size_t end = backend_->kv_bytes(shape_, length_);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "base/memory.h"
 #include "ops/backend.h"
 
@@ -15,10 +17,18 @@ class KvCache {
   [[nodiscard]] int length() const { return length_; }
   void set_length(int length) { length_ = length; }
 
-  /// Makes room for that many positions in all, keeping what is there.
-  void reserve(int positions);
+  [[nodiscard]] size_t bytes() const { return layer_bytes_ * layers_; }
+  [[nodiscard]] size_t bytes_for(int positions) const {
+    return backend_->kv_bytes(shape_, positions) * layers_;
+  }
+
+  /// Makes room for that many positions in all, keeping what is there. It may make more, up to
+  /// `most`.
+  void reserve(int positions, int most = std::numeric_limits<int>::max());
   /// Becomes a copy of `other`, whose first `shared` positions it holds already.
-  void copy_from(const KvCache& other, int shared);
+  void copy_from(const KvCache& other, int shared) { copy_from(other, shared, other.length_); }
+  /// The same for the first `length` positions alone.
+  void copy_from(const KvCache& other, int shared, int length);
   [[nodiscard]] std::byte* layer(int index) const { return memory_.get() + index * layer_bytes_; }
 
  private:

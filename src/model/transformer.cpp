@@ -10,9 +10,6 @@
 namespace clearhead {
 namespace {
 
-// More rows than this no longer speed up a product, and only cost memory.
-constexpr int kStepRows = 512;
-
 /// A generous guess at what one token's activations take inside a block.
 double bytes_per_row(const Spec& spec, const StackSpec& stack) {
   return sizeof(float) *
@@ -74,13 +71,11 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
     const int first_taken = taken;
     context.step.clear();
     for (int room = kStepRows; room > 0 && next < batch.size();) {
-      Sequence part = batch[next];
-      const int left = part.size() - taken;
-      const int count = part.cache != nullptr && stack.causal ? std::min(left, room) : left;
+      const Sequence& whole = batch[next];
+      const int left = whole.size() - taken;
+      const int count = whole.cache != nullptr && stack.causal ? std::min(left, room) : left;
       if (count > room && !context.step.empty()) break;
-      part.ids = part.ids.subspan(taken, count);
-      part.outputs = std::clamp(part.outputs - (left - count), 0, count);
-      context.step.push_back(part);
+      context.step.push_back(whole.part(taken, count));
       room -= count;
       taken = count < left ? taken + count : 0;
       if (taken == 0) ++next;

@@ -14,6 +14,9 @@ namespace clearhead {
 /// A loaded model. It is immutable, so threads may share it, each with a Context of its own.
 class Transformer {
  public:
+  /// More rows than this no longer speed up a product, and only cost memory.
+  static constexpr int kStepRows = 512;
+
   /// `storage` holds what `weights` points to. `heartbeat` is called between layers, and may throw.
   Transformer(Spec spec, Weights weights, Arena storage, std::shared_ptr<const Backend> backend,
               std::function<void()> heartbeat = {})

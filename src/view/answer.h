@@ -45,6 +45,4 @@ inline std::span<const float> row_of(const Array& array, size_t row) {
   return all_of(array).subspan(row * array.shape().back(), array.shape().back());
 }
 
-std::string base64(std::string_view bytes);
-
 }  // namespace clearhead::viewer

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/string_util.h"
+#include "formats/base64.h"
 #include "view/answer.h"
 
 namespace clearhead::viewer {

@@ -2,8 +2,6 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <atomic>
-#include <csignal>
 #include <thread>
 
 #include "base/error.h"
@@ -11,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/page_flags.h"
+#include "cli/serving.h"
 #include "cli/terminal.h"
 #include "server/viewer_service.h"
 
@@ -20,14 +19,6 @@ namespace clearhead::cli {
 namespace {
 
 constexpr int kViewerPort = 7117;
-constexpr const char* kLoopback = "127.0.0.1";
-
-std::atomic<bool> viewer_stopped = false;
-
-void stop_viewer(int signal) {
-  viewer_stopped = true;
-  (void)std::signal(signal, SIG_DFL);  // A second one ends the process at once.
-}
 
 server::Socket listen_for_browsers(std::optional<int> port) {
   try {
@@ -85,7 +76,7 @@ struct View {
   }
 
   void check() const {
-    if (port && (*port < 0 || *port > 65535)) throw UsageError("--port must be from 0 to 65535");
+    check_port(port);
     if (port && page.wanted()) throw UsageError("give --html or --port, not both");
     if (model.json && page.wanted()) throw UsageError("give --html or --json, not both");
   }
@@ -105,35 +96,27 @@ struct View {
     const std::optional<Input> text =
         input.given() ? std::optional(input.read(model.options.bos)) : std::nullopt;
     page.prepare(options);
-    const std::optional<server::Socket> listener =
+    std::optional<server::Socket> listener =
         page.wanted() ? std::nullopt : std::optional(listen_for_browsers(port));
 
     model.options.heartbeat = [] {
-      if (viewer_stopped) fail(ErrorKind::io, "the viewer has stopped");
+      if (stop_signalled()) fail(ErrorKind::io, "the viewer has stopped");
       server::abandon_if_client_left();
     };
     const std::optional<Model> loaded = no_model ? std::nullopt : std::optional(model.load());
     if (loaded) options.edits = model.edits(*loaded);
     const viewer::Viewer viewer(loaded, text, options);
     if (!listener) return page.save(viewer.saved_page());
-    serve(*listener, server::ViewerService(viewer), loaded ? loaded->origin() : Origin{});
+    serve(std::move(*listener), server::ViewerService(viewer),
+          loaded ? loaded->origin() : Origin{});
   }
 
-  void serve(const server::Socket& listener, const server::Service& service,
-             const Origin& origin) const {
-    for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, stop_viewer);
+  void serve(server::Socket listener, const server::Service& service, const Origin& origin) const {
     const std::string url = fmt::format("http://{}:{}/", kLoopback, listener.port());
-    if (model.json) {
-      JsonWriter json = model.begin_json(origin);
-      json.field("url", url);
-      json.finish();
-    } else {
-      print_line("{}", url);
-    }
-    flush();
+    announce(model, origin, url);
     note("the viewer is at that address; Ctrl-C stops it");
     if (!no_browser && stdout_is_terminal()) open_in_browser(url);
-    server::serve(listener, service, {}, viewer_stopped);
+    server::serve(std::move(listener), service, {}, stop_signalled());
   }
 };
 

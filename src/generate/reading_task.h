@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+
+#include "generate/task.h"
+
+namespace clearhead {
+
+/// Takes a text through the stack that reads it, as for an embedding or a label.
+class ReadingTask final : public Task {
+ public:
+  /// Gets every token's final vector, on the host. It runs on the scheduler's thread.
+  using Finish = std::function<void(Context& context, Tensor vectors)>;
+
+  ReadingTask(const Transformer& model, const Sequence& text, Finish finish);
+
+  [[nodiscard]] Needs needs() const override;
+  [[nodiscard]] std::span<const int> tokens() const override { return text_.ids; }
+  [[nodiscard]] int backlog(const KvCache& /*cache*/) const override {
+    return text_.size() - read_;
+  }
+  Sequence unread(Context& context, KvCache& cache) override;
+  void receive(Context& context, Tensor rows) override;
+  std::optional<Report> report() override;
+
+ private:
+  const Transformer& model_;
+  Sequence text_;
+  Finish finish_;
+  bool whole_;
+  int read_ = 0;
+  std::vector<float> vectors_;
+};
+
+}  // namespace clearhead

@@ -1,0 +1,126 @@
+#include "generate/scheduler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace clearhead {
+
+Scheduler::Ticket::Ticket(Scheduler& scheduler, std::vector<Task*> tasks, bool eager)
+    : scheduler_(scheduler), tasks_(std::move(tasks)), eager_(eager) {
+  for (const Task* task : tasks_) {
+    const Task::Needs needs = task->needs();
+    const size_t bytes = scheduler.batch_.bytes_for(needs);
+    if (bytes <= scheduler.limits_.cache_bytes) continue;
+    fail(ErrorKind::too_large, "the keys and values of {} tokens take {}, but the cache has {}",
+         needs.positions + needs.source_positions, format_bytes(static_cast<double>(bytes)),
+         format_bytes(static_cast<double>(scheduler.limits_.cache_bytes)));
+  }
+  const std::lock_guard lock(scheduler.mutex_);
+  scheduler.tickets_.push_back(this);
+  scheduler.called_.notify_one();
+}
+
+Scheduler::Ticket::~Ticket() {
+  std::unique_lock lock(scheduler_.mutex_);
+  cancelled_ = true;
+  changed_.wait(lock, [this] { return has_ended(); });
+  std::erase(scheduler_.tickets_, this);
+}
+
+std::vector<Report> Scheduler::Ticket::collect(std::chrono::milliseconds patience) {
+  std::unique_lock lock(scheduler_.mutex_);
+  changed_.wait_for(lock, patience,
+                    [this] { return has_ended() || (eager_ && !reports_.empty()); });
+  if (error_) std::rethrow_exception(error_);
+  done_ = has_ended();
+  return std::exchange(reports_, {});
+}
+
+Scheduler::Scheduler(const Transformer& model, Limits limits)
+    : limits_(limits), batch_(model, limits.cache_bytes), thread_([this] { work(); }) {}
+
+Scheduler::~Scheduler() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    called_.notify_one();
+  }
+  thread_.join();
+}
+
+Scheduler::Statistics Scheduler::statistics() const {
+  const std::lock_guard lock(mutex_);
+  Statistics now = statistics_;
+  for (const Ticket* ticket : tickets_) {
+    now.running += ticket->running_;
+    now.waiting += ticket->waiting();
+  }
+  return now;
+}
+
+void Scheduler::work() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    admit(lock);
+    if (seats_.empty()) {
+      called_.wait(lock);
+      continue;
+    }
+    statistics_.cache_bytes = batch_.bytes();
+    lock.unlock();
+    const int tokens = batch_.step();
+    lock.lock();
+    ++statistics_.passes;
+    statistics_.tokens_read += tokens;
+    std::erase_if(seats_, [this](const Seat& seat) { return settle(seat); });
+    statistics_.cache_bytes = batch_.bytes();
+  }
+}
+
+/// The ticket with the fewest tasks running, so that a large one shuts nobody out.
+Scheduler::Ticket* Scheduler::next_in_line() const {
+  Ticket* next = nullptr;
+  for (Ticket* ticket : tickets_) {
+    if (ticket->waiting() == 0 || 2 * ticket->running_ >= limits_.batch) continue;
+    if (next != nullptr && next->running_ <= ticket->running_) continue;
+    if (!batch_.should_wait(*ticket->tasks_[ticket->started_])) next = ticket;
+  }
+  return next;
+}
+
+void Scheduler::admit(std::unique_lock<std::mutex>& lock) {
+  while (batch_.size() < limits_.batch) {
+    Ticket* ticket = next_in_line();
+    // Nobody overtakes a task that waits for memory, or a long one might wait for ever.
+    if (ticket == nullptr || !batch_.has_room_for(*ticket->tasks_[ticket->started_])) return;
+    const size_t task = ticket->started_++;
+    ++ticket->running_;
+    lock.unlock();
+    seats_.push_back({ticket, task, &batch_.add(*ticket->tasks_[task])});
+    lock.lock();
+    statistics_.tokens_reused += seats_.back().member->reused;
+  }
+}
+
+bool Scheduler::settle(const Seat& seat) {
+  Ticket& ticket = *seat.ticket;
+  RunningBatch::Member& member = *seat.member;
+  if (!ticket.error_) ticket.error_ = member.error;
+  std::optional<Report> report = ticket.is_void() ? std::nullopt : member.task->report();
+  const bool leaves = ticket.is_void() || (report && report->last);
+  if (report) {
+    report->task = seat.task;
+    report->reused = member.reused;
+    ticket.reports_.push_back(std::move(*report));
+  }
+  if (leaves) {
+    batch_.remove(member);
+    --ticket.running_;
+  }
+  if (ticket.has_ended() || (ticket.eager_ && report)) ticket.changed_.notify_one();
+  return leaves;
+}
+
+}  // namespace clearhead

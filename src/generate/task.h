@@ -1,0 +1,67 @@
+// The work that a Scheduler runs.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "model/transformer.h"
+
+namespace clearhead {
+
+struct ScoredToken {
+  int id = 0;
+  float logprob = 0;                        ///< NaN for a prompt's first, which nothing predicts.
+  std::vector<std::pair<int, float>> best;  ///< The likeliest tokens at that place, in order.
+};
+
+/// What a task has done since its last report.
+struct Report {
+  std::string text;
+  std::vector<ScoredToken> tokens;
+  bool last = false;
+
+  size_t task = 0;  ///< Among those that were submitted together.
+  int reused = 0;   ///< Tokens whose keys and values were copied from other tasks.
+};
+
+/// One sequence's way through the model. From its submission to its last report, only the
+/// scheduler's thread may touch it.
+class Task {
+ public:
+  struct Needs {
+    const StackSpec* stack = nullptr;
+    int positions = 0;         ///< The most that its cache will hold.
+    int source_positions = 0;  ///< Those of a second cache, which it keeps for itself.
+    bool whole = false;        ///< Its backlog must be read in one go.
+    bool logits = false;       ///< It receives logits, and not final vectors.
+    bool lends = false;        ///< Others may copy its keys and values.
+    int borrows = 0;           ///< How many of its first tokens need not be read for it.
+  };
+
+  virtual ~Task() = default;
+
+  [[nodiscard]] virtual Needs needs() const = 0;
+  /// Its cache holds a start of these.
+  [[nodiscard]] virtual std::span<const int> tokens() const = 0;
+  /// How many tokens the model must read before the task can take its next step.
+  [[nodiscard]] virtual int backlog(const KvCache& cache) const = 0;
+  /// Those tokens. Unless they are needed whole, only a start of them may be read.
+  virtual Sequence unread(Context& context, KvCache& cache) = 0;
+  /// The next of the outputs that `unread` asked for.
+  virtual void receive(Context& context, Tensor rows) = 0;
+  virtual std::optional<Report> report() = 0;
+};
+
+/// Whether a text gives the same bits wherever it is cut. An edited pattern may put weight on later
+/// tokens, if they are there.
+inline bool may_cut(const StackSpec& stack, std::span<Probe* const> probes) {
+  return stack.causal && std::ranges::none_of(probes, [](const Probe* probe) {
+           return probe->edits() && probe->point().is_grid();
+         });
+}
+
+}  // namespace clearhead

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <vector>
+
+#include "api/chat_format.h"
+#include "formats/json_writer.h"
+#include "generate/scheduler.h"
+#include "serve/allowance.h"
+#include "serve/metrics.h"
+
+namespace clearhead::serve {
+
+/// What all requests share.
+struct Engine {
+  Engine(const Model::Impl& model, Settings chosen);
+
+  const Model::Impl& model;
+  const Settings settings;
+  const int64_t started;
+  const Deferred<ChatFormat> chat;
+  Scheduler scheduler;
+  Load load;
+  Metrics metrics;
+  std::mutex
+      large_body;  ///< Its tree and its tokens are far larger still, so one is read at a time.
+};
+
+/// One request that has been understood: its work, and how to word the results.
+class Call {
+ public:
+  Call() = default;
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  virtual ~Call() = default;
+
+  [[nodiscard]] virtual std::vector<Task*> tasks() = 0;
+  [[nodiscard]] virtual bool is_stream() const { return false; }
+  /// Only a stream writes anything here.
+  virtual void take(Report /*report*/, const Output& /*output*/) {}
+  /// Once every task has ended.
+  virtual void finish(const Output& output) = 0;
+};
+
+std::unique_ptr<Call> read_completion(Engine& engine, const Json& body, Allowance& allowance);
+std::unique_ptr<Call> read_chat(Engine& engine, const Json& body, Allowance& allowance);
+std::unique_ptr<Call> read_embedding(Engine& engine, const Json& body, Allowance& allowance);
+std::unique_ptr<Call> read_rerank(Engine& engine, const Json& body, Allowance& allowance);
+
+/// Such as "cmpl-3f9a…".
+std::string fresh_id(std::string_view prefix);
+int64_t unix_time();
+
+}  // namespace clearhead::serve

@@ -1,0 +1,241 @@
+#include "serve/completion_request.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/string_util.h"
+#include "serve/fault.h"
+#include "serve/fields.h"
+
+namespace clearhead::serve {
+namespace {
+
+constexpr int kDefaultTextTokens = 16;  // As at OpenAI.
+constexpr int kMaxChoices = 128;
+constexpr int kMaxTopLogprobs = 20;
+constexpr size_t kMaxStops = 256;
+constexpr size_t kMaxStopBytes = 256;
+constexpr size_t kMaxMessages = 4096;
+
+constexpr std::string_view kSharedFields =
+    "model max_tokens temperature top_p n seed stop stream stream_options logprobs logit_bias "
+    "presence_penalty frequency_penalty user top_k min_p repetition_penalty min_tokens ignore_eos "
+    "keep edits";
+
+std::vector<std::string> read_stops(const Json& field) {
+  std::vector<std::string> stops;
+  for (const Json& item :
+       field.is_string() ? std::vector{field} : items_up_to(field, "stop", kMaxStops)) {
+    if (item.as_string().empty() || item.as_string().size() > kMaxStopBytes)
+      item.reject(fmt::format("1 to {} bytes are expected", kMaxStopBytes));
+    stops.push_back(item.as_string());
+  }
+  return stops;
+}
+
+/// The fields that say how tokens are chosen, which hold for every prompt.
+class Choosing {
+ public:
+  Choosing(const Model::Impl& model, const Json& body, std::string limit_name)
+      : model_(model),
+        limit_name_(std::move(limit_name)),
+        presence_(static_cast<float>(number_within(body["presence_penalty"], -2, 2).value_or(0))),
+        frequency_(
+            static_cast<float>(number_within(body["frequency_penalty"], -2, 2).value_or(0))) {
+    const Json& config = model.generation_config;
+    // OpenAI's default is to sample, which would only spoil a translation.
+    const double usual = config["do_sample"].bool_or(false) ? config["temperature"].number_or(1)
+                         : model.spec().encoder             ? 0
+                                                            : 1;
+    options.max_tokens = whole_within(body[limit_name_], 0);
+    options.temperature = number_within(body["temperature"], 0, 2).value_or(usual);
+    options.top_k = std::max(body["top_k"].int_or(config["top_k"].int_or(0), -1), 0);
+    options.top_p = number_within(body["top_p"], 0, 1);
+    options.min_p = number_within(body["min_p"], 0, 1);
+    if (body["seed"].present()) options.seed = body["seed"].as_bits();
+    options.stop = read_stops(body["stop"]);
+    options.repetition_penalty = number_within(body["repetition_penalty"], 1e-3, 1e3);
+    options.ignore_eos = body["ignore_eos"].bool_or(false);
+    options.min_tokens = whole_within(body["min_tokens"], 0);
+    body["logit_bias"].for_each_member([&](const std::string& key, const Json& bias) {
+      const long long id = parse_integer(key).value_or(-1);
+      if (id < 0 || id >= model.spec().vocab)
+        bias.reject(fmt::format("its key must be a token id from 0 to {}", model.spec().vocab - 1));
+      biases_.emplace_back(id, number_within(bias, -100, 100).value_or(0));
+    });
+  }
+
+  /// Adds what is not among the library's options, and fits `settings` to the room that is left.
+  [[nodiscard]] GenerationSettings complete(GenerationSettings settings, int prompt_tokens) const {
+    const int context = model_.spec().context;
+    if (options.max_tokens.value_or(0) > context - prompt_tokens) {
+      throw Fault(400,
+                  fmt::format("{} is {} and the prompt has {} tokens, but this model's maximum "
+                              "context length is {}",
+                              limit_name_, settings.max_tokens, prompt_tokens, context),
+                  limit_name_, "context_length_exceeded");
+    }
+    settings.max_tokens = std::min(settings.max_tokens, context - prompt_tokens);
+    settings.presence_penalty = presence_;
+    settings.frequency_penalty = frequency_;
+    settings.biases = biases_;
+    return settings;
+  }
+
+  GenerateOptions options;
+
+ private:
+  const Model::Impl& model_;
+  std::string limit_name_;
+  float presence_;
+  float frequency_;
+  std::vector<std::pair<int, float>> biases_;
+};
+
+CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
+  refuse_unknown(body, fmt::format("{} {}", kSharedFields, own_fields));
+  refuse_unknown(body["stream_options"], "include_usage include_obfuscation");
+  return {.choices = body["n"].int_or(1, 1, kMaxChoices),
+          .stream = body["stream"].bool_or(false),
+          .stream_usage = body["stream_options"]["include_usage"].bool_or(false)};
+}
+
+void add_lead(CompletionRequest& request, CompletionRequest::Lead lead, const std::string& param,
+              Allowance& allowance) {
+  constexpr double kBytesPerChoice = 2048;
+  constexpr double kBytesPerReport = 160;
+  const GenerationSettings& settings = lead.settings;
+  const double choices = request.choices;
+  const double prompt = lead.prompt.size();
+  allowance.spend(static_cast<double>(lead.prompt.text.size()) + prompt * kBytesPerToken +
+                      choices * (kBytesPerChoice + prompt * sizeof(int)),
+                  param);
+  allowance.spend(choices * settings.max_tokens * kBytesPerReport, "max_tokens");
+  allowance.spend((choices + 1) * 8 * static_cast<double>(settings.biases.size()), "logit_bias");
+  allowance.spend(
+      (2 * choices + 1) * static_cast<double>(settings.stop_strings.size() * kMaxStopBytes),
+      "stop");
+  if (request.top_logprobs) {
+    const double scored = settings.max_tokens + (request.echo ? prompt : 0);
+    allowance.spend(choices * scored * (64 + 8 * *request.top_logprobs), "logprobs");
+  }
+  request.leads.push_back(std::move(lead));
+}
+
+/// Ids get no first token put before them: a client that scores a text counts on their places.
+Prompt read_prompt(const Model::Impl& model, const NamedInput& named) {
+  Prompt prompt;
+  const std::vector<int>* ids = named.input.ids();
+  if (ids == nullptr) blame(named.param, [&] { prompt = model.prepare(named.input, {}); });
+  require_length(named.param, (ids != nullptr ? *ids : prompt.ids).size(), model.spec().context);
+  if (ids != nullptr) {
+    prompt.ids = *ids;
+    prompt.tokens = model.require_tokenizer().spell(*ids, prompt.text);
+  }
+  blame(named.param, [&] { model.transformer.check_ids(prompt.ids); });
+  return prompt;
+}
+
+std::string read_content(const Json& content) {
+  if (content.is_string()) return content.as_string();
+  if (!content.is_array()) content.reject("a string or a list of parts is expected");
+  std::vector<std::string> texts;
+  for (const Json& part : content.items()) {
+    if (part["type"].as_string() != "text") part["type"].unsupported("text");
+    texts.push_back(part["text"].as_string());
+  }
+  return join(texts, "\n");
+}
+
+/// As the template takes it.
+std::string read_message(const Json& message) {
+  std::string role = message["role"].as_string();
+  if (role == "developer") role = "system";
+  if (role != "system" && role != "user" && role != "assistant")
+    message["role"].unsupported("system, developer, user and assistant");
+  refuse_unknown(message, "role content name tool_calls annotations");
+  require_neutral(message["tool_calls"], {"[]"});
+  const Json name = message["name"];
+  return fmt::format(R"({{"role":"{}","content":{}{}}})", role,
+                     json_string(read_content(message["content"])),
+                     name.present() ? R"(,"name":)" + json_string(name.as_string()) : "");
+}
+
+}  // namespace
+
+CompletionRequest read_text_request(const Engine& engine, const Json& body, Allowance& allowance) {
+  const Model::Impl& model = engine.model;
+  if (model.spec().head.kind != HeadKind::next_token)
+    refuse_route(engine.settings.name, "does not write text");
+  CompletionRequest request = read_shared(body, "prompt echo best_of suffix");
+  require_neutral(body["suffix"], {R"("")"});
+  require_neutral(body["best_of"], {std::to_string(request.choices)});
+  request.echo = body["echo"].bool_or(false);
+  request.top_logprobs = whole_within(body["logprobs"], 0, kMaxTopLogprobs);
+  if (request.echo && model.spec().encoder)
+    body["echo"].reject("an encoder-decoder's text does not go on from its prompt");
+
+  const Choosing choosing(model, body, "max_tokens");
+  const std::vector<NamedInput> inputs = read_inputs(body, "prompt", model.spec().vocab);
+  if (inputs.size() * request.choices > kMaxSequences) {
+    throw Fault(413,
+                fmt::format("{} prompts with n = {} are more than the limit of {} choices",
+                            inputs.size(), request.choices, kMaxSequences),
+                "n", "request_too_large");
+  }
+  for (const NamedInput& named : inputs) {
+    Prompt prompt = read_prompt(model, named);
+    const int read = model.spec().encoder ? 1 : prompt.size();
+    const GenerationSettings settings = resolve_settings(
+        model.generation_config, choosing.options, model.spec().vocab, read, kDefaultTextTokens);
+    add_lead(request, {std::move(prompt), choosing.complete(settings, read)}, named.param,
+             allowance);
+  }
+  return request;
+}
+
+CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allowance& allowance) {
+  const Model::Impl& model = engine.model;
+  const ChatFormat* format = engine.chat.get();
+  if (format == nullptr) throw Fault(400, engine.chat.error().what(), "model", "unsupported_route");
+  CompletionRequest request = read_shared(
+      body,
+      "messages max_completion_tokens top_logprobs chat_template_kwargs tools tool_choice "
+      "parallel_tool_calls response_format modalities store metadata service_tier prediction "
+      "prompt_cache_key safety_identifier");
+  request.is_chat = true;
+  require_neutral(body["tools"], {"[]"});
+  require_neutral(body["tool_choice"], {R"("none")", R"("auto")"});
+  require_neutral(body["response_format"], {R"({"type":"text"})"});
+  require_neutral(body["modalities"], {R"(["text"])"});
+  require_neutral(body["store"], {"false"});
+  const int top = body["top_logprobs"].int_or(0, 0, kMaxTopLogprobs);
+  if (body["logprobs"].bool_or(false)) request.top_logprobs = top;
+  if (top > 0 && !request.top_logprobs) body["top_logprobs"].reject("logprobs is not true");
+
+  const Json limit = body["max_completion_tokens"];
+  if (limit.present()) require_neutral(body["max_tokens"], {limit.dump()});
+  const Choosing choosing(model, body, limit.present() ? "max_completion_tokens" : "max_tokens");
+
+  std::vector<std::string> messages;
+  for (const Json& message : items_up_to(body["messages"], "messages", kMaxMessages))
+    messages.push_back(read_message(message));
+  if (messages.empty()) body["messages"].reject("a list of one message or more is expected");
+  std::string variables;
+  blame("chat_template_kwargs", [&] {
+    const Json given = body["chat_template_kwargs"];
+    variables = format->variables(given.present() ? given.dump() : "");
+  });
+  Prompt prompt;
+  blame("messages", [&] {
+    prompt.ids = format->encode(messages, variables);
+    model.transformer.check_ids(prompt.ids);
+  });
+  require_length("messages", prompt.ids.size(), model.spec().context);
+  GenerationSettings settings =
+      choosing.complete(format->settings(choosing.options, prompt.size()), prompt.size());
+  add_lead(request, {std::move(prompt), std::move(settings)}, "messages", allowance);
+  return request;
+}
+
+}  // namespace clearhead::serve

@@ -1,0 +1,87 @@
+// /v1/embeddings
+#include <bit>
+
+#include "api/embedder_texts.h"
+#include "formats/base64.h"
+#include "serve/fault.h"
+#include "serve/fields.h"
+#include "serve/text_call.h"
+
+namespace clearhead::serve {
+namespace {
+
+class Embedding final : public TextCall {
+ public:
+  Embedding(Engine& engine, const Json& body, Allowance& allowance)
+      : TextCall(engine, body, allowance),
+        embedder_(model().embedder.require()),
+        width_(embedder_.final_width(model().spec().width)),
+        dimensions_(body["dimensions"].int_or(width_, 1, width_)),
+        as_base64_(body["encoding_format"].string_or("float") == "base64") {
+    require_neutral(body["encoding_format"], {R"("float")", R"("base64")"});
+    const EmbedOptions options{.prompt_name = body["prompt_name"].string_or(""), .truncate = true};
+    blame("prompt_name", [&] { (void)EmbedderTexts(model(), {}, options); });
+    const std::vector<NamedInput> inputs = read_inputs(body, "input", model().spec().vocab);
+    allowance.spend(static_cast<double>(sizeof(float) * inputs.size() * width_), "input");
+    vectors_.resize(inputs.size() * width_);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      blame(inputs[i].param, [&] { add_input(inputs[i], options, &vectors_[i * width_]); });
+  }
+
+  void finish(const Output& output) override {
+    static_assert(std::endian::native == std::endian::little);
+    JsonWriter json(output);
+    json.field("object", "list");
+    json.key("data").open('[');
+    for (size_t i = 0; i < vectors_.size() / width_; ++i) {
+      const std::span<const float> vector(&vectors_[i * width_], dimensions_);
+      json.open('{');
+      json.field("object", "embedding");
+      json.field("index", i);
+      json.key("embedding");
+      if (as_base64_) {
+        json.value(base64({reinterpret_cast<const char*>(vector.data()), vector.size_bytes()}));
+      } else {
+        json.list(vector, [&](float number) { json.value(number); });
+      }
+      write_kept(json, i);
+      json.close('}');
+    }
+    json.close(']');
+    close(json);
+  }
+
+ private:
+  void add_input(const NamedInput& named, const EmbedOptions& options, float* result) {
+    const EmbedderTexts texts(model(), std::vector<Input>(1, named.input), options);
+    const Prompt& prompt = texts.prompts[0];
+    require_fit(named.param, prompt.size() + prompt.dropped, texts.limit);
+    add(named.param, {prompt.ids},
+        [this, result, lead = texts.lead_tokens](Context& context, Tensor vectors) {
+          std::vector<float> pooled(embedder_.pooled_width(vectors.cols));
+          embedder_.pool(vectors, lead, pooled.data());
+          const Tensor out = Tensor::dense(result, 1, width_);
+          embedder_.finish(context,
+                           Tensor::dense(pooled.data(), 1, static_cast<int>(pooled.size())), out);
+          if (dimensions_ < width_ && embedder_.normalizes())
+            normalize_rows(out.slice_cols(0, dimensions_));
+        });
+  }
+
+  const Embedder& embedder_;
+  const int width_;
+  const int dimensions_;
+  const bool as_base64_;
+  std::vector<float> vectors_;
+};
+
+}  // namespace
+
+std::unique_ptr<Call> read_embedding(Engine& engine, const Json& body, Allowance& allowance) {
+  blame("model", [&] { (void)engine.model.embedder.require(); });
+  refuse_unknown(body,
+                 "model input encoding_format dimensions user prompt_name truncate keep edits");
+  return std::make_unique<Embedding>(engine, body, allowance);
+}
+
+}  // namespace clearhead::serve

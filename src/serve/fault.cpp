@@ -1,0 +1,35 @@
+#include "serve/fault.h"
+
+#include "base/error.h"
+#include "formats/json.h"
+#include "serve/fields.h"
+
+namespace clearhead::serve {
+
+std::string Fault::json() const {
+  const auto or_null = [](const std::string& text) {
+    return text.empty() ? "null" : json_string(text);
+  };
+  const char* type = status >= 500   ? "server_error"
+                     : status == 429 ? "rate_limit_error"
+                     : status == 401 ? "authentication_error"
+                                     : "invalid_request_error";
+  return fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})",
+                     json_string(message), type, or_null(param), or_null(code));
+}
+
+void blame(const std::string& param, FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    const std::string lead = fmt::format("{}: ", kBodyName);
+    const auto* in_json = dynamic_cast<const JsonError*>(&error);
+    if (in_json != nullptr && message.starts_with(lead))
+      throw Fault(400, message.substr(lead.size()), in_json->path());
+    throw Fault(error.kind() == ErrorKind::too_large ? 413 : 400,
+                param.empty() ? message : param + ": " + message, param);
+  }
+}
+
+}  // namespace clearhead::serve

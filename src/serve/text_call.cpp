@@ -1,0 +1,74 @@
+#include "serve/text_call.h"
+
+#include "base/error.h"
+#include "serve/fault.h"
+#include "serve/fields.h"
+
+namespace clearhead::serve {
+namespace {
+
+/// An encoder-decoder reads these texts with its encoder alone.
+void refuse_decoder_hooks(const Spec& spec, const Hook& hook, const std::string& param) {
+  for (const HookPoint point : match_hook_points(spec, hook.name)) {
+    if (point.side != spec.reader().side)
+      throw Fault(400, fmt::format("{}: this route never reaches {}", param, point.name()), param);
+  }
+}
+
+Lengths lengths_of(const std::vector<int>& ids) {
+  return {static_cast<int>(ids.size()), static_cast<int>(ids.size())};
+}
+
+}  // namespace
+
+TextCall::Text::Text(TextCall& call, Tokens given, ReadingTask::Finish finish)
+    : tokens(std::move(given)),
+      inspection(call.model().spec(), call.wanted_, lengths_of(tokens.ids), call.allowance_),
+      task(call.model().transformer,
+           {.ids = tokens.ids, .probes = inspection.probes(), .types = tokens.types},
+           std::move(finish)) {}
+
+TextCall::TextCall(Engine& engine, const Json& body, Allowance& allowance)
+    : engine_(engine),
+      allowance_(allowance),
+      wanted_(engine.model.spec(), body, allowance),
+      truncate_(body["truncate"].bool_or(false)) {
+  for (const Hook& hook : wanted_.keep) refuse_decoder_hooks(model().spec(), hook, "keep");
+  for (const Edit& edit : wanted_.edits) refuse_decoder_hooks(model().spec(), edit.hook, "edits");
+}
+
+void TextCall::require_fit(const std::string& param, size_t tokens, int limit) const {
+  if (!truncate_ || tokens == 0)
+    require_length(param, tokens, limit, R"(; "truncate": true cuts it)");
+}
+
+void TextCall::add(const std::string& param, Tokens tokens, ReadingTask::Finish finish) {
+  constexpr double kBytesPerText = 2048;
+  blame(param, [&] { model().transformer.check(tokens.ids); });
+  allowance_.spend(kBytesPerText + 2 * sizeof(int) * static_cast<double>(tokens.ids.size()), param);
+  texts_.emplace_back(*this, std::move(tokens), std::move(finish));
+}
+
+std::vector<Task*> TextCall::tasks() {
+  std::vector<Task*> all;
+  for (Text& text : texts_) all.push_back(&text.task);
+  return all;
+}
+
+void TextCall::write_kept(JsonWriter& json, size_t text) const {
+  texts_[text].inspection.write(json, model(), texts_[text].tokens.ids);
+}
+
+void TextCall::close(JsonWriter& json) const {
+  size_t tokens = 0;
+  for (const Text& text : texts_) tokens += text.tokens.ids.size();
+  json.field("model", engine_.settings.name);
+  json.key("usage").open('{');
+  json.field("prompt_tokens", tokens);
+  json.field("total_tokens", tokens);
+  json.close('}');
+  json.finish();
+  engine_.metrics.count_tokens(tokens, 0);
+}
+
+}  // namespace clearhead::serve

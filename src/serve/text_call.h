@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "generate/reading_task.h"
+#include "serve/call.h"
+#include "serve/inspection.h"
+
+namespace clearhead::serve {
+
+/// A request whose texts are each read once, with nothing written: embeddings and reranking.
+class TextCall : public Call {
+ public:
+  [[nodiscard]] std::vector<Task*> tasks() final;
+
+ protected:
+  struct Tokens {
+    std::vector<int> ids;
+    std::vector<int> types;
+  };
+
+  TextCall(Engine& engine, const Json& body, Allowance& allowance);
+
+  /// Refuses a text that had more tokens than `limit` before it was cut, unless that was asked for.
+  void require_fit(const std::string& param, size_t tokens, int limit) const;
+  void add(const std::string& param, Tokens tokens, ReadingTask::Finish finish);
+  /// Adds to a text's result what was kept of it.
+  void write_kept(JsonWriter& json, size_t text) const;
+  /// Writes the fields that end the answer.
+  void close(JsonWriter& json) const;
+
+  [[nodiscard]] const Model::Impl& model() const { return engine_.model; }
+
+ private:
+  struct Text {
+    Text(TextCall& call, Tokens given, ReadingTask::Finish finish);
+
+    Tokens tokens;
+    Inspection inspection;
+    ReadingTask task;
+  };
+
+  Engine& engine_;
+  Allowance& allowance_;
+  InspectionRequest wanted_;
+  bool truncate_;
+  std::deque<Text> texts_;
+};
+
+}  // namespace clearhead::serve

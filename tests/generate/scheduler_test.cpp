@@ -1,0 +1,136 @@
+#include "generate/scheduler.h"
+
+#include <deque>
+#include <future>
+
+#include "generate/generator.h"
+#include "generate/writing_task.h"
+#include "support/support.h"
+
+namespace clearhead::test {
+namespace {
+
+class Scheduling : public ::testing::Test {
+ protected:
+  struct Writer {
+    Writer(const Transformer& model, std::vector<int> given, int tokens)
+        : ids(std::move(given)),
+          job{ids, {.max_tokens = tokens, .sampling = {.temperature = 1, .seed = ids.size()}}},
+          task(model, job, {}, {}) {}
+
+    std::vector<int> ids;
+    GenerationJob job;
+    WritingTask task;
+  };
+
+  Writer& writer(std::vector<int> ids, int tokens) {
+    return writers_.emplace_back(model_, std::move(ids), tokens);
+  }
+
+  void expect_as_alone(const Writer& done) {
+    KvCache cache = model_.make_cache();
+    const Generation alone = generate_tokens(model_, done.job, cache);
+    EXPECT_EQ(done.task.result().ids, alone.ids);
+    EXPECT_TRUE(same_bits(done.task.result().logprobs, alone.logprobs));
+  }
+
+  static void await(Scheduler::Ticket& ticket) {
+    while (!ticket.done()) ticket.collect(std::chrono::seconds(1));
+  }
+
+  Transformer model_ = load_fixture("llama", backend_for(levels().front(), 2));
+  std::deque<Writer> writers_;
+};
+
+TEST_F(Scheduling, ALongPromptHoldsUpNeitherAWriterNorAShortPrompt) {
+  RunningBatch batch(model_, 1 << 30);
+  Writer& early = writer(random_ids(3, 1), 100);
+  Writer& lengthy = writer(random_ids(640, 2), 1);
+  Writer& late = writer(random_ids(20, 3), 100);
+  batch.add(early.task);
+  EXPECT_EQ(batch.step(), 3);
+  batch.add(lengthy.task);
+  EXPECT_EQ(batch.step(), 1 + 64);
+  batch.add(late.task);
+  EXPECT_EQ(batch.step(), 1 + 64);
+  EXPECT_EQ(early.task.result().ids.size(), 3);
+  EXPECT_EQ(late.task.result().ids.size(), 1);
+  EXPECT_TRUE(lengthy.task.result().ids.empty());
+}
+
+TEST_F(Scheduling, ShortPromptsNeverStarveALongOne) {
+  RunningBatch batch(model_, 1 << 30);
+  Writer& lengthy = writer(random_ids(600, 0), 1);
+  batch.add(lengthy.task);
+  for (unsigned step = 0; step < 600 / 16 + 1 && lengthy.task.result().ids.empty(); ++step) {
+    for (unsigned i = 1; i <= 3; ++i) batch.add(writer(random_ids(30, 3 * step + i), 50).task);
+    batch.step();
+  }
+  expect_as_alone(lengthy);
+}
+
+TEST_F(Scheduling, TheStoreForgetsWhatWasUsedLongestAgo) {
+  PrefixStore store;
+  const auto keep = [&](const std::vector<int>& tokens) {
+    KvCache cache = model_.make_cache();
+    cache.reserve(8);
+    cache.set_length(static_cast<int>(tokens.size()));
+    store.keep(tokens, std::move(cache));
+  };
+  const auto found = [&](const std::vector<int>& tokens) { return store.find(tokens).length; };
+  const size_t each = model_.make_cache().bytes_for(8);
+  keep({1, 2});
+  keep({1, 2, 3, 4});
+  keep({1, 2, 3});
+  EXPECT_EQ(store.bytes(), each);
+  keep({1, 5, 6});
+  keep({7});
+  EXPECT_EQ(found({1, 2, 3, 9}), 3);
+  store.shrink_to(2 * each);
+  EXPECT_EQ(found({1, 5, 6}), 1);
+  EXPECT_EQ(found({7, 7}), 1);
+  EXPECT_EQ(found({8}), 0);
+}
+
+TEST_F(Scheduling, ATaskThatCouldNeverFitIsRefused) {
+  Scheduler scheduler(model_, {.batch = 4, .cache_bytes = model_.make_cache().bytes_for(100)});
+  const auto run = [&](Writer& chosen) {
+    Scheduler::Ticket ticket(scheduler, {&chosen.task}, false);
+    await(ticket);
+    expect_as_alone(chosen);
+  };
+  run(writer(random_ids(50, 0), 51));
+  EXPECT_TRUE(fails_with([&] { run(writer(random_ids(50, 0), 600)); }, "but the cache has"));
+}
+
+TEST_F(Scheduling, ThreadsGetWhatTheyWouldAloneWhileOthersGiveUp) {
+  constexpr unsigned kThreads = 6;
+  constexpr unsigned kRounds = 6;
+  const size_t cache_bytes = model_.make_cache().bytes_for(700);
+  Scheduler scheduler(model_, {.batch = 4, .cache_bytes = cache_bytes});
+  for (unsigned i = 0; i < kThreads * kRounds; ++i) {
+    std::vector<int> ids = random_ids(1 + i * 37 % 200, i % 4);  // Many start alike.
+    ids.back() = static_cast<int>(i);
+    writer(ids, 1 + static_cast<int>(i * 7 % 30));
+  }
+  const auto gives_up = [](size_t i) { return i % 5 == 0; };
+  std::vector<std::future<void>> clients;
+  for (unsigned thread = 0; thread < kThreads; ++thread) {
+    clients.push_back(std::async(std::launch::async, [&, thread] {
+      for (size_t i = thread; i < writers_.size(); i += kThreads) {
+        Scheduler::Ticket ticket(scheduler, {&writers_[i].task}, i % 2 == 0);
+        gives_up(i) ? (void)ticket.collect(std::chrono::milliseconds(1)) : await(ticket);
+        EXPECT_LE(scheduler.statistics().cache_bytes, cache_bytes);
+      }
+    }));
+  }
+  for (std::future<void>& client : clients) client.get();
+  for (size_t i = 0; i < writers_.size(); ++i) {
+    if (!gives_up(i)) expect_as_alone(writers_[i]);
+  }
+  EXPECT_GT(scheduler.statistics().tokens_reused, 0);
+  EXPECT_EQ(scheduler.statistics().running, 0);
+}
+
+}  // namespace
+}  // namespace clearhead::test

@@ -1,0 +1,32 @@
+import pytest
+from api_server import Server
+
+
+@pytest.fixture(scope="session")
+def start(build, fixtures):
+    def start_server(model, *flags, **options):
+        path = model if "/" in str(model) else fixtures / model
+        return Server(build / "clearhead", path, *flags, **options)
+
+    return start_server
+
+
+@pytest.fixture
+def serve(start):
+    """Starts servers, which must end cleanly."""
+    servers = []
+
+    def start_server(*args, **options):
+        servers.append(start(*args, **options))
+        return servers[-1]
+
+    yield start_server
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture(scope="session")
+def llama(start):
+    server = start("llama")
+    yield server
+    server.close()
