@@ -34,7 +34,9 @@ add_custom_command(OUTPUT ${assets} COMMENT "Embedding the viewer"
 target_sources(clearhead_view PRIVATE ${assets})
 
 set(levels portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CLEARHEAD_SANITIZE STREQUAL thread)  # Every level shares its work out in the same way.
+  target_compile_definitions(clearhead_cpu PRIVATE CLEARHEAD_ONLY_PORTABLE)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND levels avx2 avx512 avx512_vnni avx512_bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND levels neon)

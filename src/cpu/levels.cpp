@@ -41,7 +41,8 @@ struct Level {
 
 std::vector<Level> runnable_levels() {
   std::vector<Level> levels;
-#ifdef __x86_64__
+#ifdef CLEARHEAD_ONLY_PORTABLE
+#elif defined(__x86_64__)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {

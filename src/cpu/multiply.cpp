@@ -232,11 +232,14 @@ int multiply_wide(const Product& p, int col = 0) {
 template <Dtype kDtype>
 void multiply_panel(const Product& p, int col, uintptr_t next, std::ptrdiff_t words) {
   const int tiles = ceil_div(p.rows, kTileRows);
+  // With few rows, memory sets the pace, and two equal tiles keep it even.
+  const int rows = tiles == 2 ? ceil_div(p.rows, 2) : kTileRows;
   const uintptr_t share = sizeof(Word) * words / tiles;
   const uintptr_t steps = panel_words(kDtype, p.depth) / kPanel;
   Lookahead ahead{next, ceil_div(share, steps)};
-  for (int row = 0; row < p.rows; row += kTileRows, ahead.address += share) {
-    compute_fitting_tile<kDtype>(p, row, col, p.rows - row, ceil_div(p.cols - col, kLanes), ahead);
+  for (int row = 0; row < p.rows; row += rows, ahead.address += share) {
+    compute_fitting_tile<kDtype>(p, row, col, std::min(rows, p.rows - row),
+                                 ceil_div(p.cols - col, kLanes), ahead);
   }
 }
 

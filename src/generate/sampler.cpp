@@ -3,13 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace clearhead {
+namespace {
+
+auto better_by(std::span<const float> scores) {
+  return
+      [scores](int a, int b) { return scores[a] > scores[b] || (scores[a] == scores[b] && a < b); };
+}
+
+}  // namespace
 
 void find_best(std::span<const float> scores, int count, std::vector<int>& ids) {
-  const auto better = [&](int a, int b) {
-    return scores[a] > scores[b] || (scores[a] == scores[b] && a < b);
-  };
+  const auto better = better_by(scores);
   ids.resize(std::min(static_cast<size_t>(count), scores.size()));
   if (ids.empty()) return;
   // A heap of the best so far, worst on top: most of the vocabulary costs one comparison.
@@ -27,49 +34,55 @@ void find_best(std::span<const float> scores, int count, std::vector<int>& ids) 
 }
 
 // Weights are relative to the best token's, so min-p is a plain threshold on them.
-double Sampler::weight(float score, float best) const {
-  return std::exp((double{score} - best) / settings_.temperature);
+double Sampler::fill_bins(std::span<const float> scores) {
+  weights_.assign(kBins, 0);
+  bins_.assign(ids_.size(), kBins);
+  double total = 0;
+  for (size_t i = 0; i < ids_.size(); ++i) {
+    const double below = depth(scores[ids_[i]]);
+    const double weight = std::exp(-below);
+    total += weight;
+    if (weight < settings_.min_p || weight == 0) continue;
+    bins_[i] = static_cast<uint16_t>(std::min(below * kBinsPerNat, kBins - 1.0));
+    weights_[bins_[i]] += weight;
+  }
+  return total;
 }
 
-bool Sampler::accumulate(std::span<const float> scores, double enough) {
-  cumulative_.clear();
-  double sum = 0;
-  for (const int id : ids_) {
-    const double own = weight(scores[id], scores[ids_[0]]);
-    if (own < settings_.min_p || own == 0) return true;
-    cumulative_.push_back(sum += own);
-    if (sum >= enough) return true;
+Sampler::Ranked Sampler::reach(std::span<const float> scores, double enough) {
+  int bin = 0;
+  Ranked ranked{0, 0};
+  for (int next = 1; next < kBins && ranked.sum + weights_[bin] < enough; ++next) {
+    if (weights_[next] > 0) ranked.sum += weights_[std::exchange(bin, next)];
   }
-  return false;
+  members_.clear();
+  for (size_t i = 0; i < ids_.size(); ++i) {
+    if (bins_[i] == bin) members_.push_back(ids_[i]);
+  }
+  std::ranges::sort(members_, better_by(scores));
+  for (const int id : members_) {
+    ranked = {id, ranked.sum + std::exp(-depth(scores[id]))};
+    if (ranked.sum >= enough) break;
+  }
+  return ranked;
 }
 
 int Sampler::pick(std::span<const float> scores) {
-  constexpr int kFirstRanked = 256;
   const bool greedy = settings_.temperature == 0;
-  const int size = static_cast<int>(scores.size());
-  const int kept = settings_.top_k > 0 ? std::min(settings_.top_k, size) : size;
-  find_best(scores, greedy ? 1 : kept < size ? kept : kFirstRanked, ids_);
-  const float best = scores[ids_[0]];
-  if (greedy || std::isinf(best)) return ids_[0];
-
-  double total = 0;
-  if (kept < size) {
-    for (const int id : ids_) total += weight(scores[id], best);
-  } else {
-    for (const float score : scores) total += weight(score, best);
+  const bool keeps_all = settings_.top_k == 0 || settings_.top_k >= std::ssize(scores);
+  find_best(scores, greedy || keeps_all ? 1 : settings_.top_k, ids_);
+  best_ = scores[ids_[0]];
+  if (greedy || std::isinf(best_)) return ids_[0];
+  if (keeps_all) {
+    ids_.resize(scores.size());
+    std::iota(ids_.begin(), ids_.end(), 0);
   }
+
+  double total = fill_bins(scores);
+  if (settings_.top_p < 1 || settings_.min_p > 0)
+    total = reach(scores, settings_.top_p * total).sum;
   const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
-
-  // Sorting a whole vocabulary takes longer than the model does, so rank no more than is needed:
-  // as far as the cut, or without one, as far as the token that is drawn.
-  const bool uncut = settings_.top_p >= 1 && settings_.min_p <= 0;
-  const double enough = (uncut ? uniform : settings_.top_p) * total;
-  while (!accumulate(scores, enough) && std::ssize(ids_) < kept) {
-    find_best(scores, 8 * static_cast<int>(ids_.size()), ids_);
-  }
-  const auto begin = cumulative_.begin();
-  const auto last = cumulative_.end() - 1;
-  return ids_[(uncut ? last : std::upper_bound(begin, last, uniform * *last)) - begin];
+  return reach(scores, uniform * total).id;
 }
 
 }  // namespace clearhead

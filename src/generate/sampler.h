@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <random>
 #include <span>
 #include <vector>
@@ -20,14 +21,30 @@ class Sampler {
   int pick(std::span<const float> scores);
 
  private:
-  [[nodiscard]] double weight(float score, float best) const;
-  /// Sums the ranked tokens' weights up to `enough`, or to min-p. False if the ranking ends first.
-  bool accumulate(std::span<const float> scores, double enough);
+  /// Sorting a whole vocabulary takes longer than the model does. So tokens are put in bins by
+  /// their scores, and only a bin that is looked into is sorted.
+  static constexpr int kBins = 2048;
+  static constexpr int kBinsPerNat = 64;
+
+  struct Ranked {
+    int id;
+    double sum;  ///< Of its weight, and those of all better tokens.
+  };
+
+  /// How far below the best token's a score's log-weight lies.
+  [[nodiscard]] double depth(float score) const { return (best_ - score) / settings_.temperature; }
+  /// Bins the candidates that pass min-p, and returns the weight of all.
+  double fill_bins(std::span<const float> scores);
+  /// The first token at which the weights add up to `enough`, or else the last.
+  Ranked reach(std::span<const float> scores, double enough);
 
   SamplingSettings settings_;
   std::mt19937_64 random_;  // The standard fixes its output, so a seed means the same everywhere.
-  std::vector<int> ids_;
-  std::vector<double> cumulative_;
+  double best_ = 0;
+  std::vector<int> ids_;         // The candidates,
+  std::vector<uint16_t> bins_;   // and the bin of each.
+  std::vector<double> weights_;  // Of each bin.
+  std::vector<int> members_;
 };
 
 }  // namespace clearhead
