@@ -86,6 +86,7 @@ std::optional<Refusal> ApiService::screen(const Request& request) const {
   const Endpoint* endpoint = find_endpoint(request.path);
   if (endpoint == nullptr) {
     std::vector<std::string> paths;
+    paths.reserve(kEndpoints.size());
     for (const Endpoint& known : kEndpoints) paths.emplace_back(known.path);
     return Refusal{404, fmt::format("there is no {}; the routes are {}", quote(request.path),
                                     join(paths, ", "))};

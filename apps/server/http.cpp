@@ -16,6 +16,9 @@ namespace {
 
 /// How often a thread that waits looks whether it should stop.
 constexpr std::chrono::milliseconds kGlance{100};
+constexpr std::chrono::seconds kLinger{1};
+/// Threads that see to it that a client hears why it was turned away.
+constexpr size_t kDoorkeepers = 32;
 
 thread_local const Socket* current_client = nullptr;
 
@@ -32,7 +35,7 @@ class Connection {
       const auto next = reader.next();
       if (const auto* refused = std::get_if<RequestReader::Refused>(&next)) {
         const auto refusal = [&] { return service_.refuse(refused->request, refused->refusal); };
-        if (answer(refused->request, refusal, {})) socket_.linger(std::chrono::seconds(1));
+        if (answer(refused->request, refusal, {})) socket_.linger(kLinger);
       }
       const auto* accepted = std::get_if<RequestReader::Accepted>(&next);
       if (accepted == nullptr) break;
@@ -95,13 +98,12 @@ class Connection {
   const std::atomic<bool>& stop_;
 };
 
-/// Without waiting, as others are at the door.
-void turn_away(const Socket& client, const Service& service) {
+void turn_away(const Socket& client, const Service& service, Clock::duration linger) {
   const Response busy = service.refuse({}, {429, "there are too many connections"});
   service.record({}, busy.status, 0);
   try {
     ResponseWriter(client, {}).write(busy, {});
-    client.linger({});
+    client.linger(linger);
   } catch (const ClientLeft&) {
     return;
   }
@@ -112,23 +114,29 @@ void turn_away(const Socket& client, const Service& service) {
 void serve(Socket listener, const Service& service, const Limits& limits,
            const std::atomic<bool>& stop) {
   std::list<std::future<void>> connections;  // Each waits for its thread when it is destroyed.
+  std::list<std::future<void>> refusals;
+  const auto has_ended = [](const std::future<void>& thread) {
+    return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
   while (!stop) {
     const bool knocked = listener.readable_by(Clock::now() + kGlance);
-    connections.remove_if([](const std::future<void>& connection) {
-      return connection.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    });
+    connections.remove_if(has_ended);
+    refusals.remove_if(has_ended);
     if (!knocked) continue;
     std::optional<Socket> client = listener.accept();
     if (!client) {
       std::this_thread::sleep_for(kGlance);  // Perhaps the process is out of descriptors.
-    } else if (connections.size() >= limits.connections) {
-      turn_away(*client, service);
+    } else if (connections.size() < limits.connections) {
+      connections.push_back(std::async(
+          std::launch::async,
+          [&](Socket socket) { Connection(socket, service, limits, stop).run(); },
+          std::move(*client)));
+    } else if (refusals.size() < kDoorkeepers) {
+      refusals.push_back(std::async(
+          std::launch::async, [&](Socket socket) { turn_away(socket, service, kLinger); },
+          std::move(*client)));
     } else {
-      connections.push_back(
-          std::async(std::launch::async, [&, accepted = std::move(*client)]() mutable {
-            const Socket socket = std::move(accepted);
-            Connection(socket, service, limits, stop).run();
-          }));
+      turn_away(*client, service, {});
     }
   }
   const Socket closing = std::move(listener);  // Before the wait, so that a proxy tries elsewhere.

@@ -30,10 +30,10 @@ std::string choose_prompt(const Model::Impl& impl, const EmbedOptions& options) 
 }  // namespace
 
 EmbedderTexts::EmbedderTexts(const Model::Impl& impl, const std::vector<Input>& inputs,
-                             const EmbedOptions& options)
+                             const EmbedOptions& options, int most_tokens)
     : lead(choose_prompt(impl, options)), prompts(inputs.size()), probes(inputs.size()) {
   const Recipe& recipe = impl.embedder.require().recipe();
-  limit = recipe.max_tokens.value_or(impl.spec().context);
+  limit = std::min(recipe.max_tokens.value_or(impl.spec().context), most_tokens);
   const Fit fit{recipe.max_tokens || options.truncate ? Fit::Keep::start : Fit::Keep::all, limit};
   const auto prepare = [&](const std::string& text) {
     require_utf8(text, "the text");

@@ -10,7 +10,7 @@ namespace clearhead {
 /// Inputs with their prompt put first, cut as the checkpoint's recipe says.
 struct EmbedderTexts {
   EmbedderTexts(const Model::Impl& impl, const std::vector<Input>& inputs,
-                const EmbedOptions& options);
+                const EmbedOptions& options, int most_tokens = Json::kIntMax);
 
   std::string lead;
   int lead_tokens = 0;

@@ -22,6 +22,12 @@ void PrefixStore::keep(std::span<const int> tokens, KvCache cache) {
   if (entries_.size() > kMostEntries) shrink_to(bytes_ - 1);
 }
 
+int PrefixStore::longest(std::span<const int> tokens) const {
+  int most = 0;
+  for (const Entry& entry : entries_) most = std::max(most, shared_start(entry.tokens, tokens));
+  return most;
+}
+
 Prefix PrefixStore::find(std::span<const int> tokens) {
   const auto shared = [&](const Entry& entry) { return shared_start(entry.tokens, tokens); };
   const auto best = std::ranges::max_element(entries_, {}, shared);

@@ -24,6 +24,7 @@ class PrefixStore {
 
   /// `cache` holds a start of `tokens`.
   void keep(std::span<const int> tokens, KvCache cache);
+  [[nodiscard]] int longest(std::span<const int> tokens) const;
   /// The longest that there is. It becomes the last to be forgotten.
   Prefix find(std::span<const int> tokens);
   /// Forgets those that have gone unused the longest.

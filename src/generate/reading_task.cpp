@@ -8,18 +8,19 @@ ReadingTask::ReadingTask(const Transformer& model, const Sequence& text, Finish 
     : model_(model),
       text_(text),
       finish_(std::move(finish)),
-      whole_(!text.types.empty() || !may_cut(model.spec().reader(), text.probes)) {
+      cuts_(text.types.empty() ? allowed_cuts(model.spec().reader(), text.probes) : Cuts::nowhere) {
   text_.outputs = text_.size();
 }
 
 Task::Needs ReadingTask::needs() const {
-  return {
-      .stack = &model_.spec().reader(), .positions = whole_ ? 0 : text_.size(), .whole = whole_};
+  return {.stack = &model_.spec().reader(),
+          .positions = cuts_ == Cuts::nowhere ? 0 : text_.size(),
+          .cuts = cuts_};
 }
 
 Sequence ReadingTask::unread(Context& /*context*/, KvCache& cache) {
   Sequence rest = text_.part(read_, backlog(cache));
-  if (!whole_) rest.cache = &cache;
+  if (cuts_ != Cuts::nowhere) rest.cache = &cache;
   return rest;
 }
 

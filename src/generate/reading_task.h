@@ -27,7 +27,7 @@ class ReadingTask final : public Task {
   const Transformer& model_;
   Sequence text_;
   Finish finish_;
-  bool whole_;
+  Cuts cuts_;
   int read_ = 0;
   std::vector<float> vectors_;
 };

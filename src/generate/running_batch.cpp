@@ -38,8 +38,12 @@ bool RunningBatch::has_room_for(const Task& task) const {
 bool RunningBatch::should_wait(const Task& task) const {
   const std::span<const int> wanted = task.tokens().first(task.needs().borrows);
   return std::ranges::any_of(members_, [&](const Member& other) {
-    return other.needs.lends &&
-           shared_start(other.task->tokens(), wanted) >= other.cache.length() + kWorthWaitingFor;
+    const int shared = other.needs.lends ? shared_start(other.task->tokens(), wanted) : 0;
+    if (shared < other.cache.length() + kWorthWaitingFor) return false;
+    // A far longer prompt is far back in the line for passes.
+    const int ready = std::max(other.cache.length(), store_.longest(wanted));
+    return shared >= ready + kWorthWaitingFor &&
+           other.task->backlog(other.cache) <= 2 * (std::ssize(wanted) - ready);
   });
 }
 
@@ -80,7 +84,8 @@ std::vector<RunningBatch::Turn> RunningBatch::plan() {
   std::vector<Turn> writers;
   for (Member& member : members_) {
     if (member.error) continue;
-    const int backlog = member.task->backlog(member.cache);
+    int backlog = member.task->backlog(member.cache);
+    if (member.needs.cuts == Cuts::at_steps) backlog = std::min(backlog, Transformer::kStepRows);
     backlog == 1 ? writers.push_back({&member, 1, 1}) : readers.push_back({&member, backlog, 0});
   }
   if (readers.empty()) return writers;
@@ -89,15 +94,15 @@ std::vector<RunningBatch::Turn> RunningBatch::plan() {
   const int budget = writers.empty() ? kRowsAlone : kRowsBesideWriters;
   Turn& oldest = readers.front();
   const int share = std::min(oldest.backlog, budget / 4);
-  oldest.rows = oldest.member->needs.whole ? oldest.backlog : share;
-  // The oldest stays in front, where the model cuts it as it would alone, and no other is cut.
+  oldest.rows = oldest.member->needs.cuts == Cuts::anywhere ? share : oldest.backlog;
+  // Prompts come first and fit one of the model's steps, so that it cuts none of them again.
   int left = std::clamp(Transformer::kStepRows - oldest.rows, 0, budget - share);
   std::vector<Turn*> shortest(readers.size());
   std::ranges::transform(readers, shortest.begin(), [](Turn& turn) { return &turn; });
   std::ranges::stable_sort(shortest, {}, &Turn::backlog);
   for (Turn* turn : shortest) {
     const int wanted = turn->backlog - turn->rows;
-    if (turn->member->needs.whole && wanted > left) continue;
+    if (turn->member->needs.cuts != Cuts::anywhere && wanted > left) continue;
     turn->rows += std::min(wanted, left);
     left -= std::min(wanted, left);
   }
@@ -125,7 +130,7 @@ void RunningBatch::run(const StackSpec& stack, std::span<const Turn> turns) {
     if (member.needs.stack != &stack) continue;
     guarded(member, [&] {
       Sequence next = member.task->unread(context_, member.cache);
-      if (!member.needs.whole) next = next.part(0, turn.rows);
+      if (member.needs.cuts != Cuts::nowhere) next = next.part(0, turn.rows);
       if (next.cache != nullptr)
         next.cache->reserve(next.cache->length() + next.size(), member.needs.positions);
       batch.push_back(next);

@@ -28,7 +28,7 @@ class RunningBatch {
   /// A member's caches never outgrow this, so none has to make way for another.
   [[nodiscard]] size_t bytes_for(const Task::Needs& needs) const;
   [[nodiscard]] bool has_room_for(const Task& task) const;
-  /// Whether a member has yet to read much that `task` could then copy.
+  /// Whether a member is about to read much that `task` could then copy.
   [[nodiscard]] bool should_wait(const Task& task) const;
 
   Member& add(Task& task);

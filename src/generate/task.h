@@ -28,6 +28,13 @@ struct Report {
   int reused = 0;   ///< Tokens whose keys and values were copied from other tasks.
 };
 
+/// Where a text may be cut, and still give the same bits.
+enum class Cuts {
+  anywhere,
+  at_steps,  ///< Only where the model would cut it anyway, at multiples of its kStepRows.
+  nowhere,
+};
+
 /// One sequence's way through the model. From its submission to its last report, only the
 /// scheduler's thread may touch it.
 class Task {
@@ -36,10 +43,10 @@ class Task {
     const StackSpec* stack = nullptr;
     int positions = 0;         ///< The most that its cache will hold.
     int source_positions = 0;  ///< Those of a second cache, which it keeps for itself.
-    bool whole = false;        ///< Its backlog must be read in one go.
-    bool logits = false;       ///< It receives logits, and not final vectors.
-    bool lends = false;        ///< Others may copy its keys and values.
-    int borrows = 0;           ///< How many of its first tokens need not be read for it.
+    Cuts cuts = Cuts::anywhere;
+    bool logits = false;  ///< It receives logits, and not final vectors.
+    bool lends = false;   ///< Others may copy its keys and values.
+    int borrows = 0;      ///< How many of its first tokens need not be read for it.
   };
 
   virtual ~Task() = default;
@@ -49,19 +56,20 @@ class Task {
   [[nodiscard]] virtual std::span<const int> tokens() const = 0;
   /// How many tokens the model must read before the task can take its next step.
   [[nodiscard]] virtual int backlog(const KvCache& cache) const = 0;
-  /// Those tokens. Unless they are needed whole, only a start of them may be read.
+  /// Those tokens. If they may be cut, perhaps only a start of them is read.
   virtual Sequence unread(Context& context, KvCache& cache) = 0;
   /// The next of the outputs that `unread` asked for.
   virtual void receive(Context& context, Tensor rows) = 0;
   virtual std::optional<Report> report() = 0;
 };
 
-/// Whether a text gives the same bits wherever it is cut. An edited pattern may put weight on later
-/// tokens, if they are there.
-inline bool may_cut(const StackSpec& stack, std::span<Probe* const> probes) {
-  return stack.causal && std::ranges::none_of(probes, [](const Probe* probe) {
-           return probe->edits() && probe->point().is_grid();
-         });
+inline Cuts allowed_cuts(const StackSpec& stack, std::span<Probe* const> probes) {
+  if (!stack.causal) return Cuts::nowhere;
+  // An edited pattern may put weight on later tokens, if they are there.
+  const auto edits_grid = [](const Probe* probe) {
+    return probe->edits() && probe->point().is_grid();
+  };
+  return std::ranges::any_of(probes, edits_grid) ? Cuts::at_steps : Cuts::anywhere;
 }
 
 }  // namespace clearhead

@@ -26,7 +26,7 @@ Task::Needs WritingTask::needs() const {
   return {.stack = &stack,
           .positions = prompt + std::max(job_.settings.max_tokens - 1, 0),
           .source_positions = static_cast<int>(source_.size()),
-          .whole = !source_.empty() || !may_cut(stack, job_.probes),
+          .cuts = source_.empty() ? allowed_cuts(stack, job_.probes) : Cuts::nowhere,
           .logits = true,
           .lends = plain,
           .borrows = skips ? prompt - 1 : 0};

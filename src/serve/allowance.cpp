@@ -21,13 +21,12 @@ Allowance::~Allowance() {
   load_.bytes -= spent_;
 }
 
-void Allowance::spend(double bytes, const std::string& param) {
+void Allowance::spend(double bytes, const std::string& param, std::string_view advice) {
   if (const double total = static_cast<double>(spent_) + bytes;
       total > static_cast<double>(limit_)) {
     throw Fault(413,
-                fmt::format("with {}, the request needs {} or more, but one may hold {}; ask for "
-                            "less at once",
-                            param, format_bytes(total), format_bytes(static_cast<double>(limit_))),
+                fmt::format("with {}, the request needs {} or more, but one may hold {}; {}", param,
+                            format_bytes(total), format_bytes(static_cast<double>(limit_)), advice),
                 param, "request_too_large");
   }
   const auto more = static_cast<size_t>(bytes);

@@ -28,7 +28,8 @@ class Allowance {
   ~Allowance();
 
   /// Throws a 413 that names `param` if this request grows too large, or a 429 if all of them do.
-  void spend(double bytes, const std::string& param);
+  void spend(double bytes, const std::string& param,
+             std::string_view advice = "ask for less at once");
 
  private:
   Load& load_;

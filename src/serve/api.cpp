@@ -97,7 +97,7 @@ void write_model(JsonWriter& json, const Engine& engine) {
   json.field("object", "model");
   json.field("created", engine.started);
   json.field("owned_by", "clearhead");
-  json.field("max_model_len", engine.model.spec().context);
+  json.field("max_model_len", engine.input_limit);
 }
 
 }  // namespace
@@ -114,6 +114,8 @@ int64_t unix_time() {
 Engine::Engine(const Model::Impl& model, Settings chosen)
     : model(model),
       settings(std::move(chosen)),
+      input_limit(std::min(model.spec().context,
+                           model.spec().reader().causal ? Json::kIntMax : settings.encoder_tokens)),
       started(unix_time()),
       chat(try_chat_format(model)),
       scheduler(model.transformer, {.batch = static_cast<size_t>(settings.batch),

@@ -13,7 +13,8 @@ namespace clearhead::serve {
 struct Settings {
   std::string name;  ///< What requests call the model.
   int batch = 32;
-  int requests = 128;  ///< Running or waiting.
+  int requests = 128;         ///< Running or waiting.
+  int encoder_tokens = 2048;  ///< An encoder reads a text in one pass, which others must wait out.
   int cache_mb = 2048;
   int request_mb = 64;  ///< For one request's tokens and results.
 };

@@ -18,6 +18,7 @@ struct Engine {
 
   const Model::Impl& model;
   const Settings settings;
+  const int input_limit;  ///< In tokens.
   const int64_t started;
   const Deferred<ChatFormat> chat;
   Scheduler scheduler;
@@ -38,7 +39,7 @@ class Call {
   [[nodiscard]] virtual std::vector<Task*> tasks() = 0;
   [[nodiscard]] virtual bool is_stream() const { return false; }
   /// Only a stream writes anything here.
-  virtual void take(Report /*report*/, const Output& /*output*/) {}
+  virtual void take(Report&& /*report*/, const Output& /*output*/) {}
   /// Once every task has ended.
   virtual void finish(const Output& output) = 0;
 };

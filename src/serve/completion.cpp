@@ -71,7 +71,7 @@ class Completion final : public Call {
 
   [[nodiscard]] bool is_stream() const override { return request_.stream; }
 
-  void take(Report report, const Output& output) override {
+  void take(Report&& report, const Output& output) override {
     Choice& choice = choices_[report.task];
     Report& unsent = choice.unsent;
     const bool begins = !std::exchange(choice.begun, true);

@@ -56,7 +56,8 @@ class Choosing {
     options.stop = read_stops(body["stop"]);
     options.repetition_penalty = number_within(body["repetition_penalty"], 1e-3, 1e3);
     options.ignore_eos = body["ignore_eos"].bool_or(false);
-    options.min_tokens = whole_within(body["min_tokens"], 0);
+    options.min_tokens =
+        whole_within(body["min_tokens"], 0, options.max_tokens.value_or(Json::kIntMax));
     body["logit_bias"].for_each_member([&](const std::string& key, const Json& bias) {
       const long long id = parse_integer(key).value_or(-1);
       if (id < 0 || id >= model.spec().vocab)
@@ -68,7 +69,7 @@ class Choosing {
   /// Adds what is not among the library's options, and fits `settings` to the room that is left.
   [[nodiscard]] GenerationSettings complete(GenerationSettings settings, int prompt_tokens) const {
     const int context = model_.spec().context;
-    if (options.max_tokens.value_or(0) > context - prompt_tokens) {
+    if (options.max_tokens.value_or(1) > context - prompt_tokens) {
       throw Fault(400,
                   fmt::format("{} is {} and the prompt has {} tokens, but this model's maximum "
                               "context length is {}",
@@ -123,11 +124,14 @@ void add_lead(CompletionRequest& request, CompletionRequest::Lead lead, const st
 }
 
 /// Ids get no first token put before them: a client that scores a text counts on their places.
-Prompt read_prompt(const Model::Impl& model, const NamedInput& named) {
+Prompt read_prompt(const Model::Impl& model, const NamedInput& named, int limit) {
   Prompt prompt;
   const std::vector<int>* ids = named.input.ids();
-  if (ids == nullptr) blame(named.param, [&] { prompt = model.prepare(named.input, {}); });
-  require_length(named.param, (ids != nullptr ? *ids : prompt.ids).size(), model.spec().context);
+  if (ids == nullptr) {
+    require_bytes(named.param, named.input.text()->size(), limit);
+    blame(named.param, [&] { prompt = model.prepare(named.input, {}); });
+  }
+  require_length(named.param, (ids != nullptr ? *ids : prompt.ids).size(), limit);
   if (ids != nullptr) {
     prompt.ids = *ids;
     prompt.tokens = model.require_tokenizer().spell(*ids, prompt.text);
@@ -184,7 +188,7 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
                 "n", "request_too_large");
   }
   for (const NamedInput& named : inputs) {
-    Prompt prompt = read_prompt(model, named);
+    Prompt prompt = read_prompt(model, named, engine.input_limit);
     const int read = model.spec().encoder ? 1 : prompt.size();
     const GenerationSettings settings = resolve_settings(
         model.generation_config, choosing.options, model.spec().vocab, read, kDefaultTextTokens);
@@ -220,6 +224,9 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
   std::vector<std::string> messages;
   for (const Json& message : items_up_to(body["messages"], "messages", kMaxMessages))
     messages.push_back(read_message(message));
+  size_t bytes = body["chat_template_kwargs"].dump().size();
+  for (const std::string& message : messages) bytes += message.size();
+  require_bytes("messages", bytes, engine.input_limit);
   if (messages.empty()) body["messages"].reject("a list of one message or more is expected");
   std::string variables;
   blame("chat_template_kwargs", [&] {
@@ -231,7 +238,7 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
     prompt.ids = format->encode(messages, variables);
     model.transformer.check_ids(prompt.ids);
   });
-  require_length("messages", prompt.ids.size(), model.spec().context);
+  require_length("messages", prompt.ids.size(), engine.input_limit);
   GenerationSettings settings =
       choosing.complete(format->settings(choosing.options, prompt.size()), prompt.size());
   add_lead(request, {std::move(prompt), std::move(settings)}, "messages", allowance);

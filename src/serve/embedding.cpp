@@ -20,7 +20,8 @@ class Embedding final : public TextCall {
         as_base64_(body["encoding_format"].string_or("float") == "base64") {
     require_neutral(body["encoding_format"], {R"("float")", R"("base64")"});
     const EmbedOptions options{.prompt_name = body["prompt_name"].string_or(""), .truncate = true};
-    blame("prompt_name", [&] { (void)EmbedderTexts(model(), {}, options); });
+    blame("prompt_name",
+          [&] { limit_ = EmbedderTexts(model(), {}, options, engine.input_limit).limit; });
     const std::vector<NamedInput> inputs = read_inputs(body, "input", model().spec().vocab);
     allowance.spend(static_cast<double>(sizeof(float) * inputs.size() * width_), "input");
     vectors_.resize(inputs.size() * width_);
@@ -53,9 +54,11 @@ class Embedding final : public TextCall {
 
  private:
   void add_input(const NamedInput& named, const EmbedOptions& options, float* result) {
-    const EmbedderTexts texts(model(), std::vector<Input>(1, named.input), options);
+    const std::string* text = named.input.text();
+    const Input input = text != nullptr ? readable(named.param, *text, limit_) : named.input;
+    const EmbedderTexts texts(model(), std::vector<Input>(1, input), options, limit_);
     const Prompt& prompt = texts.prompts[0];
-    require_fit(named.param, prompt.size() + prompt.dropped, texts.limit);
+    require_fit(named.param, prompt.size() + prompt.dropped, limit_);
     add(named.param, {prompt.ids},
         [this, result, lead = texts.lead_tokens](Context& context, Tensor vectors) {
           std::vector<float> pooled(embedder_.pooled_width(vectors.cols));
@@ -72,6 +75,7 @@ class Embedding final : public TextCall {
   const int width_;
   const int dimensions_;
   const bool as_base64_;
+  int limit_ = 0;
   std::vector<float> vectors_;
 };
 

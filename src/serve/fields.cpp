@@ -71,6 +71,14 @@ void require_length(const std::string& param, size_t tokens, int limit, std::str
               param, "context_length_exceeded");
 }
 
+void require_bytes(const std::string& param, size_t bytes, int limit, std::string_view advice) {
+  if (bytes <= most_bytes(limit)) return;
+  throw Fault(400,
+              fmt::format("{} has {} bytes, but this model's maximum context length is {} tokens{}",
+                          param, bytes, limit, advice),
+              param, "context_length_exceeded");
+}
+
 void refuse_route(const std::string& model, std::string_view why) {
   throw Fault(400, fmt::format("{} {}", model, why), "model", "unsupported_route");
 }

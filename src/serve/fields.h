@@ -36,6 +36,11 @@ std::vector<NamedInput> read_inputs(const Json& body, const std::string& name, i
 void require_length(const std::string& param, size_t tokens, int limit,
                     std::string_view advice = "");
 
+/// No real text has more bytes than this, if it is to fit `limit` tokens.
+inline size_t most_bytes(int limit) { return size_t{64} * limit; }
+/// Refuses one that has, which spares the time and memory to tokenize it.
+void require_bytes(const std::string& param, size_t bytes, int limit, std::string_view advice = "");
+
 /// For a route that the served model cannot answer.
 [[noreturn]] void refuse_route(const std::string& model, std::string_view why);
 

@@ -1,5 +1,7 @@
 #include "serve/inspection.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/error.h"
@@ -11,6 +13,7 @@ namespace {
 
 constexpr size_t kMaxEntries = 1024;
 constexpr size_t kMaxName = 200;
+constexpr size_t kMaxEditedPoints = 256;  // Each makes a pass longer for everyone.
 
 Hook read_hook(const Json& entry) {
   const Json name = entry.is_object() ? entry["hook"] : entry;
@@ -57,26 +60,51 @@ Edit read_edit(const Json& entry) {
   return edit;
 }
 
-double bytes_of_probes(const Spec& spec, const Hook& hook) {
-  const size_t each = 512 + 16 * (hook.where.heads.size() + hook.where.positions.size());
-  return static_cast<double>(each * match_hook_points(spec, hook.name).size());
+double bytes_of_probe(const Hook& hook) {
+  return static_cast<double>(512 + 16 * (hook.where.heads.size() + hook.where.positions.size()));
+}
+
+/// A result has no labels, so its axes must be just as they were asked for.
+Region exact_region(const Spec& spec, HookPoint point, const Where& where, Extent extent) {
+  Region region(spec, point, where, extent);
+  if (region.where().heads.size() < where.heads.size() ||
+      region.where().positions.size() < where.positions.size())
+    fail(ErrorKind::invalid_argument, "a head or a position of {} is given twice", point.name());
+  return region;
 }
 
 }  // namespace
 
 InspectionRequest::InspectionRequest(const Spec& spec, const Json& body, Allowance& allowance) {
   const Json kept = body["keep"];
+  size_t index = 0;
   for (const Json& entry :
        kept.is_string() ? std::vector{kept} : items_up_to(kept, "keep", kMaxEntries)) {
-    blame(fmt::format("keep[{}]", keep.size()), [&] {
+    blame(fmt::format("keep[{}]", index++), [&] {
       if (entry.is_object()) refuse_unknown(entry, "hook heads positions");
-      probe_bytes += bytes_of_probes(spec, keep.emplace_back(read_hook(entry)));
+      const Hook hook = read_hook(entry);
+      for (const HookPoint point : match_hook_points(spec, hook.name)) {
+        if (std::ranges::count(keep, point, &Kept::point) > 0)
+          fail(ErrorKind::invalid_argument, "{} is kept already, by an earlier entry",
+               point.name());
+        allowance.spend(bytes_of_probe(hook), "keep");
+        probe_bytes += bytes_of_probe(hook);
+        keep.push_back({point, hook.where});
+      }
     });
   }
-  for (const Json& entry : items_up_to(body["edits"], "edits", kMaxEntries)) {
-    blame(fmt::format("edits[{}]", edits.size()),
-          [&] { probe_bytes += bytes_of_probes(spec, edits.emplace_back(read_edit(entry)).hook); });
-    allowance.spend(static_cast<double>(sizeof(float) * edits.back().value.size()), "edits");
+  size_t edited = 0;
+  for (const Json& entry : items_up_to(body["edits"], "edits", kMaxEditedPoints)) {
+    blame(fmt::format("edits[{}]", edits.size()), [&] {
+      const Edit& edit = edits.emplace_back(read_edit(entry));
+      const size_t points = match_hook_points(spec, edit.hook.name).size();
+      edited += points;
+      if (edited > kMaxEditedPoints)
+        fail(ErrorKind::too_large, "the edits so far touch {} hook points, but the limit is {}",
+             edited, kMaxEditedPoints);
+      probe_bytes += bytes_of_probe(edit.hook) * static_cast<double>(points);
+      allowance.spend(static_cast<double>(sizeof(float) * edit.value.size()), "edits");
+    });
   }
 }
 
@@ -87,9 +115,15 @@ Inspection::Inspection(const Spec& spec, const InspectionRequest& request, Exten
     blame(fmt::format("edits[{}]", i),
           [&] { probes_.add_edits(spec, {request.edits[i]}, extent); });
   blame("keep", [&] {
-    const std::vector<Region> regions = resolve_regions(spec, request.keep, extent);
+    std::vector<Region> regions;
+    regions.reserve(request.keep.size());
+    for (const auto& [point, where] : request.keep)
+      regions.push_back(exact_region(spec, point, where, extent));
     // Twice, as each is trimmed into a copy.
-    allowance.spend(2 * sizeof(float) * count_floats(regions), "keep");
+    allowance.spend(2 * sizeof(float) * count_floats(regions), "keep",
+                    extent.most.tokens > extent.prompt.tokens
+                        ? "keep fewer heads or positions, or lower max_tokens"
+                        : "keep fewer heads or positions");
     for (const Region& region : regions) probes_.add(captures_.emplace_back(region));
   });
 }

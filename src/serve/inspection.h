@@ -12,9 +12,14 @@
 namespace clearhead::serve {
 
 struct InspectionRequest {
+  struct Kept {
+    HookPoint point;
+    Where where;
+  };
+
   InspectionRequest(const Spec& spec, const Json& body, Allowance& allowance);
 
-  std::vector<Hook> keep;
+  std::vector<Kept> keep;
   Edits edits;
   double probe_bytes = 0;  ///< For each sequence, beside what is kept.
 };

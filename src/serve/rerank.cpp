@@ -18,10 +18,12 @@ class Rerank final : public TextCall {
         top_(body["top_n"].int_or(kMaxSequences, 1)),
         with_documents_(body["return_documents"].bool_or(true)) {
     const TextPipeline& pipeline = model().require_tokenizer().pipeline();
-    const int limit = model().classifier_limit.value_or(model().spec().context);
+    const int limit =
+        std::min(model().classifier_limit.value_or(Json::kIntMax), engine.input_limit);
     Encoding query;
-    blame("query", [&] { query = pipeline.encode(body["query"].as_string()); });
-    require_length("query", query.size(), limit);
+    blame("query",
+          [&] { query = pipeline.encode(readable("query", body["query"].as_string(), limit)); });
+    require_fit("query", query.size(), limit);
 
     const std::vector<Json> documents = items_up_to(body["documents"], "documents", kMaxSequences);
     if (documents.empty()) body["documents"].reject("a list of one text or more is expected");
@@ -33,7 +35,7 @@ class Rerank final : public TextCall {
       allowance.spend(static_cast<double>(text.size()), param);
       documents_.push_back(text);
       blame(param, [&] {
-        const Encoding document = pipeline.encode(text);
+        const Encoding document = pipeline.encode(readable(param, text, limit));
         require_fit(param, query.size() + document.size() + pipeline.frame_size(true), limit);
         ClassifierCase pair = prepare_pair(model(), query, document, {Fit::Keep::start, limit});
         add(param, {std::move(pair.ids), std::move(pair.types)},

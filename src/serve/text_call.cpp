@@ -1,18 +1,19 @@
 #include "serve/text_call.h"
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "serve/fault.h"
 #include "serve/fields.h"
 
 namespace clearhead::serve {
 namespace {
 
+constexpr std::string_view kAdvice = R"(; "truncate": true cuts it)";
+
 /// An encoder-decoder reads these texts with its encoder alone.
-void refuse_decoder_hooks(const Spec& spec, const Hook& hook, const std::string& param) {
-  for (const HookPoint point : match_hook_points(spec, hook.name)) {
-    if (point.side != spec.reader().side)
-      throw Fault(400, fmt::format("{}: this route never reaches {}", param, point.name()), param);
-  }
+void require_reached(const Spec& spec, HookPoint point, const std::string& param) {
+  if (point.side != spec.reader().side)
+    throw Fault(400, fmt::format("{}: this route never reaches {}", param, point.name()), param);
 }
 
 Lengths lengths_of(const std::vector<int>& ids) {
@@ -33,13 +34,23 @@ TextCall::TextCall(Engine& engine, const Json& body, Allowance& allowance)
       allowance_(allowance),
       wanted_(engine.model.spec(), body, allowance),
       truncate_(body["truncate"].bool_or(false)) {
-  for (const Hook& hook : wanted_.keep) refuse_decoder_hooks(model().spec(), hook, "keep");
-  for (const Edit& edit : wanted_.edits) refuse_decoder_hooks(model().spec(), edit.hook, "edits");
+  const Spec& spec = model().spec();
+  for (const auto& kept : wanted_.keep) require_reached(spec, kept.point, "keep");
+  for (const Edit& edit : wanted_.edits) {
+    for (const HookPoint point : match_hook_points(spec, edit.hook.name))
+      require_reached(spec, point, "edits");
+  }
+}
+
+std::string TextCall::readable(const std::string& param, const std::string& text, int limit) const {
+  if (!truncate_) require_bytes(param, text.size(), limit, kAdvice);
+  std::string start = text.substr(0, most_bytes(limit));
+  start.resize(start.size() - unfinished_utf8_suffix(start));
+  return start;
 }
 
 void TextCall::require_fit(const std::string& param, size_t tokens, int limit) const {
-  if (!truncate_ || tokens == 0)
-    require_length(param, tokens, limit, R"(; "truncate": true cuts it)");
+  if (!truncate_ || tokens == 0) require_length(param, tokens, limit, kAdvice);
 }
 
 void TextCall::add(const std::string& param, Tokens tokens, ReadingTask::Finish finish) {

@@ -129,9 +129,10 @@ void RunFolder::begin(const RunState& state, const ModelFiles& files) {
 }
 
 void RunFolder::write_state(const RunState& state, const Parameters* parameters) const {
-  const auto sets = std::span(kSavedSets).first(parameters != nullptr ? kSavedSets.size() : 0);
   SafetensorsWriter::Shapes shapes;
-  for (const auto& [set, prefix] : sets) parameters->list(set, prefix, shapes);
+  if (parameters != nullptr) {
+    for (const auto& [set, prefix] : kSavedSets) parameters->list(set, prefix, shapes);
+  }
   SafetensorsWriter file(state_path(), shapes,
                          {{"format", kStateFormat},
                           {"format_version", kStateVersion},
@@ -141,7 +142,9 @@ void RunFolder::write_state(const RunState& state, const Parameters* parameters)
                           {"evaluation", evaluation_json(state.evaluation)},
                           {"losses", fmt::format("{}", state.losses)},
                           {"log_bytes", std::to_string(state.log_bytes)}});
-  for (const auto& [set, prefix] : sets) parameters->write(set, prefix, file);
+  if (parameters != nullptr) {
+    for (const auto& [set, prefix] : kSavedSets) parameters->write(set, prefix, file);
+  }
   file.commit();
 }
 

@@ -40,7 +40,7 @@ void describe_model(Answer& out, const Model& model) {
 
 }  // namespace
 
-Desk::Desk(std::optional<Model> model, std::optional<Input> text, ViewOptions options)
+Desk::Desk(std::optional<Model> model, const std::optional<Input>& text, ViewOptions options)
     : model_(std::move(model)), options_(std::move(options)), is_example_(!text) {
   if (options_.word.empty() != options_.sentences.empty())
     fail(ErrorKind::invalid_argument, "the corkboard needs both a word and its sentences");

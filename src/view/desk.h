@@ -12,7 +12,7 @@ namespace clearhead::viewer {
 /// Answers the page's questions, and keeps the latest runs for those that follow.
 class Desk {
  public:
-  Desk(std::optional<Model> model, std::optional<Input> text, ViewOptions options);
+  Desk(std::optional<Model> model, const std::optional<Input>& text, ViewOptions options);
 
   [[nodiscard]] const Model* model() const { return model_ ? &*model_ : nullptr; }
   [[nodiscard]] const ViewOptions& options() const { return options_; }

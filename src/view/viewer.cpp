@@ -118,8 +118,8 @@ std::string introduction(Desk& desk) {
 
 }  // namespace
 
-Viewer::Viewer(std::optional<Model> model, std::optional<Input> text, ViewOptions options)
-    : desk_(std::make_unique<Desk>(std::move(model), std::move(text), std::move(options))) {}
+Viewer::Viewer(std::optional<Model> model, const std::optional<Input>& text, ViewOptions options)
+    : desk_(std::make_unique<Desk>(std::move(model), text, std::move(options))) {}
 
 Viewer::~Viewer() = default;
 

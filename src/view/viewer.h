@@ -14,7 +14,7 @@ namespace clearhead::viewer {
 class Viewer {
  public:
   /// With no text it opens on an example. With no model it has only the views that need none.
-  Viewer(std::optional<Model> model, std::optional<Input> text, ViewOptions options);
+  Viewer(std::optional<Model> model, const std::optional<Input>& text, ViewOptions options);
   ~Viewer();
 
   /// A page that sends its questions to where it came from.

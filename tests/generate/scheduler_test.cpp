@@ -69,6 +69,14 @@ TEST_F(Scheduling, ShortPromptsNeverStarveALongOne) {
   expect_as_alone(lengthy);
 }
 
+TEST_F(Scheduling, APromptWaitsToCopyOnlyFromOneThatIsNotFarLonger) {
+  RunningBatch batch(model_, 1 << 30);
+  const std::vector<int> ids = random_ids(600, 0);
+  batch.add(writer(ids, 1).task);
+  EXPECT_TRUE(batch.should_wait(writer({ids.begin(), ids.begin() + 400}, 1).task));
+  EXPECT_FALSE(batch.should_wait(writer({ids.begin(), ids.begin() + 30}, 1).task));
+}
+
 TEST_F(Scheduling, TheStoreForgetsWhatWasUsedLongestAgo) {
   PrefixStore store;
   const auto keep = [&](const std::vector<int>& tokens) {

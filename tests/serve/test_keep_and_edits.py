@@ -84,3 +84,10 @@ def test_embeddings_and_reranking_keep_and_edit_too(serve):
     assert edited["tokens"] == ["[CLS]", "the", "dog", "[SEP]", "the", "man", "[SEP]"]
     assert np.array(edited["kept"][PATTERN]).sum((1, 2)) == pytest.approx([0, 7, 7])
     assert edited["relevance_score"] != rerank()["relevance_score"]
+
+
+def test_a_long_prompt_with_an_edited_pattern_is_cut_where_the_library_cuts_it(llama):
+    edits = [{"op": "replace", "hook": PATTERN, "heads": [0], "value": 1}]
+    keep = [{"hook": PATTERN, "heads": [0], "positions": [0, 511, 512]}]
+    (choice,) = llama.complete([7] * 600, max_tokens=0, edits=edits, keep=keep)["choices"]
+    assert np.sum(choice["kept"][PATTERN], -1).tolist() == [[512, 512, 600]]

@@ -121,7 +121,8 @@ def test_idle_and_slow_clients_are_dropped(serve):
 def test_too_many_connections_are_turned_away(serve):
     server = serve("llama", "--max-requests", 1)
     held = [server.connect() for _ in range(129)]
-    assert read_all(server.connect()).startswith("HTTP/1.1 429")
+    for _ in range(10):
+        assert server.refusal("completions", b" " * 3_000_000)[0] == 429
     for client in held:
         client.close()
 

@@ -21,7 +21,7 @@ def edit(**fields):
 
 
 def cases(route, *rows):
-    return [pytest.param(route, *row, id=f"{route}-{row[1]}") for row in rows]
+    return [pytest.param(route, *row, id=f"{route}-{row[1][:30]}") for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,12 @@ def cases(route, *rows):
         ({"prompt": [1.5]}, "prompt[0]", 400),
         ({"prompt": [1] * 701}, "prompt", 400),
         ({"prompt": "x " * 800}, "prompt", 400),
+        ({"prompt": [1] * 700}, "max_tokens", 400),
+        ({"min_tokens": 9, "max_tokens": 3}, "min_tokens", 400),
+        ({"keep": [Z, "*.hook_z"]}, "keep[1]", 400),
+        ({"keep": [{"hook": Z, "heads": [1, 0, 1]}]}, "keep", 400),
+        ({"edits": edit(hook="*.hook_z")["edits"] * 129}, "edits[128]", 413),
+        ({"x" * 3000: 1}, "x" * 200, 400),
         ({"prompt": ["a"] * 2049}, "prompt", 413),
         ({"prompt": ["a"] * 17, "n": 128}, "n", 413),
         ({"prompt": ["a"] * 2000, "max_tokens": 600}, "max_tokens", 413),
@@ -157,6 +163,24 @@ def test_a_route_that_the_model_cannot_answer(llama, serve):
         assert server.refusal("rerank", body)[:2] == (400, param)
     assert llama.request("GET", "/v1/completions").headers["Allow"] == "POST"
     assert llama.request("GET", "/v1/files").status == 404
+
+
+def test_a_text_that_is_far_too_long_is_not_even_tokenized(llama, serve):
+    text = "é" * 30_000
+    for route, body in [
+        ("completions", {"prompt": text}),
+        ("chat/completions", {"messages": [{"role": "user", "content": text}]}),
+        ("embeddings", {"input": text}),
+    ]:
+        assert "bytes, but" in llama.refusal(route, body)[2]
+    assert llama.post("embeddings", input="a" + text, truncate=True)["usage"]["total_tokens"] == 700
+
+    server = serve("bart", "--encoder-tokens", 20)
+    assert server.client.models.retrieve("m").max_model_len == 20
+    assert server.refusal("completions", {"prompt": [5] * 21})[:2] == (400, "prompt")
+    assert (
+        server.post("embeddings", input="the " * 50, truncate=True)["usage"]["total_tokens"] == 20
+    )
 
 
 def test_the_body_is_limited_in_chunks_too(serve):

@@ -62,6 +62,8 @@ struct Serve {
     flags.group("Limits");
     limit("--batch", settings.batch, "Sequences that run at once");
     limit("--max-requests", settings.requests, "Requests running or waiting");
+    limit("--encoder-tokens", settings.encoder_tokens,
+          "In a text for an encoder, which reads it whole");
     limit("--cache-mb", settings.cache_mb, "Keys and values, in use or kept for reuse");
     limit("--request-mb", settings.request_mb, "One request's tokens, results and kept values");
     limit("--body-mb", body_mb, "A request's body");
@@ -74,6 +76,7 @@ struct Serve {
     check_port(port);
     require_at_least("--batch", settings.batch, 1);
     require_at_least("--max-requests", settings.requests, 1);
+    require_at_least("--encoder-tokens", settings.encoder_tokens, 8);
     require_at_least("--cache-mb", settings.cache_mb, 1);
     require_at_least("--request-mb", settings.request_mb, 1);
     require_at_least("--body-mb", body_mb, 1);
