@@ -1,6 +1,7 @@
 #include "generate/sampler.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -11,6 +12,13 @@ namespace {
 auto better_by(std::span<const float> scores) {
   return
       [scores](int a, int b) { return scores[a] > scores[b] || (scores[a] == scores[b] && a < b); };
+}
+
+/// Taylor's series. Across one bin it is within 3e-14 of std::exp, in a fraction of the time.
+double exp_near_zero(double x) {
+  const double square = x * x;  // In pairs, the terms need not wait for each other.
+  return (1 + x) + square * (1.0 / 2 + x * (1.0 / 6)) +
+         square * square * (1.0 / 24 + x * (1.0 / 120));
 }
 
 }  // namespace
@@ -35,16 +43,25 @@ void find_best(std::span<const float> scores, int count, std::vector<int>& ids) 
 
 // Weights are relative to the best token's, so min-p is a plain threshold on them.
 double Sampler::fill_bins(std::span<const float> scores) {
+  static const std::array<double, kBins> kTops = [] {
+    std::array<double, kBins> tops{};
+    for (int bin = 0; bin < kBins; ++bin)
+      tops[bin] = std::exp(-static_cast<double>(bin) / kBinsPerNat);
+    return tops;
+  }();
   weights_.assign(kBins, 0);
   bins_.assign(ids_.size(), kBins);
   double total = 0;
   for (size_t i = 0; i < ids_.size(); ++i) {
     const double below = depth(scores[ids_[i]]);
-    const double weight = std::exp(-below);
+    if (!(below < double{kBins} / kBinsPerNat)) continue;  // Less than a draw can tell from 0.
+    const auto bin = static_cast<int>(below * kBinsPerNat);
+    const double weight =
+        kTops[bin] * exp_near_zero(static_cast<double>(bin) / kBinsPerNat - below);
     total += weight;
-    if (weight < settings_.min_p || weight == 0) continue;
-    bins_[i] = static_cast<uint16_t>(std::min(below * kBinsPerNat, kBins - 1.0));
-    weights_[bins_[i]] += weight;
+    if (weight < settings_.min_p) continue;
+    bins_[i] = static_cast<uint16_t>(bin);
+    weights_[bin] += weight;
   }
   return total;
 }

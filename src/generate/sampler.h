@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <random>
 #include <span>
@@ -23,7 +24,7 @@ class Sampler {
  private:
   /// Sorting a whole vocabulary takes longer than the model does. So tokens are put in bins by
   /// their scores, and only a bin that is looked into is sorted.
-  static constexpr int kBins = 2048;
+  static constexpr int kBins = 2560;
   static constexpr int kBinsPerNat = 64;
 
   struct Ranked {
@@ -32,7 +33,7 @@ class Sampler {
   };
 
   /// How far below the best token's a score's log-weight lies.
-  [[nodiscard]] double depth(float score) const { return (best_ - score) / settings_.temperature; }
+  [[nodiscard]] double depth(float score) const { return (best_ - score) * sharpness_; }
   /// Bins the candidates that pass min-p, and returns the weight of all.
   double fill_bins(std::span<const float> scores);
   /// The first token at which the weights add up to `enough`, or else the last.
@@ -40,6 +41,7 @@ class Sampler {
 
   SamplingSettings settings_;
   std::mt19937_64 random_;  // The standard fixes its output, so a seed means the same everywhere.
+  double sharpness_ = 1 / std::max(settings_.temperature, 1e-300);
   double best_ = 0;
   std::vector<int> ids_;         // The candidates,
   std::vector<uint16_t> bins_;   // and the bin of each.
