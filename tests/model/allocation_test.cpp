@@ -1,11 +1,11 @@
-#include <atomic>
 #include <cstdlib>
 
 #include "support/support.h"
 
 namespace {
-std::atomic<long> allocations = 0;
-}
+// The caller takes its share of every task. A helper may start late, and that allocates.
+thread_local long allocations = 0;
+}  // namespace
 
 // AddressSanitizer has its own operator new, and reports each call instead.
 #if defined(__has_feature)
