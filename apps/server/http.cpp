@@ -42,10 +42,8 @@ class Connection {
       const Request& request = accepted->request;
       const ResponseWriter::Manner manner{accepted->keep_alive, accepted->takes_chunks,
                                           request.method != "HEAD"};
-      if (!answer(
-              request, [&] { return respond(request); }, manner) ||
-          !manner.keep_alive || stop_)
-        break;
+      const auto response = [&] { return respond(request); };
+      if (!answer(request, response, manner) || !manner.keep_alive || stop_) break;
     }
     current_client = nullptr;
   }

@@ -48,7 +48,7 @@ CsvReader::CsvReader(TextReader text) : text_(std::move(text)) {
     ++lines_taken_;
     return;
   }
-  if (ascii_lower(path()).ends_with(".tsv")) delimiter_ = '\t';
+  if (has_extension(path(), {".tsv"})) delimiter_ = '\t';
   size_t best = 0;
   for (const char candidate : {'\t', ';', ',', '|'}) {
     const size_t rows = agreeing_rows(sampled_, candidate);

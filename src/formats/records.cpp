@@ -164,11 +164,6 @@ class TableRecords final : public RecordReader {
   Names cells_;
 };
 
-bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::any_of(
-      extensions, [&](std::string_view ending) { return ascii_lower(path).ends_with(ending); });
-}
-
 }  // namespace
 
 std::unique_ptr<RecordReader> open_records(const std::string& path, const TextOptions& options,

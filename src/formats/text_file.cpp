@@ -154,6 +154,12 @@ std::string_view TextReader::peek() {
   return std::string_view(text_).substr(taken_);
 }
 
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
+  const std::string name = ascii_lower(path);
+  return std::ranges::any_of(extensions,
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
 std::string read_text(const std::string& path, const TextOptions& options) {
   return TextReader(path, options).read_rest();
 }

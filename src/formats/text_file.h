@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/file.h"
 #include "clearhead/options.hpp"
@@ -46,6 +48,9 @@ class TextReader {
   bool at_start_ = true;
   bool after_return_ = false;
 };
+
+/// In any letter case.
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions);
 
 std::string read_text(const std::string& path, const TextOptions& options);
 

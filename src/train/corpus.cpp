@@ -36,8 +36,7 @@ void write_out(File& file, std::vector<Item>& items) {
 }
 
 bool is_table(const std::string& path) {
-  const std::string name = ascii_lower(path);
-  return name.ends_with(".csv") || name.ends_with(".jsonl") || name.ends_with(".ndjson");
+  return has_extension(path, {".csv", ".jsonl", ".ndjson"});
 }
 
 bool names_source_and_target(std::string_view line) {
@@ -62,7 +61,7 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
   } else if (settings.target_column) {
     fail(ErrorKind::invalid_argument,
          "a target column is for an encoder-decoder, such as the marian family");
-  } else if ((is_table(path) || ascii_lower(path).ends_with(".tsv")) && !settings.column) {
+  } else if ((is_table(path) || has_extension(path, {".tsv"})) && !settings.column) {
     fail(ErrorKind::invalid_argument,
          "{} is a table; name its texts with --column, or pipe it to --file - to learn it as it is",
          path);
