@@ -17,3 +17,13 @@ if(CLEARHEAD_SANITIZE)
                       -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${CLEARHEAD_SANITIZE})
 endif()
+
+# Both only save time, so they are used if they are there.
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+find_program(MOLD mold)
+if(MOLD AND CMAKE_BUILD_TYPE STREQUAL "Dev")
+  add_link_options(-fuse-ld=mold)
+endif()

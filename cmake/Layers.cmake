@@ -8,15 +8,17 @@ function(clearhead_expose target name folder)
 endfunction()
 
 # clearhead_layer(<folder> [SOURCES ...] [USES <layer>...] [LIBRARIES ...])
-# Without SOURCES, the layer is every .cpp file in its folder.
-function(clearhead_layer name)
+# Without SOURCES, the layer is every .cpp file in its folder. It is named after the last part
+# of that path: src/core/model/block.h is included as "model/block.h".
+function(clearhead_layer folder)
+  cmake_path(GET folder FILENAME name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES;LIBRARIES" ${ARGN})
   if(NOT ARG_SOURCES)
-    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS ${name}/*.cpp)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS ${folder}/*.cpp)
   endif()
   list(TRANSFORM ARG_USES PREPEND clearhead_)
   add_library(clearhead_${name} OBJECT ${ARG_SOURCES})
-  clearhead_expose(clearhead_${name} ${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  clearhead_expose(clearhead_${name} ${name} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   target_link_libraries(clearhead_${name} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
   target_sources(clearhead PRIVATE $<TARGET_OBJECTS:clearhead_${name}>)
   if(CLEARHEAD_FUZZ AND NOT name STREQUAL cpu)
@@ -24,15 +26,22 @@ function(clearhead_layer name)
   endif()
 endfunction()
 
+# Lowers the optimisation of targets whose code is not where the time goes.
+function(clearhead_optimize flag)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${flag}>)
+  endforeach()
+endfunction()
+
 # Compiles the kernels once more, in namespace cpu::<level>, over the vector type in <header>.
 function(clearhead_kernels level header)
-  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../src/cpu/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../src/core/cpu/*.cpp)
   list(FILTER sources EXCLUDE REGEX "levels.cpp$")
   add_library(clearhead_${level} OBJECT ${sources})
   target_compile_definitions(clearhead_${level} PRIVATE CLEARHEAD_LEVEL=${level}
                                                         CLEARHEAD_LEVEL_HEADER="${header}")
   # No vector is ever passed between levels, so their calling conventions may differ.
-  target_compile_options(clearhead_${level} PRIVATE -Wno-psabi)
+  target_compile_options(clearhead_${level} PRIVATE -Wno-psabi $<$<CONFIG:Dev>:-O2>)
   if(CLEARHEAD_SANITIZE MATCHES undefined)
     # On unrolled tiles these take minutes to compile, and ASan checks each address anyway.
     target_compile_options(clearhead_${level} PRIVATE

@@ -46,7 +46,7 @@ need_build_packages() {
 
 need_test_packages() {
   need_build_packages
-  need "libgtest-dev libgmock-dev librapidcheck-dev" "googletest rapidcheck"
+  need "libgtest-dev libgmock-dev librapidcheck-dev ccache mold" "googletest rapidcheck ccache"
 }
 
 configure() {

@@ -5,24 +5,36 @@ target_include_directories(clearhead PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_link_libraries(clearhead PRIVATE fmt::fmt Threads::Threads Iconv::Iconv CURL::libcurl
                       OpenSSL::Crypto PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
 
-clearhead_layer(base LIBRARIES fmt::fmt Threads::Threads)
+# The layers, lowest first. Each may include only the headers of those that it USES.
+clearhead_layer(core/base LIBRARIES fmt::fmt Threads::Threads)
 target_include_directories(clearhead_base PUBLIC ${PROJECT_SOURCE_DIR}/include)
-clearhead_layer(ops USES base)
-clearhead_layer(cpu SOURCES cpu/levels.cpp USES ops)
-clearhead_layer(formats USES base LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv
-                OpenSSL::Crypto)
-clearhead_layer(hub USES base LIBRARIES CURL::libcurl OpenSSL::Crypto)
-clearhead_layer(text USES formats
+clearhead_layer(core/ops USES base)
+clearhead_layer(core/cpu SOURCES core/cpu/levels.cpp USES ops)
+clearhead_layer(core/model USES ops)
+
+clearhead_layer(io/formats USES base
+                LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv OpenSSL::Crypto)
+clearhead_layer(io/hub USES formats LIBRARIES CURL::libcurl OpenSSL::Crypto)
+clearhead_layer(io/text USES formats
                 LIBRARIES PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
-clearhead_layer(model USES ops)
-clearhead_layer(families USES model formats hub)
-clearhead_layer(generate USES model text)
-clearhead_layer(inspect USES model text)
-clearhead_layer(embed USES families)
-clearhead_layer(train USES families generate)
-clearhead_layer(api USES cpu embed generate inspect train)
-clearhead_layer(view USES api)
-clearhead_layer(serve USES api)
+clearhead_layer(io/jinja USES text)
+clearhead_layer(io/families USES model hub)
+
+clearhead_layer(engine/generate USES model text)
+clearhead_layer(engine/inspect USES model text)
+clearhead_layer(engine/embed USES families)
+clearhead_layer(engine/train USES families generate)
+
+clearhead_layer(api USES cpu jinja embed generate inspect train)
+
+clearhead_layer(fronts/http USES base)
+target_include_directories(clearhead_http SYSTEM PRIVATE ${BOOST_BEAST_INCLUDE})
+clearhead_layer(fronts/view USES api http)
+clearhead_layer(fronts/serve USES api http)
+
+# The time goes to the kernels, the tokenizers and the sampler. The rest compiles far faster so.
+clearhead_optimize(-O1 clearhead_hub clearhead_jinja clearhead_families clearhead_api clearhead_http
+                   clearhead_view clearhead_serve)
 
 set(assets ${CMAKE_CURRENT_BINARY_DIR}/viewer_assets.cpp)
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)
@@ -33,15 +45,18 @@ add_custom_command(OUTPUT ${assets} COMMENT "Embedding the viewer"
                    DEPENDS ${viewer_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedViewer.cmake)
 target_sources(clearhead_view PRIVATE ${assets})
 
-set(levels portable)
-if(CLEARHEAD_SANITIZE STREQUAL thread)  # Every level shares its work out in the same way.
-  target_compile_definitions(clearhead_cpu PRIVATE CLEARHEAD_ONLY_PORTABLE)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND levels avx2 avx512 avx512_vnni avx512_bf16)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  list(APPEND levels neon)
+set(levels portable ${CLEARHEAD_LEVELS})
+if(CLEARHEAD_LEVELS STREQUAL "")
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    list(APPEND levels avx2 avx512 avx512_vnni avx512_bf16)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(APPEND levels neon)
+  endif()
 endif()
+list(REMOVE_DUPLICATES levels)
 foreach(level IN LISTS levels)
   clearhead_kernels(${level} cpu/simd/${level}.h)
+  string(TOUPPER ${level} name)
+  target_compile_definitions(clearhead_cpu PRIVATE CLEARHEAD_HAS_${name})
   target_sources(clearhead PRIVATE $<TARGET_OBJECTS:clearhead_${level}>)
 endforeach()

@@ -11,22 +11,23 @@ target_include_directories(clearhead_inside INTERFACE ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(clearhead_inside INTERFACE clearhead fmt::fmt)
 
 # AVX-512's tile shapes in ordinary instructions, so that every machine tests them.
-clearhead_kernels(wide ${CMAKE_CURRENT_SOURCE_DIR}/cpu/wide.h)
+clearhead_kernels(wide ${CMAKE_CURRENT_SOURCE_DIR}/core/cpu/wide.h)
 target_compile_options(clearhead_wide PRIVATE -O1)
 
-file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(clearhead_tests ${sources} $<TARGET_OBJECTS:clearhead_wide>)
 target_compile_options(clearhead_tests PRIVATE -O0)
 target_compile_definitions(clearhead_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(clearhead_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE})
 target_link_libraries(clearhead_tests PRIVATE clearhead_inside GTest::gtest ${RAPIDCHECK_LIBRARY})
+set_target_properties(clearhead_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
 add_test(NAME unit COMMAND clearhead_tests --gtest_filter=-Real*)
 
-add_executable(encode_lines text/encode_lines.cpp)
+add_executable(encode_lines io/text/encode_lines.cpp)
 target_link_libraries(encode_lines PRIVATE clearhead_text clearhead_hub clearhead_formats
                                            clearhead_base)
 
-add_executable(render_lines text/render_lines.cpp)
+add_executable(render_lines io/text/render_lines.cpp)
 target_link_libraries(render_lines PRIVATE clearhead_inside)
 
 if(CLEARHEAD_FUZZ)

@@ -1,4 +1,4 @@
-// The shapes of what the engine sends. src/view/ writes them.
+// The shapes of what the engine sends. src/fronts/view/ writes them.
 
 /** @typedef {{f32: string} | {roots: string, largest: number}} Packed */
 /** @typedef {string | number[]} Input Text, or token ids. */

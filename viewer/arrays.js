@@ -12,7 +12,7 @@ function fromBase64(text) {
 }
 
 /**
- * Reads either packing of src/view/answer.h.
+ * Reads either packing of src/fronts/view/answer.h.
  * @param {Packed | Float32Array} packed
  * @returns {Float32Array}
  */

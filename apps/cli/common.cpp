@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/utf8.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 #include "formats/text_file.h"
 
 namespace clearhead::cli {

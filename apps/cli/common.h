@@ -6,7 +6,7 @@
 
 #include "clearhead/clearhead.hpp"
 #include "cli/flags.h"
-#include "cli/progress.h"
+#include "cli/terminal/progress.h"
 #include "formats/json_writer.h"
 
 namespace clearhead::cli {

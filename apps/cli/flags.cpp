@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "clearhead/clearhead.hpp"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <new>
 
 #include "cli/commands.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 
 int main(int argc, char** argv) {
   using namespace clearhead::cli;

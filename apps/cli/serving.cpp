@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

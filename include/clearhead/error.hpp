@@ -15,7 +15,8 @@ enum class ErrorKind {
   network,           ///< The Hub cannot be reached, or refused the request.
 };
 
-/// What every failure in the library throws. `what()` is one sentence for the user.
+/// What every failure in the library throws. `what()` is one sentence for the user. It names an
+/// option in backticks, as `stride` or with a value as `truncate=true`.
 class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

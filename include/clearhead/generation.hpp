@@ -37,6 +37,9 @@ struct GenerateOptions {
   /// Go on past the context: whenever it is full, forget its older half. Not with `keep` or beams,
   /// nor in a chat.
   bool slide = false;
+  double presence_penalty = 0;   ///< Subtracted from the logit of each token generated so far,
+  double frequency_penalty = 0;  ///< and this once for each time that it was.
+  std::map<int, double> logit_bias = {};  ///< Added to the logits of these token ids.
 };
 
 enum class FinishReason {

@@ -4,7 +4,7 @@
 #include "api/reading.h"
 #include "base/error.h"
 #include "inspect/attention_survey.h"
-#include "inspect/words.h"
+#include "text/words.h"
 
 namespace clearhead {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "api/impl.h"
 #include "generate/settings.h"
-#include "text/chat_template.h"
+#include "jinja/chat_template.h"
 
 namespace clearhead {
 

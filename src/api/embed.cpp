@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "embed/token_vectors.h"
-#include "inspect/words.h"
+#include "text/words.h"
 
 namespace clearhead {
 namespace {

@@ -8,7 +8,7 @@ include(${root}/cmake/Layers.cmake)
 
 set(gtest /usr/src/googletest/googletest)
 add_compile_definitions(FMT_HEADER_ONLY)
-include_directories(${root}/src ${root}/include ${root}/tests)
+include_directories(${root}/src/core ${root}/include ${root}/tests)
 include_directories(SYSTEM ${gtest} ${gtest}/include)
 add_compile_options(-idirafter /usr/include)  # For fmt.
 
@@ -18,9 +18,11 @@ clearhead_kernels(portable cpu/simd/portable.h)
 target_compile_options(clearhead_neon PRIVATE -O3)
 target_compile_options(clearhead_portable PRIVATE -O1)
 
-file(GLOB sources ${root}/src/base/*.cpp ${root}/src/ops/*.cpp ${root}/tests/cpu/*_test.cpp)
+file(GLOB sources ${root}/src/core/base/*.cpp ${root}/src/core/ops/*.cpp
+     ${root}/tests/core/cpu/*_test.cpp)
 add_library(gtest OBJECT ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)
-add_executable(kernel_tests ${sources} ${root}/src/cpu/levels.cpp ${root}/tests/support/numbers.cpp)
-target_compile_definitions(kernel_tests PRIVATE ONLY_FASTEST_LEVEL)
+add_executable(kernel_tests ${sources} ${root}/src/core/cpu/levels.cpp
+               ${root}/tests/support/numbers.cpp)
+target_compile_definitions(kernel_tests PRIVATE ONLY_FASTEST_LEVEL CLEARHEAD_HAS_NEON)
 target_compile_options(kernel_tests PRIVATE -O1)
 target_link_libraries(kernel_tests PRIVATE clearhead_neon clearhead_portable gtest)

@@ -1,5 +1,5 @@
 // The input is a template, which is rendered with a fixed conversation.
-#include "text/chat_template.h"
+#include "jinja/chat_template.h"
 
 #include <cstdint>
 #include <cstdlib>

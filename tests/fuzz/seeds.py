@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import save
 
 TESTS = Path(__file__).parent.parent
-sys.path.insert(0, str(TESTS / "text"))
+sys.path.insert(0, str(TESTS / "io/text"))
 from pipelines import PIPELINES, RULES, train  # noqa: E402
 from spm_models import train_spm  # noqa: E402
 

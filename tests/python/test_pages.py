@@ -1,4 +1,4 @@
-"""The viewer from Python. tests/viewer drives the page itself."""
+"""The viewer from Python. tests/fronts/view drives the page itself."""
 
 import json
 import re

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <random>
 
-#include "base/file.h"
 #include "base/system.h"
 #include "families/loader.h"
+#include "formats/file.h"
 
 namespace clearhead::test {
 namespace {

@@ -10,7 +10,7 @@ import { heatMap } from "viewer/heatmap.js";
 import { SavedSource } from "viewer/source.js";
 import { exact, joinCharacters, quoted, shown } from "viewer/text.js";
 
-/** As kLensPage in src/view/experiments.h. */
+/** As kLensPage in src/fronts/view/experiments.h. */
 const PAGE = 32;
 
 /** @type {(app: App, tokens: string[], page: number) => Promise<HTMLElement[]>} */

@@ -1,7 +1,7 @@
-#include "cli/attention_report.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/page_flags.h"
+#include "cli/files/page_flags.h"
+#include "cli/terminal/attention_report.h"
 
 namespace clearhead::cli {
 namespace {

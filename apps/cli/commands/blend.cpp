@@ -3,8 +3,8 @@
 #include "base/string_util.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

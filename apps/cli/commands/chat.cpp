@@ -7,7 +7,7 @@
 #include "base/string_util.h"
 #include "cli/commands.h"
 #include "cli/generation.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 #include "formats/text_file.h"
 
 namespace clearhead::cli {

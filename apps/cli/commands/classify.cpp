@@ -3,9 +3,9 @@
 
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
-#include "cli/texts.h"
+#include "cli/files/texts.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/heat_map.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
-#include "cli/texts.h"
-#include "cli/vector_files.h"
+#include "cli/files/texts.h"
+#include "cli/files/vector_files.h"
+#include "cli/terminal/heat_map.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/generation.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/signed_map.h"
-#include "cli/terminal.h"
+#include "cli/terminal/signed_map.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/signed_map.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
+#include "cli/terminal/signed_map.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

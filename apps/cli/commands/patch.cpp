@@ -4,8 +4,8 @@
 
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/signed_map.h"
-#include "cli/terminal.h"
+#include "cli/terminal/signed_map.h"
+#include "cli/terminal/terminal.h"
 #include "formats/csv.h"
 #include "formats/records.h"
 

@@ -2,8 +2,8 @@
 
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include "base/system.h"
 #include "cli/commands.h"
 #include "cli/serving.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 #include "formats/text_file.h"
-#include "server/api_service.h"
+#include "serve/api_service.h"
 
 namespace clearhead::cli {
 namespace {
@@ -39,7 +39,7 @@ void check_origin(std::string_view origin) {
 struct Serve {
   ModelFlags model;
   serve::Settings settings;
-  server::Access access;
+  serve::Access access;
   std::string host = kLoopback;
   int port = 8000;
   std::optional<std::string> key_file;
@@ -90,23 +90,23 @@ struct Serve {
     access.key = read_api_key(key_file);
     if (host == "localhost") host = kLoopback;
     const std::string url_host = host.find(':') == std::string::npos ? host : "[" + host + "]";
-    access.on_loopback = server::is_loopback_host(url_host);
-    server::Socket listener = server::Socket::listen(host, port);
+    access.on_loopback = http::is_loopback_host(url_host);
+    http::Socket listener = http::Socket::listen(host, port);
 
     const Model loaded = model.load();
     if (settings.name.empty()) settings.name = loaded.origin().model;
     const serve::Api api(loaded, settings);
-    const server::ApiService service(api, access, quiet ? nullptr : note);
-    const server::Limits limits{.body_bytes = size_t{1'000'000} * body_mb,
-                                .connections = settings.requests + kIdleConnections,
-                                .patience = std::chrono::seconds(timeout)};
+    const serve::ApiService service(api, access, quiet ? nullptr : note);
+    const http::Limits limits{.body_bytes = size_t{1'000'000} * body_mb,
+                              .connections = settings.requests + kIdleConnections,
+                              .patience = std::chrono::seconds(timeout)};
 
     announce(model, loaded.origin(), fmt::format("http://{}:{}/v1", url_host, listener.port()));
     (void)std::signal(SIGPIPE, SIG_IGN);  // A log that nobody reads any more must not end us.
     note(fmt::format("serving {} at that address; Ctrl-C stops it", settings.name));
     if (!access.on_loopback && access.key.empty())
       note(fmt::format("anyone who can reach this machine can use it; set {}", kKeyVariable));
-    server::serve(std::move(listener), service, limits, stop_signalled());
+    http::serve(std::move(listener), service, limits, stop_signalled());
   }
 };
 

@@ -1,8 +1,8 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {

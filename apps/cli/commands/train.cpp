@@ -2,12 +2,12 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/mpi_team.h"
-#include "cli/terminal.h"
-#include "cli/training_report.h"
+#include "cli/terminal/terminal.h"
+#include "cli/terminal/training_report.h"
+#include "formats/file.h"
 
 namespace clearhead::cli {
 namespace {

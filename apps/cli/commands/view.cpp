@@ -8,10 +8,10 @@
 #include "base/system.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/page_flags.h"
+#include "cli/files/page_flags.h"
 #include "cli/serving.h"
-#include "cli/terminal.h"
-#include "server/viewer_service.h"
+#include "cli/terminal/terminal.h"
+#include "view/viewer_service.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): macOS has it in no header.
 
@@ -20,12 +20,12 @@ namespace {
 
 constexpr int kViewerPort = 7117;
 
-server::Socket listen_for_browsers(std::optional<int> port) {
+http::Socket listen_for_browsers(std::optional<int> port) {
   try {
-    return server::Socket::listen(kLoopback, port.value_or(kViewerPort));
+    return http::Socket::listen(kLoopback, port.value_or(kViewerPort));
   } catch (const Error&) {
     if (port) throw;
-    return server::Socket::listen(kLoopback, 0);
+    return http::Socket::listen(kLoopback, 0);
   }
 }
 
@@ -96,27 +96,27 @@ struct View {
     const std::optional<Input> text =
         input.given() ? std::optional(input.read(model.options.bos)) : std::nullopt;
     page.prepare(options);
-    std::optional<server::Socket> listener =
+    std::optional<http::Socket> listener =
         page.wanted() ? std::nullopt : std::optional(listen_for_browsers(port));
 
     model.options.heartbeat = [] {
       if (stop_signalled()) fail(ErrorKind::io, "the viewer has stopped");
-      server::abandon_if_client_left();
+      http::abandon_if_client_left();
     };
     const std::optional<Model> loaded = no_model ? std::nullopt : std::optional(model.load());
     if (loaded) options.edits = model.edits(*loaded);
     const viewer::Viewer viewer(loaded, text, options);
     if (!listener) return page.save(viewer.saved_page());
-    serve(std::move(*listener), server::ViewerService(viewer),
+    serve(std::move(*listener), viewer::ViewerService(viewer),
           loaded ? loaded->origin() : Origin{});
   }
 
-  void serve(server::Socket listener, const server::Service& service, const Origin& origin) const {
+  void serve(http::Socket listener, const http::Service& service, const Origin& origin) const {
     const std::string url = fmt::format("http://{}:{}/", kLoopback, listener.port());
     announce(model, origin, url);
     note("the viewer is at that address; Ctrl-C stops it");
     if (!no_browser && stdout_is_terminal()) open_in_browser(url);
-    server::serve(std::move(listener), service, {}, stop_signalled());
+    http::serve(std::move(listener), service, {}, stop_signalled());
   }
 };
 

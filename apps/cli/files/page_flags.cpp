@@ -1,0 +1,29 @@
+#include "cli/files/page_flags.h"
+
+#include "base/error.h"
+#include "cli/terminal/terminal.h"
+
+namespace clearhead::cli {
+
+void PageFlags::declare(Flags& flags, const std::string& help) {
+  flags.add("--html", "FILE", path_, help);
+  flags.add("--max-mb", "N", max_mb_,
+            fmt::format("The most that the page may take (default {})", ViewOptions().max_mb));
+}
+
+void PageFlags::prepare(ViewOptions& options) {
+  if (max_mb_ && !path_) throw UsageError("--max-mb goes with --html");
+  if (max_mb_ && !(*max_mb_ > 0)) throw UsageError("--max-mb must be more than 0");
+  if (path_ && path_->empty()) throw UsageError("--html takes a file's name");
+  options.max_mb = max_mb_.value_or(options.max_mb);
+  if (path_) file_.emplace(*path_);
+}
+
+void PageFlags::save(const std::string& page) {
+  if (!file_ || !path_) return;
+  file_->write(page);
+  file_->commit();
+  note(fmt::format("wrote {} ({})", *path_, format_bytes(static_cast<double>(page.size()))));
+}
+
+}  // namespace clearhead::cli

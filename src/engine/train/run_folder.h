@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "clearhead/training.hpp"
+#include "formats/file.h"
+#include "train/model_files.h"
+#include "train/parameters.h"
+
+namespace clearhead {
+
+/// Where a run stands, beside its tensors.
+struct RunState {
+  std::string settings;  ///< As JSON.
+  std::string corpus;    ///< Its fingerprint.
+  int step = 0;
+  Evaluation evaluation{.step = -1};  ///< The latest.
+  double losses = 0;                  ///< Summed over the steps since.
+  uint64_t log_bytes = 0;
+};
+
+/// A run's output: a Hugging Face folder, with a folder named "training" in it for the log, the
+/// loss curve and the state. The state is one file that has all that resuming needs of the weights
+/// too, so no moment leaves two files that must agree.
+class RunFolder {
+ public:
+  /// Changes nothing on disk.
+  explicit RunFolder(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string state_path() const { return path_ + "/training/state.safetensors"; }
+  /// The folder itself, or the nearest one above it that exists.
+  [[nodiscard]] std::string nearest_existing() const;
+  /// Whether it holds anything that could be lost.
+  [[nodiscard]] bool is_in_use() const;
+  /// Throws if a new run would remove its own text, or a file that is part of no model.
+  void check_overwrite(const std::string& corpus) const;
+  [[nodiscard]] std::optional<RunState> read_state() const;
+  /// Of a state after step 0.
+  [[nodiscard]] TensorIndex saved_weights() const;
+  void read_optimiser(Parameters& parameters) const;
+
+  /// Takes the folder for this process, and cuts the log back to where that state was saved.
+  void claim(const RunState& state);
+  /// For step 0: replaces any model that is there with these files.
+  void begin(const RunState& state, const ModelFiles& files);
+  void log(const std::string& line) { log_->write(line); }
+  void save(RunState state, const Parameters& parameters, int steps);
+
+ private:
+  [[nodiscard]] std::string log_path() const { return path_ + "/training/log.jsonl"; }
+  void write_state(const RunState& state, const Parameters* parameters) const;
+
+  std::string path_;
+  std::optional<File> log_;
+};
+
+}  // namespace clearhead

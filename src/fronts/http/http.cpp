@@ -1,0 +1,167 @@
+#include "http/http.h"
+
+#include <algorithm>
+#include <future>
+#include <list>
+#include <thread>
+
+#include "base/error.h"
+#include "base/function_ref.h"
+#include "base/string_util.h"
+#include "http/request_reader.h"
+#include "http/response_writer.h"
+
+namespace clearhead::http {
+namespace {
+
+/// How often a thread that waits looks whether it should stop.
+constexpr std::chrono::milliseconds kGlance{100};
+constexpr std::chrono::seconds kLinger{1};
+/// Threads that see to it that a client hears why it was turned away.
+constexpr size_t kDoorkeepers = 32;
+
+thread_local const Socket* current_client = nullptr;
+
+class Connection {
+ public:
+  Connection(const Socket& socket, const Service& service, const Limits& limits,
+             const std::atomic<bool>& stop)
+      : socket_(socket), service_(service), limits_(limits), stop_(stop) {}
+
+  void run() const {
+    current_client = &socket_;
+    RequestReader reader(socket_, service_, limits_);
+    while (reader.has_more() || await_request()) {
+      const auto next = reader.next();
+      if (const auto* refused = std::get_if<RequestReader::Refused>(&next)) {
+        const auto refusal = [&] { return service_.refuse(refused->request, refused->refusal); };
+        if (answer(refused->request, refusal, {})) socket_.linger(kLinger);
+      }
+      const auto* accepted = std::get_if<RequestReader::Accepted>(&next);
+      if (accepted == nullptr) break;
+      const Request& request = accepted->request;
+      const ResponseWriter::Manner manner{accepted->keep_alive, accepted->takes_chunks,
+                                          request.method != "HEAD"};
+      const auto response = [&] { return respond(request); };
+      if (!answer(request, response, manner) || !manner.keep_alive || stop_) break;
+    }
+    current_client = nullptr;
+  }
+
+ private:
+  [[nodiscard]] bool await_request() const {
+    const Clock::time_point deadline = Clock::now() + limits_.patience;
+    while (!stop_ && Clock::now() < deadline) {
+      if (socket_.readable_by(Clock::now() + kGlance)) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] Response respond(const Request& request) const {
+    try {
+      return service_.respond(request);
+    } catch (const ClientLeft&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      return service_.refuse(request, {500, "out of memory"});
+    } catch (const std::exception& error) {
+      return service_.refuse(request, {500, error.what()});
+    }
+  }
+
+  /// Returns whether all of it was sent.
+  bool answer(const Request& request, FunctionRef<Response()> make,
+              ResponseWriter::Manner manner) const {
+    const Clock::time_point start = Clock::now();
+    int status = 500;
+    bool sent = false;
+    try {
+      const Response response = make();
+      manner.keep_alive = manner.keep_alive && !stop_;
+      ResponseWriter(socket_, limits_.patience).write(response, manner);
+      status = response.status;
+      sent = true;
+    } catch (const ClientLeft&) {
+      status = kClientLeft;
+    } catch (const std::exception&) {
+      // It is too late for another status. A body that breaks off tells the client.
+    }
+    service_.record(request, status, std::chrono::duration<double>(Clock::now() - start).count());
+    return sent;
+  }
+
+  const Socket& socket_;
+  const Service& service_;
+  const Limits& limits_;
+  const std::atomic<bool>& stop_;
+};
+
+void turn_away(const Socket& client, const Service& service, Clock::duration linger) {
+  const Response busy = service.refuse({}, {429, "there are too many connections"});
+  service.record({}, busy.status, 0);
+  try {
+    ResponseWriter(client, {}).write(busy, {});
+    client.linger(linger);
+  } catch (const ClientLeft&) {
+    return;
+  }
+}
+
+}  // namespace
+
+void serve(Socket listener, const Service& service, const Limits& limits,
+           const std::atomic<bool>& stop) {
+  std::list<std::future<void>> connections;  // Each waits for its thread when it is destroyed.
+  std::list<std::future<void>> refusals;
+  const auto has_ended = [](const std::future<void>& thread) {
+    return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  while (!stop) {
+    const bool knocked = listener.readable_by(Clock::now() + kGlance);
+    connections.remove_if(has_ended);
+    refusals.remove_if(has_ended);
+    if (!knocked) continue;
+    std::optional<Socket> client = listener.accept();
+    if (!client) {
+      std::this_thread::sleep_for(kGlance);  // Perhaps the process is out of descriptors.
+    } else if (connections.size() < limits.connections) {
+      connections.push_back(std::async(
+          std::launch::async,
+          [&](Socket socket) { Connection(socket, service, limits, stop).run(); },
+          std::move(*client)));
+    } else if (refusals.size() < kDoorkeepers) {
+      refusals.push_back(std::async(
+          std::launch::async, [&](Socket socket) { turn_away(socket, service, kLinger); },
+          std::move(*client)));
+    } else {
+      turn_away(*client, service, {});
+    }
+  }
+  const Socket closing = std::move(listener);  // Before the wait, so that a proxy tries elsewhere.
+}
+
+void abandon_if_client_left() {
+  if (current_client != nullptr && current_client->closed_by_peer()) throw ClientLeft();
+}
+
+// A tunnel may give it another port.
+bool is_loopback_host(std::string_view host) {
+  for (const std::string_view name : {"localhost", "127.0.0.1", "[::1]"}) {
+    if (!host.starts_with(name)) continue;
+    const std::string_view port = host.substr(name.size());
+    return port.empty() || (port.starts_with(':') && parse_integer(port.substr(1)));
+  }
+  return false;
+}
+
+std::optional<Refusal> refuse_foreign(const Request& request) {
+  const std::string host = ascii_lower(request.header("host"));
+  if (!is_loopback_host(host))
+    return Refusal{403, "the Host must be localhost or 127.0.0.1, not " + quote(host)};
+  const std::string origin = ascii_lower(request.header("origin"));
+  if (request.headers.contains("origin") && origin != "http://" + host)
+    return Refusal{403, "requests from the Origin " + quote(origin) + " are not allowed"};
+  return std::nullopt;
+}
+
+}  // namespace clearhead::http
