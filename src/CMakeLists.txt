@@ -10,7 +10,8 @@ clearhead_layer(core/base LIBRARIES fmt::fmt Threads::Threads)
 target_include_directories(clearhead_base PUBLIC ${PROJECT_SOURCE_DIR}/include)
 clearhead_layer(core/ops USES base)
 clearhead_layer(core/cpu SOURCES core/cpu/levels.cpp USES ops)
-clearhead_layer(core/model USES ops)
+clearhead_layer(core/autograd USES ops)
+clearhead_layer(core/model USES autograd)
 
 clearhead_layer(io/formats USES base
                 LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv OpenSSL::Crypto)

@@ -6,7 +6,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/kv_tiles.h"
-#include "cpu/vector_math.h"
+#include "cpu/row_math.h"
 
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
@@ -59,13 +59,18 @@ struct QueryBlock {
         keys_end(op.visible(span, position + rows - 1).end) {}
 
   /// What `score_tile` leaves its caller to multiply by, which the softmax does for free.
-  [[nodiscard]] float pending_scale() const { return op.distance_bias ? 1 : op.scale; }
+  [[nodiscard]] float pending_scale() const {
+    return op.distance_bias || op.score_cap > 0 ? 1 : op.scale;
+  }
 
   /// Fills `scores` with the tile's masked scores, and returns how many keys it has.
   /// Lanes past that count, up to a whole bundle, are masked too.
   int score_tile(int first_key, float (*scores)[kKeyTile]) const {
     const int count = std::min(kKeyTile, keys_end - first_key);
     kv.score(queries, first_key, count, scores[0]);
+    for (int i = 0; i < rows && op.score_cap > 0; ++i) {
+      soft_cap_row(scores[i], count, op.scale, op.score_cap);
+    }
     const bool all_seen = op.visible(span, position + rows - 1).begin <= first_key &&
                           first_key + kKeyTile <= op.visible(span, position).end;
     if (all_seen && !op.distance_bias) return count;
@@ -73,8 +78,9 @@ struct QueryBlock {
       float* row = scores[i];
       if (op.distance_bias) {
         const float* add = bias.from(first_key - position - i);
+        const Vec scale = splat(op.score_cap > 0 ? 1 : op.scale);
         for (int j = 0; j < count; j += kLanes) {
-          store(mul_add(load(row + j), splat(op.scale), load(add + j)), row + j);
+          store(mul_add(load(row + j), scale, load(add + j)), row + j);
         }
       }
       const AttentionOp::KeyRange visible = op.visible(span, position + i);

@@ -31,8 +31,8 @@ class HeadBackward {
     };
     for (const Tensor all : {with_.keys, with_.values, with_.dk, with_.dv}) prefetch(own(all));
     keys_.fill(own(with_.keys));
-    keys_turned_.fill_transposed(own(with_.keys));
-    values_turned_.fill_transposed(own(with_.values));
+    keys_transposed_.fill_transposed(own(with_.keys));
+    values_transposed_.fill_transposed(own(with_.values));
     std::fill(dk_.data, dv_.row(span_.keys), 0.0F);
 
     const int group = op_.shape.heads / op_.shape.kv_heads;
@@ -49,16 +49,16 @@ class HeadBackward {
     const size_t wide = round_up(keys, kKeyStart) + 16;
     const size_t deep = round_up(dim_, kPanel);
     thread_local std::vector<Word> room;
-    float* next = make_room(room, 5 * wide * deep + kQueryBand * (4 * wide + 2 * deep));
+    float* next = make_room(room, 5 * wide * deep + kQueryBand * (5 * wide + 2 * deep));
     const auto take = [&](size_t floats) { return std::exchange(next, next + floats); };
     keys_ = {take(wide * deep), keys, dim_};
-    keys_turned_ = {take(wide * deep), dim_, keys};
-    values_turned_ = {take(wide * deep), dim_, keys};
+    keys_transposed_ = {take(wide * deep), dim_, keys};
+    values_transposed_ = {take(wide * deep), dim_, keys};
     for (Tensor* sums : {&dk_, &dv_})
       *sums = {take(keys * deep), keys, dim_, static_cast<int>(deep)};
-    for (Tensor* grid : {&weights_, &edited_, &gradients_})
+    for (Tensor* grid : {&weights_, &edited_, &gradients_, &cap_slopes_})
       *grid = {take(kQueryBand * wide), 0, 0, static_cast<int>(wide)};
-    turned_ = take(kQueryBand * wide);
+    transposed_ = take(kQueryBand * wide);
     staged_ = take(kQueryBand * deep);
     dq_ = {take(kQueryBand * deep), kQueryBand, dim_, static_cast<int>(deep)};
   }
@@ -69,14 +69,14 @@ class HeadBackward {
     const bool open = with_.watch != nullptr;
     begin_ = open ? 0 : op_.visible(span_, row_).begin / kKeyStart * kKeyStart;
     const int count = (open ? span_.keys : op_.visible(span_, row_ + rows - 1).end) - begin_;
-    for (Tensor* grid : {&weights_, &edited_, &gradients_})
+    for (Tensor* grid : {&weights_, &edited_, &gradients_, &cap_slopes_})
       *grid = {grid->data, rows, count, grid->stride};
     const auto own = [&](Tensor all) {
       return all.slice_rows(span_.first_row + row_, rows).slice_cols(head_ * dim_, dim_);
     };
 
     for (const Tensor all : {op_.queries, with_.dz, with_.dq}) prefetch(own(all));
-    keys_turned_.multiply_into(weights_, own(op_.queries), false, 0, begin_);
+    keys_transposed_.multiply_into(weights_, own(op_.queries), false, 0, begin_);
     finish_scores();
     show(GridStage::scores, weights_);
     for (int i = 0; i < rows; ++i)
@@ -84,11 +84,14 @@ class HeadBackward {
     if (open) std::copy_n(weights_.data, rows * weights_.stride, edited_.data);
     show(GridStage::pattern, edited_);
 
-    values_turned_.multiply_into(gradients_, own(with_.dz), false, 0, begin_);
+    values_transposed_.multiply_into(gradients_, own(with_.dz), false, 0, begin_);
     show(GridStage::pattern_gradient, gradients_);
     for (int i = 0; i < rows; ++i) softmax_backward(weights_.row(i), count, gradients_.row(i));
     show(GridStage::scores_gradient, gradients_);
     if (with_.d_distance_bias) pass_to_bias();
+    for (int i = 0; i < rows && op_.score_cap > 0; ++i) {
+      finish_row(gradients_.row(i), count, {.gate = cap_slopes_}, i, 0, gradients_);
+    }
 
     keys_.multiply_into(dq_.slice_rows(0, rows), gradients_, false, begin_);
     add(dq_.slice_rows(0, rows), op_.scale, own(with_.dq));
@@ -96,11 +99,13 @@ class HeadBackward {
     pass_to_keys(open ? edited_ : weights_, own(with_.dz), dv_);
   }
 
-  /// Scales and masks them. Lanes past the last key, up to a whole bundle, are masked too.
+  /// Scales, caps and masks them. Lanes past the last key, up to a whole bundle, are masked too.
   void finish_scores() const {
-    const float scale = op_.scale;
+    const bool capped = op_.score_cap > 0;
+    const float scale = capped ? 1 : op_.scale;
     for (int i = 0; i < weights_.rows; ++i) {
       float* scores = weights_.row(i);
+      if (capped) soft_cap_row(scores, weights_.cols, op_.scale, op_.score_cap, cap_slopes_.row(i));
       const AttentionOp::KeyRange visible = op_.visible(span_, row_ + i);
       for (int j = 0; j < round_up(weights_.cols, kKeyEnd); j += kLanes) {
         const IntVec key = lane_index() + (begin_ + j);
@@ -134,11 +139,11 @@ class HeadBackward {
 
   /// sums += gridᵀ · vectors.
   void pass_to_keys(Tensor grid, Tensor vectors, Tensor sums) const {
-    transpose(grid, turned_, kQueryBand);
+    transpose(grid, transposed_, kQueryBand);
     const PanelBlock block{staged_, grid.rows, dim_};
     block.fill(vectors);
     block.multiply_into(sums.slice_rows(begin_, grid.cols),
-                        {turned_, grid.cols, grid.rows, kQueryBand}, true);
+                        {transposed_, grid.cols, grid.rows, kQueryBand}, true);
   }
 
   static void add(Tensor from, float factor, Tensor to) {
@@ -160,20 +165,21 @@ class HeadBackward {
   const AttentionSpan& span_;
   int dim_;
   PanelBlock keys_{};
-  PanelBlock keys_turned_{};
-  PanelBlock values_turned_{};
+  PanelBlock keys_transposed_{};
+  PanelBlock values_transposed_{};
   Tensor dk_;
   Tensor dv_;
 
-  // The band of queries that has its turn, and its first key.
+  // The current band of queries, and its first key.
   int head_ = 0;
   int row_ = 0;
   int begin_ = 0;
   Tensor weights_;
   Tensor edited_;
   Tensor gradients_;
+  Tensor cap_slopes_;
   Tensor dq_;
-  float* turned_ = nullptr;
+  float* transposed_ = nullptr;
   float* staged_ = nullptr;
 };
 

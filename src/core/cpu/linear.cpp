@@ -28,13 +28,13 @@ constexpr int kSlabRows = 8 * kBlockRows;
 /// Some rows of a linear layer.
 class Slab {
  public:
-  Slab(Dtype dtype, Tensor x, const Matrix& weights)
-      : dtype_(dtype), x_(x), weights_(weights), panels_(dtype, weights), inputs_(x) {
+  Slab(Tensor x, const Matrix& weights)
+      : dtype_(weights.format), x_(x), weights_(weights), panels_(weights), inputs_(x) {
     if (!needs_converting()) return;
     thread_local std::vector<Word> room;
     lead_ = weights.first_input % kGroup;
     inputs_.cols = round_up(lead_ + x.cols, kGroup);
-    inputs_.stride = input_words(dtype, inputs_.cols);
+    inputs_.stride = input_words(dtype_, inputs_.cols);
     inputs_.data = make_room(room, x.rows * inputs_.stride);
   }
 
@@ -134,7 +134,7 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
   const bool may_overwrite = out.data != epilogue.residual.data && out.data != epilogue.gate.data;
   for (int first = 0, rows = 0; first < x.rows; first += rows) {
     rows = even_share(x.rows - first, kSlabRows, 1);
-    const Slab slab(dtype_, x.slice_rows(first, rows), weights);
+    const Slab slab(x.slice_rows(first, rows), weights);
     if (slab.needs_converting()) {
       for_each_band(x.slice_rows(first, rows),
                     [&](int row, int count) { slab.convert(row, count); });

@@ -53,19 +53,18 @@ class Blocks {
 };
 
 /// Stages weights with their outputs as the depth, and their inputs as the columns.
-void stage_weights(Dtype dtype, const Matrix& weights, int output, int input,
-                   const PanelBlock& to) {
+void stage_weights(const Matrix& weights, int output, int input, const PanelBlock& to) {
   to.clear_last_panel();
-  if (dtype != Dtype::f32) {
+  if (weights.format != Dtype::f32) {
     alignas(64) float row[kStagedCols];
     for (int k = 0; k < to.depth; ++k) {
-      unpack_row(dtype, weights, output + k, input, to.cols, row);
+      unpack_row(weights, output + k, input, to.cols, row);
       for (int col = 0; col < to.cols; col += kPanel)
         copy_padded(row + col, std::min(kPanel, to.cols - col), to.at(k, col));
     }
     return;
   }
-  const Panels panels(dtype, weights);
+  const Panels panels(weights);
   for (int k = 0; k < to.depth; k += kPanel) {
     for (int col = 0; col < to.cols; col += kPanel) {
       const Tensor square{panels.at(output + k, input + col), std::min(kPanel, to.cols - col),
@@ -143,7 +142,7 @@ void Kernels::linear_backward(Tensor dy, const Matrix& weights, Target dx) const
       Backend::copy(dx.tensor.slice_rows(row, rows).slice_cols(col, cols), sums);
     for (int k = 0; k < dy.cols; k += step) {
       const PanelBlock block{staged, std::min(step, dy.cols - k), cols};
-      stage_weights(dtype_, weights, k, col, block);
+      stage_weights(weights, k, col, block);
       for (int i = 0; i < rows; i += kBandRows) {
         const int count = std::min(kBandRows, rows - i);
         block.multiply_into(sums.slice_rows(i, count),
@@ -157,7 +156,7 @@ void Kernels::linear_backward(Tensor dy, const Matrix& weights, Target dx) const
 
 void Kernels::weights_backward(Tensor x, Tensor dy, const Matrix& d_weights, bool add,
                                float* d_bias) const {
-  const Panels panels(Dtype::f32, d_weights);
+  const Panels panels(d_weights);
   const Blocks blocks(x.cols, dy.cols, x.cols, pool_.threads());
   const int slab = even_share(x.rows, kTurnedRows, kBandRows);
   thread_local std::vector<Word> shared;

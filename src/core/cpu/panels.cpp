@@ -12,9 +12,9 @@ namespace {
 
 /// Packs the group of one panel that starts at `output` and `input`. Its part of the stored rows
 /// may be cut short.
-void pack_group(Dtype dtype, const Matrix& matrix, int output, int input, Tensor stored,
-                bool rows_are_inputs) {
-  const Panels panels(dtype, matrix);
+void pack_group(const Matrix& matrix, int output, int input, Tensor stored, bool rows_are_inputs) {
+  const Dtype dtype = matrix.format;
+  const Panels panels(matrix);
   Word* to = panels.at(output, input);
   alignas(64) float staged[kGroup * kPanel];
   float* floats = dtype == Dtype::f32 ? to : staged;
@@ -44,7 +44,7 @@ void pack_group(Dtype dtype, const Matrix& matrix, int output, int input, Tensor
 }
 
 /// The reverse, for the first `count` inputs of one column.
-void unpack_group(Dtype dtype, const Word* from, int col, int count, float* to) {
+void unpack_group(const Word* from, int col, int count, float* to) {
   float floats[kGroup];
   if (dtype == Dtype::int8) {
     restore_weights(from, col, floats);
@@ -60,8 +60,10 @@ void unpack_group(Dtype dtype, const Word* from, int col, int count, float* to) 
 
 Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
   const bool by_input = source.transposed;
-  const bool plain = !by_input && (source.exact || (source.lookup_only && dtype_ == Dtype::f32));
+  const Dtype format = source.format.value_or(dtype_);
+  const bool plain = !by_input && (source.exact || (source.lookup_only && format == Dtype::f32));
   Matrix matrix{nullptr, source.outputs, source.inputs, plain ? kInFloatRows : kInPanels};
+  matrix.format = plain ? Dtype::f32 : format;
   if (!plain && !source.outliers.empty()) {
     auto* kept = reinterpret_cast<int*>(arena.bytes(sizeof(int) * source.outliers.size()));
     matrix.outliers = {kept, std::ranges::copy(source.outliers, kept).out};
@@ -85,7 +87,7 @@ Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
       const Tensor rows = Tensor::dense(buffer.data(), std::min(row_step, end - row), stored_cols);
       source.read(row, rows.rows, rows.data);
       for (int col = 0; col < stored_cols; col += col_step) {
-        pack_group(dtype_, matrix, by_input ? col : row, by_input ? row : col,
+        pack_group(matrix, by_input ? col : row, by_input ? row : col,
                    rows.slice_cols(col, std::min(col_step, stored_cols - col)), by_input);
       }
     }
@@ -93,17 +95,17 @@ Matrix Kernels::pack(const MatrixSource& source, Arena& arena) const {
   return matrix;
 }
 
-void unpack_row(Dtype dtype, const Matrix& matrix, int output, int first, int count, float* to) {
+void unpack_row(const Matrix& matrix, int output, int first, int count, float* to) {
   if (matrix.layout == kInFloatRows) {
     std::copy_n(
         static_cast<const float*>(matrix.data) + std::ptrdiff_t{output} * matrix.inputs + first,
         count, to);
     return;
   }
-  const Panels panels(dtype, matrix);
+  const Panels panels(matrix);
   for (int i = 0; i < count; i += kGroup) {
-    unpack_group(dtype, panels.at(output, first + i), output % kPanel, std::min(kGroup, count - i),
-                 to + i);
+    unpack_group(matrix.format, panels.at(output, first + i), output % kPanel,
+                 std::min(kGroup, count - i), to + i);
   }
   for (size_t i = 0; i < matrix.outliers.size(); ++i) {
     const int col = matrix.outliers[i] - first;
@@ -112,18 +114,17 @@ void unpack_row(Dtype dtype, const Matrix& matrix, int output, int first, int co
 }
 
 void Kernels::lookup(const Matrix& table, std::span<const int> ids, Tensor out) const {
-  for_each_row(
-      out, [&](int row) { unpack_row(dtype_, table, ids[row], 0, table.inputs, out.row(row)); });
+  for_each_row(out, [&](int row) { unpack_row(table, ids[row], 0, table.inputs, out.row(row)); });
 }
 
 size_t Kernels::floats_in(const Matrix& matrix) const {
   if (matrix.layout == kInFloatRows) return size_t{1} * matrix.outputs * matrix.inputs;
-  return ceil_div(matrix.outputs, kPanel) * Panels(dtype_, matrix).stride();
+  return ceil_div(matrix.outputs, kPanel) * Panels(matrix).stride();
 }
 
 // Ids repeat, so the tasks share out the columns.
 void Kernels::lookup_backward(Tensor dy, std::span<const int> ids, const Matrix& d_table) const {
-  const Panels panels(Dtype::f32, d_table);
+  const Panels panels(d_table);
   const bool plain = d_table.layout == kInFloatRows;
   const std::ptrdiff_t step = plain ? 1 : kPanel;
   pool_.run(ceil_div(dy.cols, kGroup), [&](int task) {

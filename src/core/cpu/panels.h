@@ -13,11 +13,11 @@ enum MatrixLayout { kInPanels, kInFloatRows };
 /// The weights of outlier inputs come first in each panel, as f32, and leave zeros in their place.
 class Panels {
  public:
-  Panels(Dtype dtype, const Matrix& matrix)
-      : dtype_(dtype),
+  explicit Panels(const Matrix& matrix)
+      : dtype_(matrix.format),
         first_(static_cast<Word*>(const_cast<void*>(matrix.data))),
         outlier_words_(std::ssize(matrix.outliers) * kPanel),
-        stride_(outlier_words_ + panel_words(dtype, round_up(matrix.inputs, kGroup))) {}
+        stride_(outlier_words_ + panel_words(dtype_, round_up(matrix.inputs, kGroup))) {}
 
   [[nodiscard]] std::ptrdiff_t stride() const { return stride_; }
   /// These two are in the panel that holds `output`.
@@ -34,6 +34,6 @@ class Panels {
 };
 
 /// Copies the weights of one output as f32, from the start of a group on.
-void unpack_row(Dtype dtype, const Matrix& matrix, int output, int first, int count, float* to);
+void unpack_row(const Matrix& matrix, int output, int first, int count, float* to);
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

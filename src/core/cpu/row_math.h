@@ -51,6 +51,17 @@ inline void scale_row(float* x, int size, float factor) {
   for (int i = 0; i < size; i += kLanes) store(load(x + i, size - i) * factor, x + i, size - i);
 }
 
+/// x becomes cap · tanh(scale · x / cap). The slopes of the tanh go to `slopes`, if that is set.
+inline void soft_cap_row(float* x, int size, float scale, float cap, float* slopes = nullptr) {
+  for (int i = 0; i < size; i += kBundle) {
+    const Bundle inner =
+        each([=](Vec v) { return v * (scale / cap); }, load_bundle(x + i, size - i));
+    const Bundle tanh = activate<Activation::tanh>(inner);
+    store(each([=](Vec t) { return t * cap; }, tanh), x + i, size - i);
+    if (slopes != nullptr) store(each([](Vec t) { return 1 - t * t; }, tanh), slopes + i, size - i);
+  }
+}
+
 inline void softmax_row(const float* x, int size, float* to) {
   const auto sum = static_cast<float>(sum_of_exps(x, size, largest_of(x, size), to));
   scale_row(to, size, sum == 0 ? 0 : 1 / sum);

@@ -43,19 +43,20 @@ void norm_row(const float* from, int size, const NormOp& op, int row, float* to)
   const float inverse = 1 / scale;
   const float* gain = op.gain;
   const float* bias = op.bias;
+  const float offset = op.gain_offset == 0 ? -0.0F : op.gain_offset;  // Adding −0 changes no bit.
   for (int i = 0; i < size; i += kLanes) {
     Vec value = (load(from + i, size - i) - mean) * inverse;
-    if (gain != nullptr) value *= load(gain + i, size - i);
+    if (gain != nullptr) value *= load(gain + i, size - i) + offset;
     if (bias != nullptr) value += load(bias + i, size - i);
     store(value, to + i, size - i);
   }
 }
 
-void rotate_halves(float* x, const float* turns, int pairs) {
+void rotate_halves(float* x, const float* cos_sin, int pairs) {
   for (int i = 0; i < pairs; i += kLanes) {
     const int left = pairs - i;
-    const Vec cosine = load(turns + i, left);
-    const Vec sine = load(turns + pairs + i, left);
+    const Vec cosine = load(cos_sin + i, left);
+    const Vec sine = load(cos_sin + pairs + i, left);
     const Vec a = load(x + i, left);
     const Vec b = load(x + pairs + i, left);
     store(a * cosine - b * sine, x + i, left);
@@ -63,11 +64,11 @@ void rotate_halves(float* x, const float* turns, int pairs) {
   }
 }
 
-void rotate_interleaved(float* x, const float* turns, int pairs) {
+void rotate_interleaved(float* x, const float* cos_sin, int pairs) {
   for (int i = 0; i < pairs; ++i, x += 2) {
     const float a = x[0];
-    x[0] = a * turns[i] - x[1] * turns[pairs + i];
-    x[1] = x[1] * turns[i] + a * turns[pairs + i];
+    x[0] = a * cos_sin[i] - x[1] * cos_sin[pairs + i];
+    x[1] = x[1] * cos_sin[i] + a * cos_sin[pairs + i];
   }
 }
 
@@ -107,7 +108,7 @@ void Kernels::rotate(Tensor x, const RotaryOp& op) const {
   const auto rotate_head = op.pairing == Pairing::halves ? rotate_halves : rotate_interleaved;
   for_each_row(x, [&](int row) {
     for (int head = 0; head < x.cols; head += op.head_dim) {
-      rotate_head(x.row(row) + head, op.turns.row(row), op.turns.cols / 2);
+      rotate_head(x.row(row) + head, op.cos_sin.row(row), op.cos_sin.cols / 2);
     }
   });
 }

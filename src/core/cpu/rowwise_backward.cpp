@@ -47,7 +47,8 @@ template <Activation kActivation>
 }
 
 template <Activation kActivation>
-void bend_row_backward(const float* x, int size, const float* gate, float* dy, float* d_gate) {
+void activation_row_backward(const float* x, int size, const float* gate, float* dy,
+                             float* d_gate) {
   const auto times = [](Vec a, Vec b) { return a * b; };
   for (int i = 0; i < size; i += kBundle) {
     const int left = size - i;
@@ -61,17 +62,17 @@ void bend_row_backward(const float* x, int size, const float* gate, float* dy, f
   }
 }
 
-auto* bend_backward_of(Activation activation) {
+auto* row_backward_of(Activation activation) {
   using A = Activation;
   switch (activation) {
     case A::none: break;
-    case A::relu: return bend_row_backward<A::relu>;
-    case A::gelu: return bend_row_backward<A::gelu>;
-    case A::gelu_tanh: return bend_row_backward<A::gelu_tanh>;
-    case A::silu: return bend_row_backward<A::silu>;
-    case A::tanh: return bend_row_backward<A::tanh>;
+    case A::relu: return activation_row_backward<A::relu>;
+    case A::gelu: return activation_row_backward<A::gelu>;
+    case A::gelu_tanh: return activation_row_backward<A::gelu_tanh>;
+    case A::silu: return activation_row_backward<A::silu>;
+    case A::tanh: return activation_row_backward<A::tanh>;
   }
-  return bend_row_backward<A::none>;
+  return activation_row_backward<A::none>;
 }
 
 /// One run of columns that was normalised together.
@@ -96,7 +97,7 @@ void norm_run_backward(const NormRun run, const NormOp& op, const NormGradients&
   const auto normalized = [&](int i) { return (load(run.x + i, size - i, mean) - mean) * inverse; };
   const auto d_normalized = [&](int i) {
     const Vec d = run.dy != nullptr ? load(run.dy + i, size - i) : Vec{};
-    return gain != nullptr ? d * load(gain + i, size - i) : d;
+    return gain != nullptr ? d * (load(gain + i, size - i) + op.gain_offset) : d;
   };
 
   Vec sum{};
@@ -132,10 +133,10 @@ void Kernels::clear(Tensor x) const {
 
 void Kernels::activation_backward(Tensor x, Activation activation, Tensor gate, Tensor dy,
                                   Tensor d_gate) const {
-  auto* bend = bend_backward_of(activation);
+  auto* row_backward = row_backward_of(activation);
   for_each_row(x, [&](int row) {
-    bend(x.row(row), x.cols, gate ? gate.row(row) : nullptr, dy.row(row),
-         gate ? d_gate.row(row) : nullptr);
+    row_backward(x.row(row), x.cols, gate ? gate.row(row) : nullptr, dy.row(row),
+                 gate ? d_gate.row(row) : nullptr);
   });
 }
 

@@ -5,14 +5,13 @@
 #include <span>
 #include <vector>
 
+#include "autograd/operations.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "model/hooks.h"
 #include "model/kv_cache.h"
 
 namespace clearhead {
-
-class Tape;
 
 /// Where a variant parts from an earlier run. All that lies below that layer or, under a causal
 /// mask, before that position is the same in both, and is not computed again.

@@ -10,7 +10,7 @@ namespace clearhead {
 Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
            const StackWeights& weights, Context& context, Batch batch)
     : backend_(backend),
-      operations_(backend, context),
+      operations_(backend, context.arena, context.tape),
       spec_(spec),
       stack_(stack),
       context_(context),

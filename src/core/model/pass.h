@@ -2,9 +2,9 @@
 
 #include <span>
 
+#include "autograd/operations.h"
 #include "model/batch.h"
 #include "model/hooks.h"
-#include "model/operations.h"
 #include "model/spec.h"
 #include "model/weights.h"
 #include "ops/backend.h"

@@ -147,7 +147,7 @@ double Transformer::taped_bytes(double tokens) const {
 Tensor Transformer::head_input(Context& context, Tensor vectors) const {
   const HeadWeights& head = weights_.head;
   if (!head.hidden.matrix) return vectors;
-  const Operations operations(*backend_, context);
+  const Operations operations(*backend_, context.arena, context.tape);
   const Tensor hidden =
       operations.linear(vectors, head.hidden, {.activation = spec_.head.activation});
   if (head.norm.gain == nullptr) return hidden;
@@ -167,7 +167,8 @@ void Transformer::score_outputs_backward(Context& context, Tensor head_inputs,
                                          Tensor d_logits) const {
   // No family has both a scale and a bias here.
   if (spec_.head.scale != 1) backend_->elementwise(d_logits, {.scale = spec_.head.scale}, d_logits);
-  Operations(*backend_, context).linear_backward(head_inputs, weights_.head.output, d_logits);
+  Operations(*backend_, context.arena, context.tape)
+      .linear_backward(head_inputs, weights_.head.output, d_logits);
 }
 
 }  // namespace clearhead

@@ -7,16 +7,6 @@
 
 namespace clearhead {
 
-struct LinearWeights {
-  Matrix matrix;
-  const float* bias = nullptr;
-};
-
-struct NormWeights {
-  const float* gain = nullptr;
-  const float* bias = nullptr;
-};
-
 struct AttentionWeights {
   NormWeights norm;
   LinearWeights qkv;  ///< Queries, keys and values side by side, so that they take one product.

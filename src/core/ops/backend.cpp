@@ -8,6 +8,21 @@ void Backend::copy(Tensor from, Tensor to) const {
   for (int row = 0; row < from.rows; ++row) std::copy_n(from.row(row), from.cols, to.row(row));
 }
 
+void Backend::edit(Tensor x, const EditOp& op) const {
+  const int step = op.value.cols == 1 ? 0 : 1;
+  for (int row = 0; row < x.rows; ++row) {
+    const float* value = op.value.row(row);
+    for (float& element : std::span(x.row(row), x.cols)) {
+      if (op.kind == EditKind::replace) {
+        element = *value;
+      } else if (element != kMasked) {  // Scaling a masked score by 0 would give NaN.
+        element = op.kind == EditKind::add ? element + *value : element * *value;
+      }
+      value += step;
+    }
+  }
+}
+
 const float* upload(std::vector<float> values, const Backend& backend, Arena& arena) {
   const Tensor target = arena.tensor(1, static_cast<int>(values.size()));
   backend.copy(Tensor::dense(values.data(), 1, target.cols), target);

@@ -24,6 +24,7 @@ class Backend {
 
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual int threads() const { return 1; }
+  /// Of the KV cache, and of matrices that ask for no format of their own.
   [[nodiscard]] virtual Dtype dtype() const { return Dtype::f32; }
 
   [[nodiscard]] virtual Buffer allocate(size_t bytes) const { return allocate_host(bytes); }
@@ -31,6 +32,8 @@ class Backend {
   [[nodiscard]] virtual Buffer allocate_scratch(size_t bytes) const {
     return allocate_recycled(bytes, false);
   }
+  /// If not, data crosses between the host and the backend only through `copy`.
+  [[nodiscard]] virtual bool shares_host_memory() const { return true; }
   /// Either side may be host memory.
   virtual void copy(Tensor from, Tensor to) const;
   /// Reads a matrix into `arena`, laid out for this backend's kernels.
@@ -44,6 +47,7 @@ class Backend {
   /// out = epilogue(x). Here and in `norm` and `softmax`, `out` may be `x`.
   virtual void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const = 0;
   virtual void norm(Tensor x, const NormOp& op, Tensor out) const = 0;
+  virtual void edit(Tensor x, const EditOp& op) const;
   /// In place, for every head of `x`.
   virtual void rotate(Tensor x, const RotaryOp& op) const = 0;
   /// A row of nothing but −∞ becomes zeros.

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "base/dtype.h"
 #include "base/tensor.h"
 
 namespace clearhead {
@@ -20,6 +22,7 @@ struct Matrix {
   int layout = 0;
   int first_input = 0;  ///< A product may use only the inputs from here on, as many as it is given.
   std::span<const int> outliers = {};  ///< MatrixSource::outliers, if the dtype keeps them apart.
+  Dtype format = Dtype::f32;  ///< Of these weights. Each matrix of a model may have its own.
 
   explicit operator bool() const { return data != nullptr; }
 };
@@ -37,6 +40,17 @@ struct MatrixSource {
   bool exact = false;  ///< A small table that is only looked up, and stays f32 at every dtype.
   /// Inputs that are expected to be huge, at most kMaxOutliers. They and their weights stay f32.
   std::vector<int> outliers = {};
+  std::optional<Dtype> format = {};  ///< Unset is the backend's dtype.
+};
+
+struct LinearWeights {
+  Matrix matrix;
+  const float* bias = nullptr;
+};
+
+struct NormWeights {
+  const float* gain = nullptr;
+  const float* bias = nullptr;
 };
 
 enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
@@ -70,6 +84,7 @@ struct NormOp {
   Tensor scale_out;  ///< [rows, 1]: receives each row's scale, if set.
   Tensor scale_in;   ///< [rows, 1]: replaces each row's scale, if set.
   int group = 0;     ///< If set, each run of this many columns is normalised as a row of its own.
+  float gain_offset = 0;  ///< Added to the gain, which some models store as its distance from 1.
 };
 
 /// Which two elements of a vector make up its i-th pair.
@@ -78,9 +93,10 @@ enum class Pairing {
   interleaved,  ///< 2i and 2i + 1.
 };
 
-/// Turns each pair of a head's elements as a point on a plane. Elements past the pairs stay.
+/// RoPE: rotates each pair of a head's elements as a point on a plane. Elements past the pairs
+/// stay.
 struct RotaryOp {
-  Tensor turns;  ///< [rows, 2 · pairs]: the cosine of each pair's angle, then the sines.
+  Tensor cos_sin;  ///< [rows, 2 · pairs]: the cosine of each pair's angle, then the sines.
   int head_dim = 0;
   Pairing pairing = Pairing::halves;
 };
@@ -90,6 +106,14 @@ inline constexpr int kMaxBiasReach = 1024;
 
 /// The score of a key that a query may not see.
 inline constexpr float kMasked = -std::numeric_limits<float>::infinity();
+
+enum class EditKind { replace, add, scale };
+
+/// Changes activations in place. Adding and scaling leave a masked score masked.
+struct EditOp {
+  EditKind kind = EditKind::replace;
+  Tensor value;  ///< A stride of 0 repeats one row, and a single column is repeated along the row.
+};
 
 struct HeadShape {
   int heads = 0;
@@ -110,7 +134,7 @@ struct AttentionSpan {
   std::byte* kv = nullptr;  ///< Written by Backend::store_kv, in the backend's layout.
 };
 
-/// softmax(scale · QKᵀ + bias + mask) · V, for every head of every sequence.
+/// softmax(cap(scale · QKᵀ) + bias + mask) · V, for every head of every sequence.
 struct AttentionOp {
   HeadShape shape;
   float scale = 1;
@@ -121,6 +145,7 @@ struct AttentionOp {
   /// [2 · reach + 1, heads], if set: row reach + d is added to the score of a key that lies d after
   /// its query. Keys that are further away take the first or last row.
   Tensor distance_bias;
+  float score_cap = 0;  ///< If set, a score s becomes score_cap · tanh(s / score_cap).
 
   [[nodiscard]] int bias_reach() const { return distance_bias.rows / 2; }
 

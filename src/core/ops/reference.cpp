@@ -106,7 +106,7 @@ class ReferenceBackend final : public Backend {
       if (op.scale_out) *op.scale_out.row(i) = scale;
       for (int j = 0; j < x.cols; ++j) {
         auto value = static_cast<float>((row[j] - mean) / scale);
-        if (op.gain != nullptr) value *= op.gain[j];
+        if (op.gain != nullptr) value *= op.gain[j] + op.gain_offset;
         if (op.bias != nullptr) value += op.bias[j];
         out.row(i)[j] = value;
       }
@@ -114,17 +114,17 @@ class ReferenceBackend final : public Backend {
   }
 
   void rotate(Tensor x, const RotaryOp& op) const override {
-    const int pairs = op.turns.cols / 2;
+    const int pairs = op.cos_sin.cols / 2;
     const bool halves = op.pairing == Pairing::halves;
     for (int row = 0; row < x.rows; ++row) {
       for (int head = 0; head < x.cols; head += op.head_dim) {
         for (int i = 0; i < pairs; ++i) {
           float& a = x.row(row)[head + (halves ? i : 2 * i)];
           float& b = x.row(row)[head + (halves ? i + pairs : 2 * i + 1)];
-          const std::complex<double> turn(op.turns.row(row)[i], op.turns.row(row)[pairs + i]);
-          const std::complex<double> turned = std::complex<double>(a, b) * turn;
-          a = static_cast<float>(turned.real());
-          b = static_cast<float>(turned.imag());
+          const std::complex<double> angle(op.cos_sin.row(row)[i], op.cos_sin.row(row)[pairs + i]);
+          const std::complex<double> rotated = std::complex<double>(a, b) * angle;
+          a = static_cast<float>(rotated.real());
+          b = static_cast<float>(rotated.imag());
         }
       }
     }
@@ -183,7 +183,9 @@ class ReferenceBackend final : public Backend {
       std::fill_n(scores.row(i), span.keys, kMasked);
       for (int j = visible.begin; j < visible.end; ++j) {
         const float* key = key_of(op.shape, span, j, op.shape.kv_head_of(head));
-        scores.row(i)[j] = static_cast<float>(dot(query, key, dim) * op.scale);
+        double score = dot(query, key, dim) * op.scale;
+        if (op.score_cap > 0) score = op.score_cap * std::tanh(score / op.score_cap);
+        scores.row(i)[j] = static_cast<float>(score);
         if (!op.distance_bias) continue;
         const int reach = op.bias_reach();
         const int distance = std::clamp(j - span.first_position - i, -reach, reach);

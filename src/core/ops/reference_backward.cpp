@@ -23,7 +23,7 @@ Tensor rows_of(const Matrix& matrix) {
 double slope_of(Activation activation, double x) {
   using std::numbers::pi;
   const double sigmoid = 1 / (1 + std::exp(-x));
-  const double bent = std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x));
+  const double inner = std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x));
   switch (activation) {
     case Activation::none: break;
     case Activation::relu: return x > 0 ? 1 : 0;
@@ -31,8 +31,8 @@ double slope_of(Activation activation, double x) {
       return (1 + std::erf(x / std::numbers::sqrt2)) / 2 +
              x * std::exp(-x * x / 2) / std::sqrt(2 * pi);
     case Activation::gelu_tanh:
-      return (1 + bent) / 2 +
-             x / 2 * (1 - bent * bent) * std::sqrt(2 / pi) * (1 + 3 * 0.044715 * x * x);
+      return (1 + inner) / 2 +
+             x / 2 * (1 - inner * inner) * std::sqrt(2 / pi) * (1 + 3 * 0.044715 * x * x);
     case Activation::silu: return sigmoid * (1 + x * (1 - sigmoid));
     case Activation::tanh: return 1 - std::tanh(x) * std::tanh(x);
   }
@@ -67,7 +67,7 @@ void norm_row_backward(Tensor all, const NormOp& op, Tensor dy, const NormGradie
     const double normalized = (x[j] - mean) / scale;
     if (into.gain != nullptr) put(into.gain[j], from_above * normalized, true);
     if (into.bias != nullptr) put(into.bias[j], from_above, true);
-    d_centred[j] = from_above * (op.gain != nullptr ? op.gain[j] : 1) / scale;
+    d_centred[j] = from_above * (op.gain != nullptr ? op.gain[j] + op.gain_offset : 1) / scale;
     d_scale -= d_centred[j] * normalized;
   }
   if (op.scale_in) put(*into.scale.row(row), d_scale, false);
@@ -81,7 +81,7 @@ void norm_row_backward(Tensor all, const NormOp& op, Tensor dy, const NormGradie
   }
 }
 
-/// z = softmax(scale · q · Kᵀ + bias) · V, for one query of one head.
+/// z = softmax(cap(scale · q · Kᵀ) + bias) · V, for one query of one head.
 void query_backward(const AttentionOp& op, const AttentionGradients& with, size_t index,
                     int first_key, int head, int row) {
   const AttentionSpan& span = op.spans[index];
@@ -105,8 +105,14 @@ void query_backward(const AttentionOp& op, const AttentionGradients& with, size_
   };
 
   std::vector<float> weights(span.keys, kMasked);
+  std::vector<float> slopes(span.keys, op.scale);  // Of each score, with respect to q · k.
   for (int j = op.visible(span, row).begin; j < op.visible(span, row).end; ++j) {
-    put(weights[j], dot(of_query(op.queries), of_key(with.keys, j)) * op.scale, false);
+    double score = dot(of_query(op.queries), of_key(with.keys, j)) * op.scale;
+    if (op.score_cap > 0) {
+      put(slopes[j], op.scale * slope_of(Activation::tanh, score / op.score_cap), false);
+      score = op.score_cap * std::tanh(score / op.score_cap);
+    }
+    put(weights[j], score, false);
     if (op.distance_bias) weights[j] += bias_of(op.distance_bias, j);
   }
   show(GridStage::scores, weights);
@@ -126,8 +132,8 @@ void query_backward(const AttentionOp& op, const AttentionGradients& with, size_
   for (int j = 0; j < span.keys; ++j) {
     if (with.d_distance_bias) bias_of(with.d_distance_bias, j) += d[j];
     for (int i = 0; i < dim; ++i) {
-      of_query(with.dq)[i] += d[j] * op.scale * of_key(with.keys, j)[i];
-      of_key(with.dk, j)[i] += d[j] * op.scale * of_query(op.queries)[i];
+      of_query(with.dq)[i] += d[j] * slopes[j] * of_key(with.keys, j)[i];
+      of_key(with.dk, j)[i] += d[j] * slopes[j] * of_query(op.queries)[i];
       of_key(with.dv, j)[i] += used[j] * of_query(with.dz)[i];
     }
   }
@@ -185,9 +191,9 @@ class ReferenceBackward final : public Backward {
 
   void norm_backward(Tensor x, const NormOp& op, Tensor dy,
                      const NormGradients& into) const override {
+    const int width = op.group > 0 ? op.group : x.cols;
     for (int row = 0; row < x.rows; ++row) {
-      for (int col = 0; col<x.cols; col += op.group> 0 ? op.group : x.cols)
-        norm_row_backward(x, op, dy, into, row, col);
+      for (int col = 0; col < x.cols; col += width) norm_row_backward(x, op, dy, into, row, col);
     }
   }
 

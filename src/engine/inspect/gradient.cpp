@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "autograd/tape.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "inspect/metric.h"
-#include "model/tape.h"
 
 namespace clearhead {
 namespace {

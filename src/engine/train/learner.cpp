@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/operations.h"
+#include "autograd/operations.h"
 
 namespace clearhead {
 
@@ -52,7 +52,9 @@ double Learner::pass(std::span<const Example> examples, float weight) {
 
   const ArenaScope scope(context_.arena);
   Tensor vectors = model_.run_whole(context_, sources, batch);
-  if (!rows.empty()) vectors = Operations(model_.backend(), context_).select_rows(vectors, rows);
+  if (!rows.empty())
+    vectors =
+        Operations(model_.backend(), context_.arena, context_.tape).select_rows(vectors, rows);
   vectors = model_.head_input(context_, vectors);
 
   constexpr int kMostLogits = 1 << 24;
@@ -67,6 +69,7 @@ double Learner::pass(std::span<const Example> examples, float weight) {
     if (context_.tape != nullptr) model_.score_outputs_backward(context_, inputs, logits);
   }
   tape_.run_backward();
+  tape_.clear();
   return std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 

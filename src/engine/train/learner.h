@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/tape.h"
+#include "autograd/tape.h"
 #include "train/examples.h"
 #include "train/parameters.h"
 #include "train/team.h"

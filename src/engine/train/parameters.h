@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "autograd/tape.h"
 #include "families/plan.h"
 #include "formats/safetensors.h"
 #include "formats/safetensors_writer.h"
-#include "model/tape.h"
 #include "model/transformer.h"
 
 namespace clearhead {

@@ -1,5 +1,7 @@
-#include "model/tape.h"
+#include "autograd/tape.h"
 
+#include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 namespace clearhead {
@@ -8,15 +10,34 @@ void Tape::record(Tensor result, std::function<void(Tensor gradient)> backward) 
   results_[result.data] = {result};
   record([this, result, backward = std::move(backward)] {
     backward(gradient(result));
-    Result& done = holder_of(result);
-    if (done.gradient != nullptr)
-      spare_[done.size()].push_back(std::exchange(done.gradient, nullptr));
+    release_gradient(holder_of(result));
   });
 }
 
+bool Tape::holds(Tensor x) const {
+  const auto after = results_.upper_bound(x.data);
+  if (after == results_.begin()) return false;
+  const Tensor whole = std::prev(after)->second.values;
+  const auto end = [](Tensor t) { return t.row(t.rows - 1) + t.cols; };
+  return std::less_equal()(end(x), end(whole)) && (x.rows == 1 || x.stride == whole.stride);
+}
+
+Tape::Result& Tape::holder_of(Tensor x) {
+  if (!holds(x)) throw std::logic_error("an operation's input is not on the tape; watch it first");
+  return std::prev(results_.upper_bound(x.data))->second;
+}
+
+void Tape::release_gradient(Result& result) {
+  if (result.gradient == nullptr) return;
+  spare_[result.size()].push_back(std::exchange(result.gradient, nullptr));
+}
+
 void Tape::run_backward() {
-  for (; !steps_.empty(); steps_.pop_back()) steps_.back()();
-  clear();
+  std::for_each(steps_.rbegin(), steps_.rend(), [](const auto& step) { step(); });
+}
+
+void Tape::zero_gradients() {
+  for (auto& [address, result] : results_) release_gradient(result);
 }
 
 void Tape::clear() {
@@ -35,9 +56,9 @@ Target Tape::room_for(Tensor x, bool zeroed) {
     whole.gradient = spare.back();
     spare.pop_back();
     add = zeroed || x.rows != whole.values.rows || x.cols != whole.values.cols;
-    if (add)
-      backend_.backward().clear(
-          Tensor::dense(whole.gradient, whole.values.rows, whole.values.cols));
+    Tensor room = whole.values;
+    room.data = whole.gradient;
+    if (add) backend_.backward().clear(room);
   }
   return {{whole.gradient + (x.data - whole.values.data), x.rows, x.cols, x.stride}, add};
 }

@@ -35,16 +35,24 @@ class Tape {
   void record(Tensor result, std::function<void(Tensor gradient)> backward);
   /// The same for a step that changed something in place.
   void record(std::function<void()> backward) { steps_.push_back(std::move(backward)); }
-  /// Takes the steps from the last to the first. That empties the tape.
+  /// Notes an input that no operation made. Its gradient is kept, and each backward pass adds to
+  /// it.
+  void watch(Tensor input) { results_[input.data] = {input}; }
+  [[nodiscard]] bool holds(Tensor x) const;
+
+  /// Takes the steps from the last to the first. The tape stays, so it can be run again from other
+  /// gradients.
   void run_backward();
+  /// Forgets the gradients of the watched inputs.
+  void zero_gradients();
   void clear();
 
-  /// The gradient so far of a result, or of any part of one.
+  /// The gradient so far of a result, or of any part of one. Throws if the tape does not hold it.
   Tensor gradient(Tensor x) { return room_for(x, true).tensor; }
   Target target(Tensor x) { return room_for(x, false); }
   /// Adds the gradient of `result`, which is of no more use, to that of `x`.
   void pass_on(Tensor result, Tensor x);
-  /// Lasts until the tape is empty.
+  /// Lasts until the tape is cleared.
   Tensor scratch(int rows, int cols) { return arena_.tensor(rows, cols); }
 
   /// Null if those weights are not learned.
@@ -56,10 +64,11 @@ class Tape {
     Tensor values;
     float* gradient = nullptr;
 
-    [[nodiscard]] size_t size() const { return size_t{1} * values.rows * values.cols; }
+    [[nodiscard]] size_t size() const { return size_t{1} * values.rows * values.stride; }
   };
 
-  Result& holder_of(Tensor x) { return std::prev(results_.upper_bound(x.data))->second; }
+  Result& holder_of(Tensor x);
+  void release_gradient(Result& result);
   Target room_for(Tensor x, bool zeroed);
 
   const Backend& backend_;

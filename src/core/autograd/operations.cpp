@@ -1,11 +1,33 @@
 // Each operation, and below it the chain rule's step for it: from dy, the gradient of its result,
 // to those of its inputs.
-#include "model/operations.h"
+#include "autograd/operations.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 namespace clearhead {
+
+void Operations::accumulate(Tensor x, Tensor more, Tensor factor) const {
+  const Target dx = tape_->target(x);
+  backend_->elementwise(more, {.gate = factor, .residual = dx.add ? dx.tensor : Tensor{}},
+                        dx.tensor);
+}
+
+void Operations::accumulate_from(Tensor x, FunctionRef<void(Tensor)> write) const {
+  if (!x) return write({});
+  const Target dx = tape_->target(x);
+  const Tensor room = dx.add ? tape_->scratch(x.rows, x.cols) : dx.tensor;
+  write(room);
+  if (dx.add) accumulate(x, room);
+}
+
+void Operations::bias_backward(const float* bias, Tensor dy) const {
+  const Tensor d_bias = Tensor::dense(tape_->gradient_of(bias), 1, dy.cols);
+  for (int row = 0; d_bias && row < dy.rows; ++row) {
+    backend_->elementwise(dy.slice_rows(row, 1), {.residual = d_bias}, d_bias);
+  }
+}
 
 Tensor Operations::lookup(const Matrix& table, std::span<const int> ids, float scale) const {
   const Tensor y = arena_->tensor(static_cast<int>(ids.size()), table.inputs);
@@ -31,16 +53,20 @@ Tensor Operations::add(Tensor a, Tensor b) const {
   if (tape_ == nullptr) return y;
 
   tape_->record(y, [*this, a, b, y](Tensor dy) {
-    const Target da = tape_->target(a);
-    backend_->elementwise(dy, {.residual = da.add ? da.tensor : Tensor{}}, da.tensor);
+    accumulate(a, dy);
     tape_->pass_on(y, b);
   });
   return y;
 }
 
 Tensor Operations::linear(Tensor x, const LinearWeights& weights, Epilogue then) const {
+  if (tape_ != nullptr && then.scale != 1) {
+    then.bias = weights.bias;
+    return finish(linear(x, {weights.matrix}), then);
+  }
   // An activation's backward needs its input, so on a tape it is not fused.
   if (tape_ != nullptr && (then.activation != Activation::none || then.gate)) {
+    then.bias = nullptr;
     return finish(linear(x, weights), then);
   }
   const Tensor y = arena_->tensor(x.rows, weights.matrix.outputs);
@@ -60,6 +86,8 @@ void Operations::linear_backward(Tensor x, const LinearWeights& weights, Tensor 
   if (WeightGradients::OfMatrix* d_matrix = tape_->gradient_of(weights.matrix)) {
     backward().weights_backward(x, dy, d_matrix->twin, std::exchange(d_matrix->written, true),
                                 tape_->gradient_of(weights.bias));
+  } else {
+    bias_backward(weights.bias, dy);
   }
 }
 
@@ -68,18 +96,36 @@ Tensor Operations::finish(Tensor x, const Epilogue& then) const {
     backend_->elementwise(x, then, x);
     return x;
   }
-  if (then.activation == Activation::none && !then.gate)
-    return then.residual ? add(x, then.residual) : x;
-  const Tensor y = arena_->tensor(x.rows, x.cols);
-  backend_->elementwise(x, {.activation = then.activation, .gate = then.gate}, y);
+  if (then.scale != 1 || then.bias != nullptr) x = taped_affine(x, then.scale, then.bias);
+  if (then.activation != Activation::none || then.gate) {
+    x = taped_activation(x, then.activation, then.gate);
+  }
+  return then.residual ? add(x, then.residual) : x;
+}
 
-  tape_->record(y, [*this, x, y, then](Tensor dy) {
-    const Tensor d_gate =
-        then.gate ? tape_->target(then.gate).tensor : Tensor{};  // It has no other use.
-    backward().activation_backward(x, then.activation, then.gate, dy, d_gate);
+Tensor Operations::taped_affine(Tensor x, float scale, const float* bias) const {
+  const Tensor y = arena_->tensor(x.rows, x.cols);
+  backend_->elementwise(x, {.bias = bias, .scale = scale}, y);
+
+  tape_->record(y, [*this, x, y, scale, bias](Tensor dy) {
+    bias_backward(bias, dy);
+    backend_->elementwise(dy, {.scale = scale}, dy);
     tape_->pass_on(y, x);
   });
-  return finish(y, {.residual = then.residual});
+  return y;
+}
+
+Tensor Operations::taped_activation(Tensor x, Activation activation, Tensor gate) const {
+  const Tensor y = arena_->tensor(x.rows, x.cols);
+  backend_->elementwise(x, {.activation = activation, .gate = gate}, y);
+
+  tape_->record(y, [*this, x, y, activation, gate](Tensor dy) {
+    accumulate_from(gate, [&](Tensor d_gate) {
+      backward().activation_backward(x, activation, gate, dy, d_gate);
+    });
+    tape_->pass_on(y, x);
+  });
+  return y;
 }
 
 Tensor Operations::norm(Tensor x, const NormOp& op) const {
@@ -88,10 +134,11 @@ Tensor Operations::norm(Tensor x, const NormOp& op) const {
   if (tape_ == nullptr) return y;
 
   tape_->record(y, [*this, x, op](Tensor dy) {
-    backward().norm_backward(
-        x, op, dy,
-        {tape_->target(x), tape_->gradient_of(op.gain), tape_->gradient_of(op.bias),
-         op.scale_in ? tape_->target(op.scale_in).tensor : Tensor{}});
+    accumulate_from(op.scale_in, [&](Tensor d_scale) {
+      backward().norm_backward(
+          x, op, dy,
+          {tape_->target(x), tape_->gradient_of(op.gain), tape_->gradient_of(op.bias), d_scale});
+    });
   });
   return y;
 }
@@ -114,10 +161,7 @@ Tensor Operations::select_rows(Tensor x, std::span<const int> rows) const {
   if (tape_ == nullptr) return y;
 
   tape_->record(y, [*this, x, rows = std::vector(rows.begin(), rows.end())](Tensor dy) {
-    for (int i = 0; i < dy.rows; ++i) {
-      const Tensor dx = tape_->gradient(x.slice_rows(rows[i], 1));
-      backend_->elementwise(dy.slice_rows(i, 1), {.residual = dx}, dx);
-    }
+    for (int i = 0; i < dy.rows; ++i) accumulate(x.slice_rows(rows[i], 1), dy.slice_rows(i, 1));
   });
   return y;
 }
@@ -126,12 +170,32 @@ void Operations::rotate(Tensor x, const RotaryOp& op) const {
   backend_->rotate(x, op);
   if (tape_ == nullptr) return;
 
-  tape_->record([*this, x, back = op]() mutable {  // The gradient turns the other way.
-    const Tensor turns = std::exchange(back.turns, tape_->scratch(x.rows, back.turns.cols));
-    backend_->copy(turns, back.turns);
-    const Tensor sines = back.turns.slice_cols(turns.cols / 2, turns.cols / 2);
-    backend_->elementwise(sines, {.scale = -1}, sines);
-    backend_->rotate(tape_->gradient(x), back);
+  RotaryOp inverse = op;  // The gradient rotates the other way.
+  inverse.cos_sin = tape_->scratch(x.rows, op.cos_sin.cols);
+  backend_->copy(op.cos_sin.slice_rows(0, x.rows), inverse.cos_sin);
+  const Tensor sines = inverse.cos_sin.slice_cols(op.cos_sin.cols / 2, op.cos_sin.cols / 2);
+  backend_->elementwise(sines, {.scale = -1}, sines);
+  tape_->record([*this, x, inverse] { backend_->rotate(tape_->gradient(x), inverse); });
+}
+
+void Operations::edit(Tensor x, const EditOp& op) const {
+  if (tape_ == nullptr) return backend_->edit(x, op);
+  const bool value_on_tape = tape_->holds(op.value.slice_rows(0, 1));
+  if (value_on_tape && (op.value.stride == 0 || op.value.cols != x.cols)) {
+    throw std::logic_error("an edit's value that is on the tape cannot be broadcast");
+  }
+  Tensor before;
+  if (value_on_tape && op.kind == EditKind::scale) {
+    before = tape_->scratch(x.rows, x.cols);
+    backend_->copy(x, before);
+  }
+  backend_->edit(x, op);
+
+  tape_->record([*this, x, op, value_on_tape, before] {
+    const Tensor dx = tape_->gradient(x);
+    if (value_on_tape) accumulate(op.value, dx, before);
+    if (op.kind == EditKind::scale) backend_->edit(dx, op);
+    if (op.kind == EditKind::replace) backward().clear(dx);
   });
 }
 
