@@ -60,7 +60,7 @@ struct Inquiry {
       fail(ErrorKind::invalid_argument, "logit_gradients holds a number that is not finite");
     const std::vector<size_t>& shape = gradients.shape();
     const size_t rows = impl.spec().head.kind == HeadKind::labels ? 1 : reading.prompt.size();
-    const size_t cols = impl.transformer.weights().head.output.matrix.outputs;
+    const size_t cols = impl.spec().outputs();
     if (shape == std::vector{rows, cols}) return;
     fail(ErrorKind::invalid_argument,
          "logit_gradients has shape [{}], but the logits have [{}, {}]", fmt::join(shape, ", "),

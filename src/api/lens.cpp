@@ -41,8 +41,7 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
   const int answer = options.answer ? impl_->output_id(*options.answer, "answer") : -1;
   const std::optional<int> foil =
       options.foil ? std::optional(impl_->output_id(*options.foil, "foil")) : std::nullopt;
-  const bool splits =
-      options.answer && !model.weights().head.hidden.matrix && model.spec().residuals;
+  const bool splits = options.answer && has_direct_shares(model.spec());
 
   for (const Edit& edit : options.edits) {
     for (const HookPoint point : match_hook_points(model.spec(), edit.hook.name)) {

@@ -30,7 +30,7 @@ Info describe(const Repository& repository, const Blueprint& blueprint) {
            .kv_heads = spec.stack.shape.kv_heads,
            .head_dim = spec.stack.shape.dim,
            .width = spec.width,
-           .mlp_width = spec.stack.mlp_width,
+           .mlp_width = spec.stack.mlp_width(),
            .vocab = spec.vocab,
            .context = spec.context,
            .parameters = count_parameters(blueprint),

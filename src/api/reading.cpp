@@ -30,7 +30,7 @@ Sequence Reading::begin(Context& context, int outputs) {
   Sequence sequence{.ids = prompt.ids, .outputs = outputs, .probes = probes};
   if (model_->spec().encoder)
     sequence.source =
-        &offered_.emplace(model_->read_source(context, {.ids = source.ids, .probes = probes}));
+        &cross_kv_.emplace(model_->read_source(context, {.ids = source.ids, .probes = probes}));
   return sequence;
 }
 

@@ -26,7 +26,7 @@ class Reading {
 
  private:
   const Transformer* model_;
-  std::optional<KvCache> offered_;
+  std::optional<KvCache> cross_kv_;
 };
 
 /// What an encoder-decoder writes for this source, as the ids that its decoder read along the way.

@@ -11,8 +11,6 @@
 namespace clearhead {
 namespace {
 
-constexpr int kLogitRows = 132;
-
 /// One input's share of a batch.
 struct Entry {
   Entry(const Model::Impl& impl, const Input& input, const RunOptions& options, size_t index)
@@ -29,7 +27,7 @@ struct Entry {
     const bool classifies = spec.head.kind == HeadKind::labels;
     outputs = options.logits == Logits::last && !classifies ? 1 : reading.prompt.size();
     logit_rows = classifies ? 1 : outputs;  // A classifier reads the first token.
-    logit_cols = impl.transformer.weights().head.output.matrix.outputs;
+    logit_cols = spec.outputs();
     shapes["logits"] = {static_cast<size_t>(logit_rows), static_cast<size_t>(logit_cols)};
   }
 
@@ -59,16 +57,11 @@ struct Entry {
   Sink logits;
 };
 
-/// A whole text's logits can outweigh the model, so they are made a few rows at a time.
-void store_logits(const Transformer& model, Context& context, Tensor vectors, size_t first,
-                  const Sink& sink) {
-  for (int row = 0; row < vectors.rows; row += kLogitRows) {
-    const ArenaScope scope(context.arena);
-    const Tensor logits =
-        model.logits(context, vectors.slice_rows(row, std::min(kLogitRows, vectors.rows - row)));
-    sink((first + row) * logits.cols, logits.rows, logits.cols,
+void store_logits(const Transformer& model, Context& context, Tensor vectors, const Sink& sink) {
+  model.for_each_logits(context, vectors, [&](size_t row, Tensor logits) {
+    sink(row * logits.cols, logits.rows, logits.cols,
          [&](Tensor to) { model.backend().copy(logits, to); });
-  }
+  });
 }
 
 void require_one_each(size_t given, size_t inputs, const char* noun) {
@@ -137,8 +130,7 @@ std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
     }
     model.run(context, batch, [&](const Transformer::Outputs& outputs) {
       const Entry& entry = entries[outputs.sequence];
-      store_logits(model, context, outputs.vectors.slice_rows(0, entry.logit_rows), 0,
-                   entry.logits);
+      store_logits(model, context, outputs.vectors.slice_rows(0, entry.logit_rows), entry.logits);
     });
     for (size_t i = 0; i < batch.size(); ++i) entries.pop_front();
   }
@@ -158,23 +150,16 @@ Array Model::unembed(const Array& residual) const {
          shape.empty() ? 0 : shape.back(), spec.width);
   }
   const size_t rows = residual.size() / spec.width;
-  shape.back() = model.weights().head.output.matrix.outputs;
+  shape.back() = spec.outputs();
   require_memory(sizeof(float) * static_cast<double>(rows) * static_cast<double>(shape.back()),
                  "the logits", "give fewer vectors");
   Array logits(shape);
   Array source = residual;
 
   Context context(model.backend());
-  const NormWeights& norm = model.weights().stack.final_norm;
-  for (size_t row = 0; row < rows; row += kLogitRows) {
-    const ArenaScope scope(context.arena);
-    const Tensor x = context.arena.tensor(
-        static_cast<int>(std::min<size_t>(kLogitRows, rows - row)), spec.width);
-    model.backend().copy(Tensor::dense(source.data() + row * spec.width, x.rows, x.cols), x);
-    if (spec.placement == NormPlacement::before)
-      model.backend().norm(x, {spec.norm, spec.norm_epsilon, norm.gain, norm.bias}, x);
-    store_logits(model, context, x, row, array_sink(logits));
-  }
+  const Tensor stream = context.arena.tensor(static_cast<int>(rows), spec.width);
+  model.backend().copy(Tensor::dense(source.data(), stream.rows, stream.cols), stream);
+  store_logits(model, context, model.apply_final_norm(context, stream), array_sink(logits));
   return logits;
 }
 

@@ -17,10 +17,10 @@ namespace clearhead {
 /// mask, before that position is the same in both, and is not computed again.
 struct Fork {
   int layer = 0;
-  int position = 0;                ///< Of the variant's first token.
-  Tensor stream;                   ///< The earlier run's residual stream there, from that token on.
-  const KvCache* trunk = nullptr;  ///< Its keys and values; needed unless `position` is 0.
-  Tensor z;  ///< If set, that layer's attention is the same too, and this is what it found.
+  int position = 0;  ///< Of the variant's first token.
+  Tensor stream;     ///< The earlier run's residual stream there, from that token on.
+  const KvCache* prefix = nullptr;  ///< Its keys and values; needed unless `position` is 0.
+  Tensor z;  ///< If set, that layer's attention is the same too, and this is its hook_z.
 };
 
 /// The tokens that one sequence brings to a step.
@@ -59,16 +59,19 @@ struct Context {
   std::vector<int> positions;
   std::vector<int> types;
   std::vector<int> buckets;
-  std::vector<float> turns;
+  std::vector<float> host_cos_sin;
+  std::vector<std::pair<const RotarySpec*, Tensor>> cos_sin;
   std::vector<AttentionSpan> spans;
   std::vector<AttentionSpan> source_spans;
   std::vector<Sequence> step;
   const std::function<void()>* heartbeat = nullptr;
+  /// If set, nothing is fused, and each hook point that the run passes is noted here.
+  std::vector<HookPoint>* passed_points = nullptr;
 
   Tape* tape = nullptr;  ///< If set, operations are recorded, and every result is kept.
   float dropout = 0;     ///< Only with a tape.
   /// With a tape, each decoder layer's keys and values of the batch's sources.
-  std::vector<std::pair<Tensor, Tensor>> offered;
+  std::vector<std::pair<Tensor, Tensor>> cross_kv;
 };
 
 }  // namespace clearhead

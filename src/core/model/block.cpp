@@ -1,94 +1,102 @@
 // The transformer, written down once. A Tensor has one row for each token; `pass` runs each
-// operation on the backend, and `tap` is where a reader or an edit gets its turn.
+// operation on the backend, and `tap` is a hook point, where a value can be read or edited.
 // Training runs this same code, while `pass` notes each operation on a tape.
+//
+// Shapes: T tokens, D the model's width, H heads and G key/value heads of size d, M the MLP's
+// width.
 #include "model/block.h"
 
 namespace clearhead {
 namespace {
 
-/// Each token asks (query), is asked (key) and offers (value): softmax(QKᵀ/√d)·V for every head.
-Tensor attend(Pass& pass, Tensor x, const AttentionWeights& weights) {
+/// Self-attention: softmax(QKᵀ/√d)·V for every head.
+Tensor attend(Pass& pass, Tensor x, const AttentionSpec& spec, const SublayerWeights& weights) {
   const HeadShape shape = pass.stack().shape;
-  const Tensor qkv = pass.linear(x, weights.qkv);
-  Tensor q = qkv.slice_cols(0, shape.q_width());
-  Tensor k = qkv.slice_cols(q.cols, shape.kv_width());
-  const Tensor v = qkv.slice_cols(q.cols + k.cols, shape.kv_width());
+  const Tensor qkv = pass.linear(x, weights.qkv);                      // [T, (H + 2G)·d]
+  Tensor q = qkv.slice_cols(0, shape.q_width());                       // [T, H·d]
+  Tensor k = qkv.slice_cols(q.cols, shape.kv_width());                 // [T, G·d]
+  const Tensor v = qkv.slice_cols(q.cols + k.cols, shape.kv_width());  // [T, G·d]
   pass.tap(Module::attn, Site::q, q);
   pass.tap(Module::attn, Site::k, k);
   pass.tap(Module::attn, Site::v, v);
 
-  if (pass.spec().qk_norm) {
+  if (spec.qk_norm) {
     q = pass.norm_heads(q, weights.q_norm);
     k = pass.norm_heads(k, weights.k_norm);
   }
-  if (pass.spec().positions.kind == PositionKind::rotary) {
-    pass.tap(Module::attn, Site::rot_q, pass.rotate(q));
-    pass.tap(Module::attn, Site::rot_k, pass.rotate(k));
+  if (spec.rotary) {
+    pass.tap(Module::attn, Site::rot_q, pass.rotate(q, spec.rotary));
+    pass.tap(Module::attn, Site::rot_k, pass.rotate(k, spec.rotary));
   }
-  return pass.tap(Module::attn, Site::z, pass.attention(q, k, v));
+  return pass.tap(Module::attn, Site::z, pass.attention(q, k, v, spec));  // [T, H·d]
 }
 
-/// The same, but the keys and values are the encoder's: see offer_source.
-Tensor attend_to_source(Pass& pass, Tensor x, const CrossAttentionWeights& weights) {
-  const Tensor q = pass.tap(Module::cross_attn, Site::q, pass.linear(x, weights.q));
-  return pass.tap(Module::cross_attn, Site::z, pass.cross_attention(q));
+/// Cross-attention: the same, but the keys and values are the encoder's. See project_source.
+Tensor cross_attend(Pass& pass, Tensor x, const AttentionSpec& spec,
+                    const SublayerWeights& weights) {
+  const Tensor q = pass.tap(Module::cross_attn, Site::q, pass.linear(x, weights.q));  // [T, H·d]
+  return pass.tap(Module::cross_attn, Site::z, pass.cross_attention(q, spec));        // [T, H·d]
 }
 
-/// The first half of the feed-forward network: each token on its own, widened and bent.
-Tensor expand(Pass& pass, Tensor x, const MlpWeights& weights) {
-  Epilogue bend{.activation = pass.spec().activation};
-  if (pass.spec().gated) {
-    bend.gate = pass.tap(Module::mlp, Site::pre_linear, pass.linear(x, weights.linear));
+/// The MLP's hidden layer, for each token on its own: activation(x·W), times x·V if it is gated.
+Tensor mlp_hidden(Pass& pass, Tensor x, const MlpSpec& spec, const SublayerWeights& weights) {
+  Epilogue then{.activation = spec.activation};
+  if (spec.gated) {
+    then.gate = pass.tap(Module::mlp, Site::pre_linear, pass.linear(x, weights.linear));  // [T, M]
   }
-  return pass.tap(Module::mlp, Site::post,
-                  pass.linear(x, weights.up, bend, Module::mlp, Site::pre));
+  const Tensor hidden = pass.linear(x, weights.up, Module::mlp, Site::pre, then);  // [T, M]
+  return pass.tap(Module::mlp, Site::post, hidden);
 }
 
-/// How a part of the block reads the residual stream and adds to it. Its norm comes at one end.
-struct Branch {
-  Pass& pass;
-  const NormWeights& norm;
-  Module name;
-  Module attention = Module::none;  ///< Set if what it adds is a sum over heads.
+/// What a sublayer computes, up to its output projection.
+Tensor mix(Pass& pass, Tensor x, Mixer mixer, const LayerSpec& layer,
+           const SublayerWeights& weights) {
+  if (mixer == Mixer::attention) return attend(pass, x, layer.attention, weights);
+  if (mixer == Mixer::cross_attention) return cross_attend(pass, x, layer.attention, weights);
+  return mlp_hidden(pass, x, layer.mlp, weights);
+}
 
-  [[nodiscard]] Tensor read(Tensor x) const {
-    return pass.spec().placement == NormPlacement::before ? pass.norm(x, norm, name) : x;
+/// Each sublayer reads the residual stream x, and adds to it: x = x + f(norm(x)).
+Tensor run_block(Pass& pass, Tensor x, const LayerSpec& layer, const BlockWeights& block) {
+  Tensor input = pass.tap(Site::resid_pre, x);  // [T, D]
+  for (size_t i = 0; i < layer.sublayers.size(); ++i) {
+    const auto [mixer, norm, output_norm, parallel] = layer.sublayers[i];
+    const SublayerWeights& weights = block[i];
+    const SublayerHooks hooks = sublayer_hooks(layer, i);
+
+    Tensor h = parallel ? input : x;
+    if (norm == NormPlacement::before) h = pass.norm(h, weights.norm, hooks.norm);  // [T, D]
+    h = mix(pass, h, mixer, layer, weights);  // [T, H·d or M]
+    if (mixer == Mixer::attention) {
+      pass.select_rows(x, h);
+      input = x;
+    }
+
+    const Tensor residual = pass.spec().residuals ? x : Tensor{};
+    if (output_norm) {
+      h = pass.project(h, weights.output, hooks.mixer);  // [T, D]
+      h = pass.norm(h, weights.output_norm, hooks.output_norm);
+      x = pass.add_to_stream(residual, h, hooks.output);
+    } else {
+      x = pass.project_and_add(residual, h, weights.output, hooks);  // [T, D]
+    }
+    if (norm == NormPlacement::after) x = pass.norm(x, weights.norm, hooks.norm);
+    if (hooks.stream) pass.tap(*hooks.stream, x);
   }
-  [[nodiscard]] Tensor add(Tensor x, Tensor found, const LinearWeights& output, Site site) const {
-    x = pass.write_back(pass.spec().residuals ? x : Tensor{}, found, output, attention, site);
-    return pass.spec().placement == NormPlacement::after ? pass.norm(x, norm, name) : x;
-  }
-};
-
-/// Normalise, attend, add; normalise, feed forward, add.
-Tensor run_block(Pass& pass, Tensor input, const BlockWeights& block) {
-  pass.tap(Site::resid_pre, input);
-
-  const Branch self{pass, block.attention.norm, Module::ln1, Module::attn};
-  Tensor z = attend(pass, self.read(input), block.attention);
-  pass.settle_rows(input, z);
-  Tensor x = pass.tap(Site::resid_mid, self.add(input, z, block.attention.output, Site::attn_out));
-
-  if (pass.stack().has_cross_attention()) {
-    const Branch cross{pass, block.cross.norm, Module::ln2, Module::cross_attn};
-    z = attend_to_source(pass, cross.read(x), block.cross);
-    x = pass.tap(Site::resid_mid_cross, cross.add(x, z, block.cross.output, Site::cross_attn_out));
-  }
-
-  const Branch mlp{pass, block.mlp.norm, mlp_norm(pass.stack())};
-  const Tensor hidden = expand(pass, mlp.read(pass.spec().parallel ? input : x), block.mlp);
-  return pass.tap(Site::resid_post, mlp.add(x, hidden, block.mlp.down, Site::mlp_out));
+  return x;
 }
 
 /// What a token is, plus where it stands.
 Tensor embed(Pass& pass, const StackWeights& weights) {
   const Spec& spec = pass.spec();
-  Tensor x = pass.tap(Site::embed, pass.lookup(weights.tokens, pass.ids(), spec.embedding_scale));
-  if (spec.positions.has_table()) {
-    x = pass.add(x, pass.tap(Site::pos_embed, pass.lookup(weights.positions, pass.positions())));
+  Tensor x = pass.lookup(weights.tokens, pass.rows().ids(), spec.embedding_scale);  // [T, D]
+  pass.tap(Site::embed, x);
+  if (spec.positions.kind != PositionKind::none) {
+    const Tensor positions = pass.lookup(weights.positions, pass.rows().positions());  // [T, D]
+    x = pass.add(x, pass.tap(Site::pos_embed, positions));
   }
   if (spec.token_types > 0) {
-    const Tensor types = pass.lookup(weights.token_types, pass.types());
+    const Tensor types = pass.lookup(weights.token_types, pass.rows().types());  // [T, D]
     x = pass.add(x, pass.tap(Site::token_type_embed, types));
   }
   if (spec.embedding_norm) x = pass.norm(x, weights.embedding_norm, Module::embed_ln);
@@ -98,20 +106,27 @@ Tensor embed(Pass& pass, const StackWeights& weights) {
 }  // namespace
 
 Tensor run_stack(Pass& pass, const StackWeights& weights) {
-  Tensor x = pass.forked() ? Tensor{} : embed(pass, weights);
-  for (int layer = pass.first_layer(); layer < pass.stack().depth(); ++layer) {
-    x = run_block(pass, pass.enter_layer(layer, x), weights.blocks[layer]);
+  const StackSpec& stack = pass.stack();
+  Tensor x = pass.rows().forked() ? Tensor{} : embed(pass, weights);  // [T, D]
+  for (int layer = pass.rows().first_layer(); layer < stack.depth(); ++layer) {
+    x = run_block(pass, pass.enter_layer(layer, x), stack.layers[layer], weights.blocks[layer]);
   }
   x = pass.enter_layer(HookPoint::kNoLayer, x);
-  return pass.wanted_rows(Branch{pass, weights.final_norm, Module::ln_final}.read(x));
+  if (stack.final_norm) x = pass.norm(x, weights.final_norm, Module::ln_final);
+  return pass.wanted_rows(x);
 }
 
-void offer_source(Pass& pass, Tensor source, const StackWeights& decoder) {
+void project_source(Pass& pass, Tensor source, const StackWeights& decoder) {
   const int width = pass.stack().shape.kv_width();
   for (int layer = 0; layer < pass.stack().depth(); ++layer) {
-    const Tensor kv = pass.linear(pass.enter_layer(layer, source), decoder.blocks[layer].cross.kv);
-    const Tensor k = pass.tap(Module::cross_attn, Site::k, kv.slice_cols(0, width));
-    pass.offer(k, pass.tap(Module::cross_attn, Site::v, kv.slice_cols(width, width)));
+    const Tensor x = pass.enter_layer(layer, source);  // [source tokens, D]
+    for (const SublayerWeights& weights : decoder.blocks[layer]) {
+      if (!weights.kv.matrix) continue;
+      const Tensor kv = pass.linear(x, weights.kv);  // [source tokens, 2G·d]
+      const Tensor k = pass.tap(Module::cross_attn, Site::k, kv.slice_cols(0, width));
+      const Tensor v = pass.tap(Module::cross_attn, Site::v, kv.slice_cols(width, width));
+      pass.store_cross_kv(k, v);
+    }
   }
 }
 

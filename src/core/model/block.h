@@ -8,6 +8,6 @@ namespace clearhead {
 /// The whole forward pass: from the batch's ids to the final vector of each wanted token.
 Tensor run_stack(Pass& pass, const StackWeights& weights);
 /// Turns an encoder's output into the keys and values that each layer of the decoder attends to.
-void offer_source(Pass& pass, Tensor source, const StackWeights& decoder);
+void project_source(Pass& pass, Tensor source, const StackWeights& decoder);
 
 }  // namespace clearhead

@@ -4,12 +4,16 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
+#include "model/block.h"
+#include "model/weight_list.h"
+#include "ops/reference.h"
 
 namespace clearhead {
 namespace {
 
-constexpr std::array kModuleNames = {
-    "", "embed.ln.", "ln1.", "attn.", "ln2.", "cross_attn.", "ln3.", "mlp.", "ln_final."};
+constexpr std::array kModuleNames = {"",     "embed.ln",   "ln1",      "ln2",
+                                     "ln3",  "ln1_post",   "ln2_post", "ln3_post",
+                                     "attn", "cross_attn", "mlp",      "ln_final"};
 constexpr std::array kSiteNames = {"embed",
                                    "pos_embed",
                                    "token_type_embed",
@@ -37,79 +41,57 @@ constexpr std::array kSiteNames = {"embed",
 static_assert(kModuleNames.size() == static_cast<size_t>(Module::ln_final) + 1);
 static_assert(kSiteNames.size() == static_cast<size_t>(Site::resid_post) + 1);
 
-/// Lists one stack's points. It mirrors block.cpp, and a test holds the two together.
-class PointLister {
- public:
-  PointLister(const Spec& spec, const StackSpec& stack, std::vector<HookPoint>& points)
-      : spec_(spec), stack_(stack), points_(points) {}
-
-  void list() {
-    add(Module::none, {Site::embed});
-    if (spec_.positions.has_table()) add(Module::none, {Site::pos_embed});
-    if (spec_.token_types > 0) add(Module::none, {Site::token_type_embed});
-    if (spec_.embedding_norm) add(Module::embed_ln, {Site::scale, Site::normalized});
-    for (layer_ = 0; layer_ < stack_.depth(); ++layer_) block();
-    layer_ = HookPoint::kNoLayer;
-    norm(Module::ln_final, NormPlacement::before);
-  }
-
- private:
-  void block() {
-    add(Module::none, {Site::resid_pre});
-    attention(Module::attn, Module::ln1, Site::attn_out);
-    if (!spec_.parallel) add(Module::none, {Site::resid_mid});
-    if (stack_.has_cross_attention()) {
-      attention(Module::cross_attn, Module::ln2, Site::cross_attn_out);
-      add(Module::none, {Site::resid_mid_cross});
-    }
-    norm(mlp_norm(stack_), NormPlacement::before);
-    if (spec_.gated) add(Module::mlp, {Site::pre_linear});
-    add(Module::mlp, {Site::pre, Site::post});
-    add(Module::none, {Site::mlp_out});
-    norm(mlp_norm(stack_), NormPlacement::after);
-    add(Module::none, {Site::resid_post});
-  }
-
-  void attention(Module module, Module ln, Site out) {
-    norm(ln, NormPlacement::before);
-    add(module, {Site::q, Site::k, Site::v});
-    if (module == Module::attn && spec_.positions.kind == PositionKind::rotary) {
-      add(module, {Site::rot_q, Site::rot_k});
-    }
-    add(module, {Site::attn_scores, Site::pattern, Site::z, Site::result});
-    add(Module::none, {out});
-    norm(ln, NormPlacement::after);
-  }
-
-  void norm(Module module, NormPlacement placement) {
-    if (spec_.placement == placement) add(module, {Site::scale, Site::normalized});
-  }
-
-  void add(Module module, std::initializer_list<Site> sites) {
-    for (const Site site : sites) points_.push_back({layer_, module, site, stack_.side});
-  }
-
-  const Spec& spec_;
-  const StackSpec& stack_;
-  std::vector<HookPoint>& points_;
-  int layer_ = HookPoint::kNoLayer;
-};
-
 }  // namespace
 
-std::string HookPoint::name() const {
+const char* name_of(Module module) { return kModuleNames[static_cast<size_t>(module)]; }
+
+std::string place_name(Side side, int layer) {
   constexpr std::array kSideNames = {"blocks.", "encoder.", "decoder."};
-  std::string place =
-      side == Side::only && layer == kNoLayer ? "" : kSideNames[static_cast<size_t>(side)];
-  if (layer != kNoLayer) place += fmt::format("{}.", layer);
-  return fmt::format("{}{}hook_{}", place, kModuleNames[static_cast<size_t>(module)],
-                     kSiteNames[static_cast<size_t>(site)]);
+  const char* stack = kSideNames[static_cast<size_t>(side)];
+  if (layer != HookPoint::kNoLayer) return fmt::format("{}{}.", stack, layer);
+  return side == Side::only ? "" : stack;
 }
 
+std::string HookPoint::name() const {
+  return fmt::format("{}{}{}hook_{}", place_name(side, layer), name_of(module),
+                     module == Module::none ? "" : ".", kSiteNames[static_cast<size_t>(site)]);
+}
+
+SublayerHooks sublayer_hooks(const LayerSpec& layer, size_t index) {
+  constexpr std::array kNorms = {Module::ln1, Module::ln2, Module::ln3};
+  constexpr std::array kOutputNorms = {Module::ln1_post, Module::ln2_post, Module::ln3_post};
+  SublayerHooks hooks{kNorms.at(index), Module::mlp, kOutputNorms.at(index), Site::mlp_out,
+                      Site::resid_mid};
+  if (layer.sublayers[index].mixer == Mixer::attention) {
+    hooks.mixer = Module::attn;
+    hooks.output = Site::attn_out;
+  } else if (layer.sublayers[index].mixer == Mixer::cross_attention) {
+    hooks.mixer = Module::cross_attn;
+    hooks.output = Site::cross_attn_out;
+    hooks.stream = Site::resid_mid_cross;
+  }
+  if (index + 1 == layer.sublayers.size()) {
+    hooks.stream = Site::resid_post;
+  } else if (layer.sublayers[index + 1].parallel) {
+    hooks.stream.reset();
+  }
+  return hooks;
+}
+
+// A dry run, of no tokens through no weights, so the list cannot differ from what the block does.
 std::vector<HookPoint> hook_points(const Spec& spec) {
+  static const std::unique_ptr<Backend> backend = make_reference_backend();
+  Weights weights;
+  (void)list_weights(spec, weights);
   std::vector<HookPoint> points;
-  if (spec.encoder) PointLister(spec, *spec.encoder, points).list();
-  PointLister(spec, spec.stack, points).list();
+  Context context(*backend);
+  context.passed_points = &points;
+  const auto run = [&](const StackSpec& stack) {
+    Pass pass(*backend, spec, stack, weights.of(stack), context, {});
+    run_stack(pass, weights.of(stack));
+  };
+  if (spec.encoder) run(*spec.encoder);
+  run(spec.stack);
   return points;
 }
 
@@ -143,9 +125,18 @@ HookShape hook_shape(const Spec& spec, HookPoint point) {
     case Site::pattern: return {.heads = shape.heads};
     case Site::pre:
     case Site::pre_linear:
-    case Site::post: return {.width = stack.mlp_width};
+    case Site::post: return {.width = stack.layers[point.layer].mlp.width};
     default: return {.width = spec.width};
   }
+}
+
+void Probe::record_gradient(const Operations& operations, const Slice& slice) {
+  if (operations.tape() == nullptr || edits()) return;
+  operations.tape()->record([this, operations, slice] {
+    Slice gradient = slice;
+    gradient.values = operations.tape()->gradient(slice.values);
+    visit_gradient(operations.backend(), gradient);
+  });
 }
 
 }  // namespace clearhead

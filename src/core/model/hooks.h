@@ -2,22 +2,34 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "autograd/operations.h"
 #include "model/spec.h"
-#include "ops/backend.h"
 
 namespace clearhead {
 
-enum class Module : uint8_t { none, embed_ln, ln1, attn, ln2, cross_attn, ln3, mlp, ln_final };
+/// A block's norms are numbered by their sublayer. `ln1_post` is the norm on the first one's
+/// output.
+enum class Module : uint8_t {
+  none,
+  embed_ln,
+  ln1,
+  ln2,
+  ln3,
+  ln1_post,
+  ln2_post,
+  ln3_post,
+  attn,
+  cross_attn,
+  mlp,
+  ln_final,
+};
+const char* name_of(Module module);
 
-/// A block's norms are numbered in order, so cross-attention makes this one the third.
-inline Module mlp_norm(const StackSpec& stack) {
-  return stack.has_cross_attention() ? Module::ln3 : Module::ln2;
-}
-
-/// From `q` on, in the order that a block passes them.
+/// The numbers seed dropout, so a new site goes at the end.
 enum class Site : uint8_t {
   embed,
   pos_embed,
@@ -60,14 +72,27 @@ struct HookPoint {
   [[nodiscard]] bool is_grid() const { return site == Site::attn_scores || site == Site::pattern; }
 };
 
+/// What starts the names of a place's hook points and weights: "blocks.5.", "encoder." or nothing.
+std::string place_name(Side side, int layer);
+
+/// Where the hook points of one sublayer are.
+struct SublayerHooks {
+  Module norm;
+  Module mixer;
+  Module output_norm;
+  Site output;                 ///< What it adds to the residual stream.
+  std::optional<Site> stream;  ///< The stream after it, unless the next sublayer runs beside it.
+};
+SublayerHooks sublayer_hooks(const LayerSpec& layer, size_t index);
+
 /// How many tokens a run has.
 struct Lengths {
   int tokens = 0;  ///< In the only stack, or the decoder.
   int source = 0;  ///< In the encoder.
 
   [[nodiscard]] int positions(HookPoint point) const {
-    const bool offered = point.site == Site::k || point.site == Site::v;
-    return offered ? keys(point) : point.side == Side::encoder ? source : tokens;
+    const bool of_keys = point.site == Site::k || point.site == Site::v;
+    return of_keys ? keys(point) : point.side == Side::encoder ? source : tokens;
   }
   [[nodiscard]] int keys(HookPoint point) const {
     return point.side == Side::encoder || point.module == Module::cross_attn ? source : tokens;
@@ -89,8 +114,8 @@ HookShape hook_shape(const Spec& spec, HookPoint point);
 struct Slice {
   Tensor values;  ///< Neighbouring positions by rows. For a grid, queries by keys, head after head.
   int first_position = 0;
-  int head =
-      0;  ///< For a grid, the first head and how many there are. Keys past `values` are masked.
+  /// For a grid, the first head and how many there are. Keys past `values` are masked.
+  int head = 0;
   int heads = 1;
 
   [[nodiscard]] int positions() const { return values.rows / heads; }
@@ -114,9 +139,13 @@ class Probe {
   [[nodiscard]] virtual bool wants_head(int /*head*/) const { return true; }
   [[nodiscard]] virtual bool wants_position(int /*position*/) const { return true; }
 
-  virtual void visit(const Backend& backend, const Slice& slice) = 0;
-  /// In a backward pass the probes come in reverse, and get the gradient of what they left.
+  /// An edit that is made with `operations` is on their tape, so gradients pass through it.
+  virtual void visit(const Operations& operations, const Slice& slice) = 0;
+  /// In a backward pass, a probe that only reads gets the gradient of what it read.
   virtual void visit_gradient(const Backend& /*backend*/, const Slice& /*slice*/) {}
+
+  /// Puts the call of `visit_gradient` on the tape, if there is one and the probe only reads.
+  void record_gradient(const Operations& operations, const Slice& slice);
 
  private:
   HookPoint point_;

@@ -60,6 +60,8 @@ void OpenAttention::serve_heads(AttentionSpan span, int first, int count) const 
 void OpenAttention::open(const AttentionSpan& span, int first, int count) const {
   require_memory(sizeof(float) * static_cast<double>(count) * span.rows * span.keys,
                  "this attention pattern", "choose fewer positions");
+  const Backend& backend = operations.backend();
+  Arena& arena = operations.arena();
   const ArenaScope scope(arena);
   const Slice grid{arena.tensor(count * span.rows, span.keys), span.first_position, first, count};
   for (int head = first; head < first + count; ++head)
@@ -94,11 +96,11 @@ void OpenAttention::show(Site site, const Slice& slice) const {
   for (Probe* probe : probes) {
     if (!concerns(*probe) || probe->point().site != site) continue;
     if (probe->wants_heads_together()) {
-      probe->visit(backend, slice);
+      probe->visit(operations, slice);
       continue;
     }
     for (int head = slice.head; head < slice.head + slice.heads; ++head) {
-      if (probe->wants_head(head)) probe->visit(backend, slice.of_head(head));
+      if (probe->wants_head(head)) probe->visit(operations, slice.of_head(head));
     }
   }
 }

@@ -10,8 +10,7 @@ namespace clearhead {
 /// The fused kernel keeps no scores or pattern, so wanted ones are worked out again from Q and K,
 /// for just the heads and rows that some probe wants. An edited head's values are mixed anew.
 struct OpenAttention {
-  const Backend& backend;
-  Arena& arena;
+  Operations operations;
   const AttentionOp& op;
   HookPoint pattern;
   std::span<Probe* const> probes;  ///< One sequence's.

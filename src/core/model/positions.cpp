@@ -27,7 +27,7 @@ std::vector<float> rotary_frequencies(double base, int dims) {
   return frequencies;
 }
 
-void write_turns(int position, std::span<const float> frequencies, float* row) {
+void write_cos_sin(int position, std::span<const float> frequencies, float* row) {
   for (size_t i = 0; i < frequencies.size(); ++i) {
     const float angle = static_cast<float>(position) * frequencies[i];
     row[i] = std::cos(angle);

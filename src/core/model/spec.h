@@ -1,6 +1,7 @@
 // What a transformer is, as plain data. The block reads this and never asks for the family.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,12 +11,12 @@
 
 namespace clearhead {
 
-/// How word order gets in. Attention alone cannot tell "dog bites man" from "man bites dog".
+/// The vectors that carry word order. Attention alone cannot tell "dog bites man" from "man bites
+/// dog". A model with none has RoPE (RotarySpec) or a bias for each distance.
 enum class PositionKind {
   none,
   learned,     ///< A vector for each position, added to the token's.
   sinusoidal,  ///< The same, but made of fixed waves.
-  rotary,      ///< Queries and keys are turned by an angle that grows with their position.
 };
 
 struct PositionSpec {
@@ -23,22 +24,68 @@ struct PositionSpec {
   int offset = 0;  ///< The table's row for position 0.
   /// A token that is not counted, and takes the row before `offset`.
   std::optional<int> padding_token;
-  Pairing pairing = Pairing::halves;  ///< Of sines with cosines, or of the elements that turn.
-  std::vector<float> frequencies;     ///< Rotary: each pair's radians per position.
+  Pairing pairing = Pairing::halves;  ///< Of sines with cosines.
   /// If set, a learned bias for each distance is added to the scores, beside or in place of `kind`.
   /// Distances share this many biases, and all past `reach` share the last.
   int buckets = 0;
   int reach = 0;
+};
 
-  [[nodiscard]] bool has_table() const {
-    return kind == PositionKind::learned || kind == PositionKind::sinusoidal;
+/// RoPE: queries and keys are rotated by an angle that grows with their position.
+struct RotarySpec {
+  std::vector<float> frequencies;  ///< Each pair's radians per position. Empty is no rotation.
+  Pairing pairing = Pairing::halves;
+
+  explicit operator bool() const { return !frequencies.empty(); }
+  bool operator==(const RotarySpec&) const = default;
+};
+
+struct AttentionSpec {
+  float scale = 1;       ///< Usually 1/√d.
+  int window = 0;        ///< If set, how far back a token sees, itself included.
+  float score_cap = 0;   ///< If set, a score s becomes score_cap · tanh(s / score_cap).
+  bool qk_norm = false;  ///< Each head's query and key are normalised too.
+  RotarySpec rotary = {};
+};
+
+struct MlpSpec {
+  int width = 0;
+  Activation activation = Activation::gelu;
+  bool gated = false;  ///< The activation is multiplied by a second projection.
+};
+
+/// Every norm of a model is of one kind.
+struct NormSpec {
+  NormKind kind = NormKind::layer;
+  float epsilon = 1e-5F;
+  float gain_offset = 0;  ///< Added to each stored gain.
+
+  [[nodiscard]] NormOp op(const NormWeights& weights = {}) const {
+    return {kind, epsilon, weights.gain, weights.bias, {}, {}, 0, gain_offset};
   }
 };
 
-/// What may differ from one layer to the next.
+/// What a sublayer computes: the f in x + f(x).
+enum class Mixer : uint8_t { attention, cross_attention, mlp };
+
+enum class NormPlacement : uint8_t {
+  before,  ///< Pre-norm: x + f(norm(x)).
+  after,   ///< Post-norm: norm(x + f(x)), as in the 2017 paper.
+};
+
+struct SublayerSpec {
+  Mixer mixer = Mixer::attention;
+  NormPlacement norm = NormPlacement::before;
+  bool output_norm = false;  ///< What f gives is normalised too, before it is added.
+  bool parallel = false;     ///< It reads the block's input, and not the previous sublayer's sum.
+};
+
+/// One block. Its hook points, weights and analyses all follow from this.
 struct LayerSpec {
-  float attention_scale = 1;  ///< Usually 1/√d.
-  int window = 0;             ///< If set, how far back a token sees, itself included.
+  /// Self-attention comes first, and no mixer comes twice.
+  std::vector<SublayerSpec> sublayers;
+  AttentionSpec attention;
+  MlpSpec mlp;
 };
 
 /// Most models have only one stack.
@@ -47,18 +94,19 @@ enum class Side : uint8_t { only, encoder, decoder };
 /// A stack of blocks.
 struct StackSpec {
   Side side = Side::only;
-  std::vector<LayerSpec> layers;
   HeadShape shape;
-  int mlp_width = 0;
   bool causal = false;
+  std::vector<LayerSpec> layers = {};
+  bool final_norm = false;
 
   [[nodiscard]] int depth() const { return static_cast<int>(layers.size()); }
   [[nodiscard]] bool has_cross_attention() const { return side == Side::decoder; }
-};
-
-enum class NormPlacement {
-  before,  ///< x + f(norm(x)), with one more norm at the top of the stack.
-  after,   ///< norm(x + f(x)), as in the 2017 paper.
+  /// Of the widest layer.
+  [[nodiscard]] int mlp_width() const {
+    int width = 0;
+    for (const LayerSpec& layer : layers) width = std::max(width, layer.mlp.width);
+    return width;
+  }
 };
 
 enum class HeadKind { none, next_token, masked_token, labels };
@@ -68,8 +116,11 @@ enum class LabelScores { softmax, sigmoid, raw };
 /// What the final vectors become.
 struct HeadSpec {
   HeadKind kind = HeadKind::none;
-  Activation activation = Activation::none;  ///< Of its hidden layer, if it has one.
+  bool hidden_layer = false;
+  Activation activation = Activation::none;  ///< Of the hidden layer.
+  bool norm = false;                         ///< After the hidden layer.
   float scale = 1;
+  float cap = 0;  ///< If set, a logit l becomes cap · tanh(l / cap).
   std::vector<std::string> labels;
   LabelScores label_scores = LabelScores::softmax;
 };
@@ -85,14 +136,8 @@ struct Spec {
   int token_types = 0;  ///< Vectors that say which text of a pair a token is in.
   bool embedding_norm = false;
 
-  NormKind norm = NormKind::layer;
-  NormPlacement placement = NormPlacement::before;
-  float norm_epsilon = 1e-5F;
-  bool qk_norm = false;  ///< Each head's query and key are normalised too.
-  Activation activation = Activation::gelu;
-  bool gated = false;     ///< The feed-forward network multiplies two projections.
-  bool parallel = false;  ///< It reads the block's input, beside attention and not after it.
-  bool residuals = true;  ///< Without them, each part's output replaces the stream.
+  NormSpec norm;
+  bool residuals = true;  ///< Without them, each sublayer's output replaces the stream.
 
   std::optional<StackSpec> encoder;  ///< If set, `stack` is a decoder that attends to its output.
   StackSpec stack;
@@ -100,6 +145,10 @@ struct Spec {
 
   [[nodiscard]] const StackSpec& stack_on(Side side) const {
     return side == Side::encoder && encoder ? *encoder : stack;
+  }
+  /// How many logits a final vector gives.
+  [[nodiscard]] int outputs() const {
+    return head.kind == HeadKind::labels ? static_cast<int>(head.labels.size()) : vocab;
   }
   /// The stack that reads the user's text.
   [[nodiscard]] const StackSpec& reader() const { return stack_on(Side::encoder); }

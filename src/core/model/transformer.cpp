@@ -13,32 +13,55 @@ namespace {
 /// A generous guess at what one token's activations take inside a block.
 double bytes_per_row(const Spec& spec, const StackSpec& stack) {
   return sizeof(float) *
-         (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + 2.0 * stack.mlp_width);
+         (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + 2.0 * stack.mlp_width());
 }
 
 }  // namespace
 
+Transformer::Transformer(Spec spec, Weights weights, Arena storage,
+                         std::shared_ptr<const Backend> backend)
+    : spec_(std::make_shared<Spec>(std::move(spec))),
+      stored_(std::make_shared<Stored>(
+          Stored{std::move(backend), std::move(storage), std::move(weights)})) {}
+
+Transformer Transformer::with_heartbeat(std::function<void()> heartbeat) const {
+  Transformer copy = *this;
+  if (!heartbeat) return copy;
+  copy.heartbeat_ = [earlier = heartbeat_, added = std::move(heartbeat)] {
+    if (earlier) earlier();
+    added();
+  };
+  return copy;
+}
+
+Transformer Transformer::with_spec(Spec spec) const {
+  Transformer copy = *this;
+  copy.spec_ = std::make_shared<Spec>(std::move(spec));
+  return copy;
+}
+
 void Transformer::check_ids(std::span<const int> ids) const {
   if (ids.empty()) fail(ErrorKind::invalid_argument, "the prompt is empty");
   for (const int id : ids) {
-    if (id >= 0 && id < spec_.vocab) continue;
+    if (id >= 0 && id < spec_->vocab) continue;
     fail(ErrorKind::invalid_argument, "token id {} is outside the vocabulary, which is 0 to {}", id,
-         spec_.vocab - 1);
+         spec_->vocab - 1);
   }
 }
 
 void Transformer::check(std::span<const int> ids, int past) const {
   check_ids(ids);
-  if (past + ids.size() > static_cast<size_t>(spec_.context)) {
+  if (past + ids.size() > static_cast<size_t>(spec_->context)) {
     fail(ErrorKind::too_large,
-         "the prompt has {} tokens, but the model's context is {}; shorten it, or use --truncate",
-         past + ids.size(), spec_.context);
+         "the prompt has {} tokens, but the model's context is {}; shorten it, or use "
+         "`truncate=true`",
+         past + ids.size(), spec_->context);
   }
 }
 
 Tensor Transformer::step(const StackSpec& stack, Context& context, Batch batch) const {
-  Pass pass(*backend_, spec_, stack, weights_.of(stack), context, batch);
-  const Tensor vectors = run_stack(pass, weights_.of(stack));
+  Pass pass(backend(), *spec_, stack, weights().of(stack), context, batch);
+  const Tensor vectors = run_stack(pass, weights().of(stack));
   // Only now, so that a probe that throws leaves every cache as it was.
   for (const Sequence& sequence : batch) {
     if (sequence.cache != nullptr) {
@@ -56,7 +79,7 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
     if (sequence.cache != nullptr) {
       sequence.cache->reserve(past + sequence.size());
     } else if (sequence.size() > kStepRows) {
-      require_memory(bytes_per_row(spec_, stack) * sequence.size(), "this text",
+      require_memory(bytes_per_row(*spec_, stack) * sequence.size(), "this text",
                      "use a shorter one");
     }
   }
@@ -95,23 +118,23 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
   }
 }
 
-void Transformer::offer(Context& context, Batch sources, Tensor vectors,
-                        std::span<KvCache> into) const {
-  std::vector<Sequence> offers;
+void Transformer::store_cross_kv(Context& context, Batch sources, Tensor vectors,
+                                 std::span<KvCache> into) const {
+  std::vector<Sequence> sequences;
   for (size_t i = 0; i < sources.size(); ++i) {
     into[i].reserve(sources[i].size());
-    offers.push_back({.ids = sources[i].ids, .cache = &into[i], .probes = sources[i].probes});
+    sequences.push_back({.ids = sources[i].ids, .cache = &into[i], .probes = sources[i].probes});
   }
-  Pass pass(*backend_, spec_, spec_.stack, weights_.stack, context, offers);
-  offer_source(pass, vectors, weights_.stack);
+  Pass pass(backend(), *spec_, spec_->stack, weights().stack, context, sequences);
+  project_source(pass, vectors, weights().stack);
   for (size_t i = 0; i < sources.size(); ++i) into[i].set_length(sources[i].size());
 }
 
 KvCache Transformer::read_source(Context& context, Sequence text) const {
   KvCache source = make_cache();
   text.outputs = text.size();
-  run(spec_.reader(), context, {&text, 1}, [&](const Outputs& outputs) {
-    offer(context, {&text, 1}, outputs.vectors, {&source, 1});
+  run(spec_->reader(), context, {&text, 1}, [&](const Outputs& outputs) {
+    store_cross_kv(context, {&text, 1}, outputs.vectors, {&source, 1});
   });
   return source;
 }
@@ -126,49 +149,81 @@ Tensor Transformer::run_whole(Context& context, Batch sources, Batch batch) cons
     return all;
   };
   context.heartbeat = heartbeat_ ? &heartbeat_ : nullptr;
-  context.offered.clear();
+  context.cross_kv.clear();
   std::vector<Sequence> sequences = whole(batch);
-  std::vector<KvCache> offered;
-  if (spec_.encoder) {
-    std::generate_n(std::back_inserter(offered), sources.size(), [&] { return make_cache(); });
-    offer(context, sources, step(*spec_.encoder, context, whole(sources)), offered);
-    for (size_t i = 0; i < sequences.size(); ++i) sequences[i].source = &offered[i];
+  std::vector<KvCache> cross_kv;
+  if (spec_->encoder) {
+    std::generate_n(std::back_inserter(cross_kv), sources.size(), [&] { return make_cache(); });
+    store_cross_kv(context, sources, step(*spec_->encoder, context, whole(sources)), cross_kv);
+    for (size_t i = 0; i < sequences.size(); ++i) sequences[i].source = &cross_kv[i];
   }
-  return step(spec_.stack, context, sequences);
+  return step(spec_->stack, context, sequences);
 }
 
 double Transformer::taped_bytes(double tokens) const {
   const auto of = [&](const StackSpec& stack) {
-    return (stack.depth() + 2) * bytes_per_row(spec_, stack);
+    return (stack.depth() + 2) * bytes_per_row(*spec_, stack);
   };
-  return tokens * (of(spec_.stack) + (spec_.encoder ? of(*spec_.encoder) : 0));
+  return tokens * (of(spec_->stack) + (spec_->encoder ? of(*spec_->encoder) : 0));
+}
+
+Tensor Transformer::apply_final_norm(Context& context, Tensor stream) const {
+  if (!spec_->stack.final_norm) return stream;
+  return operations(context).norm(stream, spec_->norm.op(weights().stack.final_norm));
 }
 
 Tensor Transformer::head_input(Context& context, Tensor vectors) const {
-  const HeadWeights& head = weights_.head;
-  if (!head.hidden.matrix) return vectors;
-  const Operations operations(*backend_, context.arena, context.tape);
-  const Tensor hidden =
-      operations.linear(vectors, head.hidden, {.activation = spec_.head.activation});
-  if (head.norm.gain == nullptr) return hidden;
-  return operations.norm(hidden, {spec_.norm, spec_.norm_epsilon, head.norm.gain, head.norm.bias});
+  const HeadSpec& head = spec_->head;
+  if (head.hidden_layer) {
+    vectors =
+        operations(context).linear(vectors, weights().head.hidden, {.activation = head.activation});
+  }
+  return head.norm ? operations(context).norm(vectors, spec_->norm.op(weights().head.norm))
+                   : vectors;
 }
 
 Tensor Transformer::score_outputs(Context& context, Tensor head_inputs) const {
   if (heartbeat_) heartbeat_();
-  const LinearWeights& output = weights_.head.output;
-  const Tensor out = context.arena.tensor(head_inputs.rows, output.matrix.outputs);
-  backend_->linear(head_inputs, output.matrix, {.bias = output.bias, .scale = spec_.head.scale},
-                   out);
-  return out;
+  return operations(context).untaped().linear(head_inputs, weights().head.output,
+                                              {.scale = spec_->head.scale});
 }
 
-void Transformer::score_outputs_backward(Context& context, Tensor head_inputs,
-                                         Tensor d_logits) const {
-  // No family has both a scale and a bias here.
-  if (spec_.head.scale != 1) backend_->elementwise(d_logits, {.scale = spec_.head.scale}, d_logits);
-  Operations(*backend_, context.arena, context.tape)
-      .linear_backward(head_inputs, weights_.head.output, d_logits);
+void Transformer::cap_logits(Tensor uncapped, Tensor out) const {
+  const float cap = spec_->head.cap;
+  if (cap == 0) return;
+  backend().elementwise(uncapped, {.activation = Activation::tanh, .scale = 1 / cap}, out);
+  backend().elementwise(out, {.scale = cap}, out);
+}
+
+Tensor Transformer::logits(Context& context, Tensor vectors) const {
+  const Tensor scores = score_outputs(context, head_input(context, vectors));
+  cap_logits(scores, scores);
+  return scores;
+}
+
+void Transformer::for_each_logits(Context& context, Tensor vectors,
+                                  FunctionRef<void(int, Tensor)> use, int rows_at_once) const {
+  const HeadSpec& head = spec_->head;
+  const Tensor inputs = head_input(context, vectors);
+  for (int row = 0; row < inputs.rows; row += rows_at_once) {
+    const ArenaScope scope(context.arena);
+    const Tensor some = inputs.slice_rows(row, std::min(rows_at_once, inputs.rows - row));
+    const Tensor uncapped = score_outputs(context, some);
+    const bool keeps_uncapped = context.tape != nullptr && head.cap > 0;
+    const Tensor out =
+        keeps_uncapped ? context.arena.tensor(uncapped.rows, uncapped.cols) : uncapped;
+    cap_logits(uncapped, out);
+    use(row, out);
+    if (context.tape == nullptr) continue;
+
+    if (keeps_uncapped) {
+      backend().elementwise(uncapped, {.scale = 1 / head.cap}, uncapped);
+      backend().backward().activation_backward(uncapped, Activation::tanh, {}, out, {});
+    }
+    // No family has both a scale and a bias here, whose gradient this would scale too.
+    if (head.scale != 1) backend().elementwise(out, {.scale = head.scale}, out);
+    operations(context).linear_backward(some, weights().head.output, out);
+  }
 }
 
 }  // namespace clearhead

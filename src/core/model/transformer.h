@@ -11,26 +11,28 @@
 
 namespace clearhead {
 
-/// A loaded model. It is immutable, so threads may share it, each with a Context of its own.
+/// A Spec and its weights. It is immutable, so threads may share it, each with a Context of its
+/// own. Copies share the weights.
 class Transformer {
  public:
   /// More rows than this no longer speed up a product, and only cost memory.
   static constexpr int kStepRows = 512;
+  /// A whole text's logits can outweigh the model, so they are made so many rows at a time.
+  static constexpr int kLogitRows = 132;
 
-  /// `storage` holds what `weights` points to. `heartbeat` is called between layers, and may throw.
-  Transformer(Spec spec, Weights weights, Arena storage, std::shared_ptr<const Backend> backend,
-              std::function<void()> heartbeat = {})
-      : spec_(std::move(spec)),
-        backend_(std::move(backend)),
-        storage_(std::move(storage)),
-        weights_(std::move(weights)),
-        heartbeat_(std::move(heartbeat)) {}
+  /// `storage` holds what `weights` points to.
+  Transformer(Spec spec, Weights weights, Arena storage, std::shared_ptr<const Backend> backend);
 
-  [[nodiscard]] const Spec& spec() const { return spec_; }
-  [[nodiscard]] const Weights& weights() const { return weights_; }
-  [[nodiscard]] const Backend& backend() const { return *backend_; }
+  /// A copy that also calls `heartbeat` between layers. That may throw, to cancel the run.
+  [[nodiscard]] Transformer with_heartbeat(std::function<void()> heartbeat) const;
+  /// A copy that is run differently. The Spec must call for no weights that this one lacks.
+  [[nodiscard]] Transformer with_spec(Spec spec) const;
+
+  [[nodiscard]] const Spec& spec() const { return *spec_; }
+  [[nodiscard]] const Weights& weights() const { return stored_->weights; }
+  [[nodiscard]] const Backend& backend() const { return *stored_->backend; }
   [[nodiscard]] KvCache make_cache() const {
-    return {*backend_, spec_.stack.shape, spec_.stack.depth()};
+    return {backend(), spec_->stack.shape, spec_->stack.depth()};
   }
 
   /// Some of one sequence's wanted final vectors. They are gone when the receiver returns.
@@ -44,7 +46,7 @@ class Transformer {
 
   /// Runs any number of sequences, in steps small enough to stay in the processor's caches.
   void run(Context& context, Batch batch, Receiver receive) const {
-    run(spec_.stack, context, batch, receive);
+    run(spec_->stack, context, batch, receive);
   }
   /// The same through either stack.
   void run(const StackSpec& stack, Context& context, Batch batch, Receiver receive) const;
@@ -57,16 +59,16 @@ class Transformer {
   /// A generous guess at what that takes on a tape, with so many tokens in each stack.
   [[nodiscard]] double taped_bytes(double tokens) const;
 
+  /// Turns vectors of the last stack's residual stream into final vectors.
+  [[nodiscard]] Tensor apply_final_norm(Context& context, Tensor stream) const;
   /// What the head's last matrix reads: the vectors themselves, unless it has a hidden layer.
   [[nodiscard]] Tensor head_input(Context& context, Tensor vectors) const;
   /// Each vector's score for every token of the vocabulary, or every label, in the context's arena.
-  [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const {
-    return score_outputs(context, head_input(context, vectors));
-  }
-  /// The last matrix alone. Logits are large, so they are never on a tape: whoever knows their
-  /// gradient hands it over, some rows at a time, before the tape is run backwards.
-  [[nodiscard]] Tensor score_outputs(Context& context, Tensor head_inputs) const;
-  void score_outputs_backward(Context& context, Tensor head_inputs, Tensor d_logits) const;
+  [[nodiscard]] Tensor logits(Context& context, Tensor vectors) const;
+  /// The same for any number of vectors: calls use(first row, logits) for some rows at a time.
+  /// Logits are too large for a tape, so if there is one, `use` must turn them into their gradient.
+  void for_each_logits(Context& context, Tensor vectors, FunctionRef<void(int, Tensor)> use,
+                       int rows_at_once = kLogitRows) const;
 
   /// Throws unless there are ids, and all are in the vocabulary.
   void check_ids(std::span<const int> ids) const;
@@ -74,13 +76,24 @@ class Transformer {
   void check(std::span<const int> ids, int past = 0) const;
 
  private:
-  Tensor step(const StackSpec& stack, Context& context, Batch batch) const;
-  void offer(Context& context, Batch sources, Tensor vectors, std::span<KvCache> into) const;
+  struct Stored {
+    std::shared_ptr<const Backend> backend;
+    Arena storage;
+    Weights weights;
+  };
 
-  Spec spec_;
-  std::shared_ptr<const Backend> backend_;
-  Arena storage_;
-  Weights weights_;
+  [[nodiscard]] Operations operations(Context& context) const {
+    return {backend(), context.arena, context.tape};
+  }
+  Tensor step(const StackSpec& stack, Context& context, Batch batch) const;
+  void store_cross_kv(Context& context, Batch sources, Tensor vectors,
+                      std::span<KvCache> into) const;
+  /// The head's last matrix: logits before any cap.
+  [[nodiscard]] Tensor score_outputs(Context& context, Tensor head_inputs) const;
+  void cap_logits(Tensor uncapped, Tensor out) const;
+
+  std::shared_ptr<const Spec> spec_;
+  std::shared_ptr<const Stored> stored_;
   std::function<void()> heartbeat_;
 };
 

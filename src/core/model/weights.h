@@ -3,37 +3,30 @@
 
 #include <vector>
 
-#include "ops/ops.h"
+#include "model/spec.h"
 
 namespace clearhead {
 
-struct AttentionWeights {
+/// A sublayer has those of its mixer.
+struct SublayerWeights {
   NormWeights norm;
-  LinearWeights qkv;  ///< Queries, keys and values side by side, so that they take one product.
+
+  LinearWeights qkv;  ///< Attention: queries, keys and values side by side, in one product.
   NormWeights q_norm;
   NormWeights k_norm;
-  LinearWeights output;
+
+  LinearWeights q;   ///< Cross-attention: from the decoder's tokens,
+  LinearWeights kv;  ///< and from the encoder's output.
+
+  LinearWeights up;      ///< MLP: goes through the activation,
+  LinearWeights linear;  ///< which this multiplies, if it is gated.
+
+  LinearWeights output;  ///< Back to the width of the residual stream.
+  NormWeights output_norm;
 };
 
-struct CrossAttentionWeights {
-  NormWeights norm;
-  LinearWeights q;   ///< From the decoder's tokens.
-  LinearWeights kv;  ///< From the encoder's output.
-  LinearWeights output;
-};
-
-struct MlpWeights {
-  NormWeights norm;
-  LinearWeights up;      ///< Goes through the activation.
-  LinearWeights linear;  ///< In a gated network, multiplies it.
-  LinearWeights down;
-};
-
-struct BlockWeights {
-  AttentionWeights attention;
-  CrossAttentionWeights cross;
-  MlpWeights mlp;
-};
+/// In the order of LayerSpec::sublayers.
+using BlockWeights = std::vector<SublayerWeights>;
 
 struct StackWeights {
   Matrix tokens;

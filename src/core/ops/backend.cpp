@@ -38,4 +38,19 @@ std::vector<float> to_host(const Backend& backend, const float* vector, int size
   return host;
 }
 
+std::vector<float> rows_to_host(const Backend& backend, const Matrix& matrix,
+                                std::span<const int> rows) {
+  std::vector<float> host(rows.size() * matrix.inputs);
+  const Tensor to = Tensor::dense(host.data(), static_cast<int>(rows.size()), matrix.inputs);
+  if (backend.shares_host_memory()) {
+    backend.lookup(matrix, rows, to);
+    return host;
+  }
+  Arena arena = backend.make_arena();
+  const Tensor staged = arena.tensor(to.rows, to.cols);
+  backend.lookup(matrix, rows, staged);
+  backend.copy(staged, to);
+  return host;
+}
+
 }  // namespace clearhead

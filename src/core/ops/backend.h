@@ -83,5 +83,8 @@ class Backend {
 const float* upload(std::vector<float> values, const Backend& backend, Arena& arena);
 /// A vector in a backend's memory, on the host. Null gives `size` copies of `absent`.
 std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent = 0);
+/// Those rows of a matrix, end to end, on the host.
+std::vector<float> rows_to_host(const Backend& backend, const Matrix& matrix,
+                                std::span<const int> rows);
 
 }  // namespace clearhead

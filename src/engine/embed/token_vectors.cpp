@@ -13,7 +13,9 @@ class Relay final : public Probe {
  public:
   Relay(HookPoint point, std::function<void(Tensor)> receive)
       : Probe(point), receive_(std::move(receive)) {}
-  void visit(const Backend& /*backend*/, const Slice& slice) override { receive_(slice.values); }
+  void visit(const Operations& /*operations*/, const Slice& slice) override {
+    receive_(slice.values);
+  }
 
  private:
   std::function<void(Tensor)> receive_;

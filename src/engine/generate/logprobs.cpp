@@ -9,17 +9,11 @@
 namespace clearhead {
 namespace {
 
-// A whole window's logits would outweigh a small model, so they are made a few rows at a time.
-constexpr int kScoredRows = 96;
-
 Tensor host(float& value) { return Tensor::dense(&value, 1, 1); }
 
-/// out[i] = log P(targets[i]) from vectors[i].
-void score_rows(const Transformer& model, Context& context, Tensor vectors, const int* targets,
+/// out[i] = log P(targets[i]) from logits[i].
+void score_rows(const Backend& backend, Context& context, Tensor logits, const int* targets,
                 float* out) {
-  const ArenaScope scope(context.arena);
-  const Backend& backend = model.backend();
-  const Tensor logits = model.logits(context, vectors);
   const Tensor totals = context.arena.tensor(logits.rows, 1);
   backend.log_sum_exp(logits, totals);
   for (int row = 0; row < logits.rows; ++row) {
@@ -61,12 +55,10 @@ std::vector<float> score_tokens(const Transformer& model, const Sequence& text, 
     sequence.ids = ids.subspan(begin, end - 1 - begin);
     sequence.outputs = end - scored;
     model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
-      for (int row = 0; row < outputs.vectors.rows; row += kScoredRows) {
-        const int rows = std::min(kScoredRows, outputs.vectors.rows - row);
+      model.for_each_logits(context, outputs.vectors, [&](int row, Tensor logits) {
         const int target = scored + outputs.first + row;
-        score_rows(model, context, outputs.vectors.slice_rows(row, rows), &ids[target],
-                   &logprobs[target]);
-      }
+        score_rows(model.backend(), context, logits, &ids[target], &logprobs[target]);
+      });
     });
     scored = end;
     if (on_progress) on_progress({"scoring", static_cast<uint64_t>(scored), ids.size()});

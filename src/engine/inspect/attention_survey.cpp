@@ -51,7 +51,8 @@ bool AttentionSurvey::LayerProbe::wants_position(int position) const {
   return survey_.extent_.keep_weights || survey_.focus_of_[position] >= 0;
 }
 
-void AttentionSurvey::LayerProbe::visit(const Backend& backend, const Slice& slice) {
+void AttentionSurvey::LayerProbe::visit(const Operations& operations, const Slice& slice) {
+  const Backend& backend = operations.backend();
   const std::vector<int>& heads = survey_.result_.heads;
   const auto head = static_cast<size_t>(std::ranges::find(heads, slice.head) - heads.begin());
   const int keys = survey_.extent_.keys;

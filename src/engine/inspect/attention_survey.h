@@ -30,7 +30,7 @@ class AttentionSurvey {
         : Probe(point), survey_(survey), layer_(layer) {}
     [[nodiscard]] bool wants_head(int head) const override;
     [[nodiscard]] bool wants_position(int position) const override;
-    void visit(const Backend& backend, const Slice& slice) override;
+    void visit(const Operations& operations, const Slice& slice) override;
 
    private:
     AttentionSurvey& survey_;

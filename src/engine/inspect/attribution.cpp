@@ -33,16 +33,12 @@ std::vector<float> slopes_of(const Array& gradients, const Array& from, const Ar
 }
 
 std::vector<double> mean_row(const Backend& backend, const Matrix& table, int first, int count) {
-  Context context(backend);
   std::vector<double> mean(table.inputs);
   std::vector<int> ids;
   for (int id = first; id < first + count; id += static_cast<int>(ids.size())) {
     ids.resize(std::min<size_t>(kRowsInPass, first + count - id));
     std::iota(ids.begin(), ids.end(), id);
-    const ArenaScope scope(context.arena);
-    const Tensor rows = context.arena.tensor(static_cast<int>(ids.size()), table.inputs);
-    backend.lookup(table, ids, rows);
-    const std::vector<float> host = to_host(backend, rows.data, rows.rows * rows.cols);
+    const std::vector<float> host = rows_to_host(backend, table, ids);
     for (size_t at = 0; at < host.size(); at += mean.size())
       std::transform(mean.begin(), mean.end(), &host[at], mean.begin(), std::plus());
   }

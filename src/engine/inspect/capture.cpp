@@ -11,7 +11,7 @@ Sink array_sink(Array array) {
   };
 }
 
-void Capture::visit(const Backend& backend, const Slice& slice) {
+void Capture::copy(const Backend& backend, const Slice& slice) {
   const Region& kept = region();
   const int heads = kept.heads();
   const int width = kept.width();

@@ -25,7 +25,10 @@ class Capture final : public RegionProbe {
   [[nodiscard]] const Array& array() const { return array_; }
   /// The array without the positions that a run of these lengths never reached.
   [[nodiscard]] Array trimmed(Lengths reached) const;
-  void visit(const Backend& backend, const Slice& slice) override;
+  void visit(const Operations& operations, const Slice& slice) override {
+    copy(operations.backend(), slice);
+  }
+  void copy(const Backend& backend, const Slice& slice);
 
  private:
   Array array_;
@@ -40,9 +43,11 @@ class GradientCapture final : public RegionProbe {
 
   [[nodiscard]] const Array& values() const { return values_.array(); }
   [[nodiscard]] const Array& gradients() const { return gradients_.array(); }
-  void visit(const Backend& backend, const Slice& slice) override { values_.visit(backend, slice); }
+  void visit(const Operations& operations, const Slice& slice) override {
+    values_.visit(operations, slice);
+  }
   void visit_gradient(const Backend& backend, const Slice& slice) override {
-    gradients_.visit(backend, slice);
+    gradients_.copy(backend, slice);
   }
 
  private:

@@ -9,6 +9,8 @@
 
 namespace clearhead {
 
+/// The metric is a sum of parts only if the stream is one, and the head reads it directly.
+bool has_direct_shares(const Spec& spec);
 /// The hook points that `direct_shares` reads, at one position.
 std::vector<Hook> direct_share_hooks(const Spec& spec, int position);
 /// Splits `total`, the metric at that position, among the parts that wrote to the stream.

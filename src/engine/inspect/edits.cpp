@@ -26,6 +26,10 @@ struct Axis {
     const size_t at = narrowed && size == chosen ? rank : index;
     return at < size ? std::optional(at * stride) : std::nullopt;
   }
+  /// For how many of `count` entries, from the one at `offset` on, the value has a number.
+  [[nodiscard]] int covered(size_t offset, int count) const {
+    return size == 1 ? count : static_cast<int>(std::min<size_t>(count, size - offset / stride));
+  }
 };
 
 /// Lines the shape up with the last of the axes, as NumPy does. Only a value with all of the hook
@@ -48,8 +52,8 @@ bool line_up(const std::vector<size_t>& shape, const std::vector<Axis*>& axes, b
 
 class ValueEdit final : public RegionProbe {
  public:
-  ValueEdit(Region chosen, const Edit& edit)
-      : RegionProbe(std::move(chosen)), kind_(edit.kind), value_(edit.value) {
+  ValueEdit(Region chosen, EditKind kind, std::shared_ptr<EditValue> value)
+      : RegionProbe(std::move(chosen)), kind_(kind), value_(std::move(value)) {
     const Region& part = region();
     const Lengths prompt = part.extent().prompt;
     const auto axis = [](const std::vector<int>& indices, size_t whole) {
@@ -65,9 +69,9 @@ class ValueEdit final : public RegionProbe {
     // An axis with one chosen entry may be left out, as indexing with a number does.
     std::vector<Axis*> spanned = axes;
     std::erase_if(spanned, [](const Axis* one) { return one->narrowed && one->chosen == 1; });
-    const std::vector<size_t>& shape = value_.shape();
+    const std::vector<size_t>& shape = value_->array().shape();
     const bool has_all = shape.size() == axes.size();
-    if (value_.size() == 0 ||
+    if (value_->array().size() == 0 ||
         !((!has_all && line_up(shape, spanned, false)) || line_up(shape, axes, has_all))) {
       fail(ErrorKind::invalid_argument,
            "a value of shape [{}] does not fit {}; it must broadcast to [{}], or have all the axes "
@@ -87,47 +91,27 @@ class ValueEdit final : public RegionProbe {
 
   [[nodiscard]] bool edits() const override { return true; }
 
-  void visit(const Backend& backend, const Slice& slice) override { edit(backend, slice, false); }
-  void visit_gradient(const Backend& backend, const Slice& slice) override {
-    if (kind_ != Edit::Kind::add) edit(backend, slice, true);
+  void visit(const Operations& operations, const Slice& slice) override {
+    float* value = value_->on(operations.backend());
+    const auto stride = static_cast<std::ptrdiff_t>(positions_.size == 1 ? 0 : positions_.stride);
+    for (const Region::Stretch stretch : region().stretches(slice)) {
+      const std::optional<size_t> row = positions_.offset(stretch.rank, stretch.position);
+      for (int rank = 0; row && rank < region().heads(); ++rank) {
+        Tensor block = region().block(slice, stretch, rank);
+        const std::optional<size_t> head = heads_.offset(rank, region().head(rank));
+        if (!block || !head) continue;
+        block.rows = positions_.covered(*row, block.rows);
+        block.cols = last_.covered(0, block.cols);
+        operations.edit(
+            block,
+            {kind_, {value + *head + *row, block.rows, last_.size == 1 ? 1 : block.cols, stride}});
+      }
+    }
   }
 
  private:
-  /// A gradient is scaled as its value was, and ends where that was replaced.
-  void edit(const Backend& backend, const Slice& slice, bool is_gradient) {
-    for (const Region::Stretch stretch : region().stretches(slice)) {
-      for (int rank = 0; rank < region().heads(); ++rank) {
-        const Tensor block = region().block(slice, stretch, rank);
-        const std::optional<size_t> head = heads_.offset(rank, region().head(rank));
-        if (!block || !head) continue;
-        thread_local std::vector<float> host;  // Shared, as a run may have thousands of edits.
-        host.resize(static_cast<size_t>(block.rows) * block.cols);
-        const Tensor rows = Tensor::dense(host.data(), block.rows, block.cols);
-        backend.copy(block, rows);
-        for (int i = 0; i < rows.rows; ++i) {
-          if (const auto row = positions_.offset(stretch.rank + i, stretch.position + i)) {
-            change(rows.row(i), rows.cols, value_.data() + *head + *row, is_gradient);
-          }
-        }
-        backend.copy(rows, block);
-      }
-    }
-  }
-
-  void change(float* x, size_t count, const float* value, bool is_gradient) const {
-    const size_t step = last_.size == 1 ? 0 : 1;
-    if (step == 1) count = std::min(count, last_.size);
-    for (size_t i = 0; i < count; ++i, value += step) {
-      if (kind_ == Edit::Kind::replace) {
-        x[i] = is_gradient ? 0 : *value;
-      } else if (x[i] != kMasked) {  // Scaling a masked score by 0 would give NaN.
-        x[i] = kind_ == Edit::Kind::add ? x[i] + *value : x[i] * *value;
-      }
-    }
-  }
-
-  Edit::Kind kind_;
-  Array value_;
+  EditKind kind_;
+  std::shared_ptr<EditValue> value_;
   Axis positions_;
   Axis heads_;
   Axis last_;
@@ -144,7 +128,8 @@ class CallbackEdit final : public RegionProbe {
   [[nodiscard]] bool edits() const override { return true; }
   [[nodiscard]] bool wants_heads_together() const override { return true; }
 
-  void visit(const Backend& backend, const Slice& slice) override {
+  void visit(const Operations& operations, const Slice& slice) override {
+    const Backend& backend = operations.backend();
     const Region& part = region();
     std::vector<Region::Stretch> stretches = part.stretches(slice);
     std::ranges::sort(stretches, {}, &Region::Stretch::rank);
@@ -209,7 +194,24 @@ Edit apply(std::string hook, Edit::Callback callback, Where where) {
 std::unique_ptr<Probe> make_edit(Region region, const Edit& edit) {
   if (edit.kind == Edit::Kind::apply)
     return std::make_unique<CallbackEdit>(std::move(region), edit.callback);
-  return std::make_unique<ValueEdit>(std::move(region), edit);
+  const EditKind kind = edit.kind == Edit::Kind::replace ? EditKind::replace
+                        : edit.kind == Edit::Kind::add   ? EditKind::add
+                                                         : EditKind::scale;
+  return make_edit(std::move(region), kind, std::make_shared<EditValue>(edit.value));
+}
+
+std::unique_ptr<Probe> make_edit(Region region, EditKind kind, std::shared_ptr<EditValue> value) {
+  return std::make_unique<ValueEdit>(std::move(region), kind, std::move(value));
+}
+
+float* EditValue::on(const Backend& backend) {
+  if (backend.shares_host_memory()) return array_.data();
+  if (!uploaded_) {
+    uploaded_ = backend.allocate(sizeof(float) * array_.size());
+    const Tensor host = Tensor::dense(array_.data(), 1, static_cast<int>(array_.size()));
+    backend.copy(host, Tensor::dense(reinterpret_cast<float*>(uploaded_.get()), 1, host.cols));
+  }
+  return reinterpret_cast<float*>(uploaded_.get());
 }
 
 void Probes::add_edits(const Spec& spec, const Edits& edits, Extent extent) {

@@ -11,15 +11,16 @@
 namespace clearhead {
 namespace {
 
-constexpr int kRowsOfLogits = 132;
-
-/// A logit is linear in the head's input, so two of the head's rows give its gradient.
-float seed_logit(const Transformer& model, Context& context, Tensor input, const Goal& goal) {
+/// Two rows of the head give the gradient of a logit, or of the difference of two.
+float seed_logit(const Transformer& model, Context& context, Tensor vector, const Goal& goal) {
   const Metric metric(model, goal.answer, goal.foil);
-  std::vector<float> direction(metric.direction().begin(), metric.direction().end());
-  model.backend().copy(Tensor::dense(direction.data(), 1, input.cols),
+  const Tensor input = model.head_input(context, vector);
+  const std::vector<float> values = to_host(model.backend(), input.data, input.cols);
+  const std::vector<double> exact = metric.gradient(values);
+  std::vector<float> gradient(exact.begin(), exact.end());
+  model.backend().copy(Tensor::dense(gradient.data(), 1, input.cols),
                        context.tape->gradient(input));
-  return metric.of_head_input(input);
+  return metric.of_head_input(values);
 }
 
 /// weight · Σ −logprob(target).
@@ -44,15 +45,12 @@ float seed(const Transformer& model, Context& context, Tensor vectors, std::span
   const int rows = goal.logit_gradients ? static_cast<int>(goal.logit_gradients->shape()[0])
                    : is_loss            ? vectors.rows - 1
                                         : 1;
-  const Tensor inputs = model.head_input(context, vectors.slice_rows(goal.row, rows));
+  vectors = vectors.slice_rows(goal.row, rows);
   if (!goal.logit_gradients && (goal.foil || goal.measure == Measure::logit))
-    return seed_logit(model, context, inputs, goal);
+    return seed_logit(model, context, vectors, goal);
 
   double metric = 0;
-  for (int row = 0; row < rows; row += kRowsOfLogits) {
-    const ArenaScope scope(context.arena);
-    const Tensor some = inputs.slice_rows(row, std::min(kRowsOfLogits, rows - row));
-    const Tensor logits = model.score_outputs(context, some);
+  model.for_each_logits(context, vectors, [&](int row, Tensor logits) {
     if (goal.logit_gradients) {
       metric +=
           seed_given(model, logits, goal.logit_gradients->data() + size_t{1} * row * logits.cols);
@@ -61,8 +59,7 @@ float seed(const Transformer& model, Context& context, Tensor vectors, std::span
     } else {
       metric += seed_loss(model, logits, {&goal.answer, 1}, -1);
     }
-    model.score_outputs_backward(context, some, logits);
-  }
+  });
   return static_cast<float>(metric);
 }
 

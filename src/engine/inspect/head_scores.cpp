@@ -16,7 +16,8 @@ HeadScorer::HeadScorer(HookPoint pattern, HeadScores& scores) : Probe(pattern), 
   }
 }
 
-void HeadScorer::visit(const Backend& backend, const Slice& slice) {
+void HeadScorer::visit(const Operations& operations, const Slice& slice) {
+  const Backend& backend = operations.backend();
   const size_t at = point().layer * scores_.induction.shape()[1] + slice.head;
   for (int row = 0; row < slice.values.rows; ++row) {
     const int query = slice.first_position + row;

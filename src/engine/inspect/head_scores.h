@@ -12,7 +12,7 @@ class HeadScorer final : public Probe {
  public:
   /// `scores` must hold the ids, and arrays of zeros.
   HeadScorer(HookPoint pattern, HeadScores& scores);
-  void visit(const Backend& backend, const Slice& slice) override;
+  void visit(const Operations& operations, const Slice& slice) override;
 
  private:
   HeadScores& scores_;

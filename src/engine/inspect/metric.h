@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "model/transformer.h"
@@ -14,15 +15,30 @@ class Metric {
 
   /// From one final vector.
   [[nodiscard]] float of(Context& context, Tensor vector) const;
-  /// The same from the head's input.
-  [[nodiscard]] float of_head_input(Tensor input) const;
-  /// How much the metric grows with each element of the head's input.
-  [[nodiscard]] const std::vector<double>& direction() const { return direction_; }
+  /// The same from the head's input, as are the next two.
+  [[nodiscard]] float of_head_input(std::span<const float> input) const;
+  [[nodiscard]] std::vector<double> gradient(std::span<const float> input) const;
+  /// The metric is this direction times the input, plus a bias. It is the gradient, unless logits
+  /// are capped: the cap then counts as a fixed factor, as a norm's scale does.
+  [[nodiscard]] std::vector<double> direction(std::span<const float> input) const;
 
  private:
+  /// cap(weights · input + bias). Without a cap, one term serves both logits.
+  struct Term {
+    std::vector<double> weights;
+    double bias = 0;
+
+    [[nodiscard]] double uncapped(std::span<const float> input) const;
+  };
+
+  [[nodiscard]] double capped(double logit) const;
+  /// Σ factor(uncapped) · weights over the terms.
+  [[nodiscard]] std::vector<double> combine(std::span<const float> input,
+                                            FunctionRef<double(double)> factor) const;
+
   const Transformer* model_;
-  std::vector<double> direction_;
-  double offset_ = 0;
+  double cap_;
+  std::vector<Term> terms_;
 };
 
 }  // namespace clearhead

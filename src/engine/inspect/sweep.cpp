@@ -1,5 +1,8 @@
 #include "inspect/sweep.h"
 
+#include <algorithm>
+
+#include "base/error.h"
 #include "base/system.h"
 
 namespace clearhead {
@@ -22,6 +25,19 @@ struct Sweep::Variant {
   std::vector<Probe*> probes;
 };
 
+Sweep::Sweep(const Transformer& model, HookPoint site, bool by_head)
+    : model_(model), site_(site), by_head_(by_head), context_(model.backend()) {
+  const std::vector<HookPoint> points = hook_points(model.spec());
+  after_attention_ = std::ranges::find(points, site) >=
+                     std::ranges::find(points, in_layer(0, Site::z, Module::attn));
+  for (int layer = 0; layer < layers(); ++layer) {
+    const HookPoint point = in_layer(layer, site.site, site.module);
+    if (std::ranges::count(points, point) > 0) continue;
+    fail(ErrorKind::unsupported, "this model has no {}, but a sweep needs its site in every layer",
+         point.name());
+  }
+}
+
 int Sweep::columns(Lengths lengths) const {
   return by_head_ ? hook_shape(model_.spec(), site_).heads : lengths.positions(site_);
 }
@@ -35,7 +51,7 @@ Sequence Sweep::sequence(const Trial& trial, int position, std::span<Probe* cons
   return {.ids = trial.ids.subspan(position),
           .outputs = static_cast<int>(trial.ids.size()) - trial.row,
           .probes = probes,
-          .source = trial.offered ? &*trial.offered : nullptr};
+          .source = trial.cross_kv ? &*trial.cross_kv : nullptr};
 }
 
 void Sweep::measure(Trial* donor, Trial* base, const Metric& metric) {
@@ -60,17 +76,17 @@ void Sweep::measure(Trial* donor, Trial* base, const Metric& metric) {
       own.insert(trial == donor ? own.end() : own.begin(),
                  &(trial == donor ? trial->values : trial->streams).emplace_back(region));
     }
-    if (trial == base && site_.site >= Site::z && trial->edits.empty()) {
+    if (trial == base && after_attention_ && trial->edits.empty()) {
       for (int layer = 0; layer < layers(); ++layer) {
-        own.push_back(&trial->found.emplace_back(
+        own.push_back(&trial->z.emplace_back(
             Region(spec, in_layer(layer, Site::z, Module::attn), {}, trial->lengths())));
       }
     }
     if (spec.encoder)
-      trial->offered = model_.read_source(context_, {.ids = trial->source, .probes = own});
+      trial->cross_kv = model_.read_source(context_, {.ids = trial->source, .probes = own});
     batch.push_back(sequence(*trial, 0, own));
     if (trial == base && spec.stack.causal)
-      batch.back().cache = &trial->trunk.emplace(model_.make_cache());
+      batch.back().cache = &trial->prefix.emplace(model_.make_cache());
   }
   model_.run(context_, batch, [&](const Transformer::Outputs& outputs) {
     trials[outputs.sequence]->metric = metric.of(context_, outputs.vectors.slice_rows(0, 1));
@@ -80,11 +96,12 @@ void Sweep::measure(Trial* donor, Trial* base, const Metric& metric) {
 void Sweep::run(const Trial& base, const std::vector<Array>& values, int first_change,
                 const Metric& metric, FunctionRef<void(int, int, float)> report) {
   constexpr size_t kVariantsAtOnce = 1024;
-  const bool causal = base.trunk && !in_source();
+  const bool causal = base.prefix && !in_source();
   std::deque<Variant> variants;
   for (int layer = 0; layer < layers(); ++layer) {
     const int length = base.streams[layer].region().positions();
-    // Later positions come first, so that each finds the trunk intact up to its own.
+    const auto value = std::make_shared<EditValue>(values[layer]);
+    // Later positions come first, so that each finds the prefix intact up to its own.
     for (int column = columns(base.lengths()) - 1; column >= 0; --column) {
       const int position = !causal ? 0 : by_head_ ? first_change : column;
       if (causal && (position < first_change || position >= length)) {
@@ -97,10 +114,10 @@ void Sweep::run(const Trial& base, const std::vector<Array>& values, int first_c
       Variant& variant =
           variants.emplace_back(Variant{column,
                                         {layer, position, rows_from(base.streams[layer], position),
-                                         causal ? &*base.trunk : nullptr},
-                                        make_edit(region, replace("", values[layer])),
+                                         causal ? &*base.prefix : nullptr},
+                                        make_edit(region, EditKind::replace, value),
                                         base.edits});
-      if (!base.found.empty()) variant.fork.z = rows_from(base.found[layer], position);
+      if (!base.z.empty()) variant.fork.z = rows_from(base.z[layer], position);
       variant.probes.push_back(variant.patch.get());
       if (variants.size() == kVariantsAtOnce) run_variants(base, variants, metric, report);
     }

@@ -20,11 +20,11 @@ struct Trial {
   std::vector<Probe*> edits;  ///< The user's.
 
   float metric = 0;
-  std::deque<Capture> values;    ///< If asked for, the swept hook point in each layer.
-  std::deque<Capture> streams;   ///< If asked for, the residual stream before each layer,
-  std::deque<Capture> found;     ///< each layer's hook_z, if the site is no earlier,
-  std::optional<KvCache> trunk;  ///< and the keys and values.
-  std::optional<KvCache> offered;
+  std::deque<Capture> values;     ///< If asked for, the swept hook point in each layer.
+  std::deque<Capture> streams;    ///< If asked for, the residual stream before each layer,
+  std::deque<Capture> z;          ///< each layer's hook_z, if the site is no earlier,
+  std::optional<KvCache> prefix;  ///< and the keys and values.
+  std::optional<KvCache> cross_kv;
 
   [[nodiscard]] Lengths lengths() const {
     return {static_cast<int>(ids.size()), static_cast<int>(source.size())};
@@ -35,8 +35,7 @@ struct Trial {
 class Sweep {
  public:
   /// `site` is the hook point in layer 0.
-  Sweep(const Transformer& model, HookPoint site, bool by_head)
-      : model_(model), site_(site), by_head_(by_head), context_(model.backend()) {}
+  Sweep(const Transformer& model, HookPoint site, bool by_head);
 
   [[nodiscard]] int layers() const { return model_.spec().stack_on(site_.side).depth(); }
   [[nodiscard]] int columns(Lengths lengths) const;
@@ -65,6 +64,7 @@ class Sweep {
   const Transformer& model_;
   HookPoint site_;
   bool by_head_;
+  bool after_attention_;  // If so, variants reuse their first layer's self-attention.
   Context context_;
 };
 

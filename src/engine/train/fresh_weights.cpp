@@ -14,7 +14,7 @@ float spread_of(const Spec& spec, Role role) {
   constexpr float kSpread = 0.02F;
   const bool writes =
       role == Role::attention_output || role == Role::cross_output || role == Role::mlp_down;
-  const bool piles_up = spec.residuals && spec.placement == NormPlacement::before;
+  const bool piles_up = spec.residuals && spec.stack.final_norm;
   return writes && piles_up ? kSpread / std::sqrt(2.0F * static_cast<float>(spec.stack.depth()))
                             : kSpread;
 }
@@ -45,9 +45,8 @@ TensorIndex fresh_weights(const Blueprint& blueprint, RandomKey key) {
           return spread * own[i].normal();
         };
       } else {
-        tensor.invent = [is_gain = name.ends_with(".weight")](uint64_t) {
-          return is_gain ? 1.0F : 0.0F;
-        };
+        tensor.invent = [value = name.ends_with(".weight") ? 1 - spec.norm.gain_offset
+                                                           : 0](uint64_t) { return value; };
       }
     }
   }

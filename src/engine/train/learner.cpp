@@ -55,19 +55,15 @@ double Learner::pass(std::span<const Example> examples, float weight) {
   if (!rows.empty())
     vectors =
         Operations(model_.backend(), context_.arena, context_.tape).select_rows(vectors, rows);
-  vectors = model_.head_input(context_, vectors);
 
   constexpr int kMostLogits = 1 << 24;
   const int step = std::max(kMostLogits / model_.spec().vocab, 64);
   std::vector<float> losses(targets.size());
-  for (int row = 0; row < vectors.rows; row += step) {
-    const ArenaScope logits_scope(context_.arena);
-    const Tensor inputs = vectors.slice_rows(row, std::min(step, vectors.rows - row));
-    const Tensor logits = model_.score_outputs(context_, inputs);
+  const auto find_losses = [&](int row, Tensor logits) {
     model_.backend().backward().cross_entropy(logits, std::span(targets).subspan(row), weight,
                                               std::span(losses).subspan(row));
-    if (context_.tape != nullptr) model_.score_outputs_backward(context_, inputs, logits);
-  }
+  };
+  model_.for_each_logits(context_, vectors, find_losses, step);
   tape_.run_backward();
   tape_.clear();
   return std::accumulate(losses.begin(), losses.end(), 0.0);

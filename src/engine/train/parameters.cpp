@@ -115,20 +115,19 @@ void Parameters::copy_stored_rows(const Parameter& parameter, Set set, std::span
     return;
   }
   const Matrix matrix = parameter.matrix(set);
-  const bool turned = parameter.slot.layout == Layout::in_out;
+  const bool transposed = parameter.slot.layout == Layout::in_out;
   std::vector<int> outputs(rows.begin(), rows.end());
-  if (turned) {
+  if (transposed) {
     outputs.resize(matrix.outputs);
     std::iota(outputs.begin(), outputs.end(), 0);
   }
-  into.resize(outputs.size() * matrix.inputs);
-  const Tensor host = Tensor::dense(into.data(), static_cast<int>(outputs.size()), matrix.inputs);
-  backend_.lookup(matrix, outputs, host);
-  if (!turned) return;
+  into = rows_to_host(backend_, matrix, outputs);
+  if (!transposed) return;
   std::vector<float> columns;
   columns.reserve(rows.size() * outputs.size());
   for (const int row : rows) {
-    for (const int output : outputs) columns.push_back(host.row(output)[row]);
+    for (const int output : outputs)
+      columns.push_back(into[size_t{1} * output * matrix.inputs + row]);
   }
   into = std::move(columns);
 }

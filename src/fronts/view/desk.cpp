@@ -12,8 +12,10 @@ namespace {
 void describe_model(Answer& out, const Model& model) {
   const Model::Impl& impl = Model::Impl::of(model);
   const Spec& spec = impl.spec();
-  constexpr std::array kPositionNames = {"none", "learned", "sinusoidal", "rotary"};
+  constexpr std::array kPositionNames = {"none", "learned", "sinusoidal"};
+  const LayerSpec& first = spec.stack.layers.front();
   std::vector<std::string> positions = {kPositionNames[static_cast<size_t>(spec.positions.kind)]};
+  if (first.attention.rotary) positions = {"rotary"};
   if (spec.positions.buckets > 0) positions.emplace_back("relative");
   const Tokenizer::Impl* tokenizer = impl.tokenizer.get();
   const std::optional<int> mask = tokenizer != nullptr && spec.head.kind == HeadKind::masked_token
@@ -27,13 +29,15 @@ void describe_model(Answer& out, const Model& model) {
   out.field("positions", positions);
   out.field("token_types", spec.token_types > 0);
   out.field("embedding_norm", spec.embedding_norm);
-  out.field("norm_before", spec.placement == NormPlacement::before);
-  out.field("norm_after", spec.placement == NormPlacement::after);
+  out.field("norm_before", first.sublayers[0].norm == NormPlacement::before);
+  out.field("norm_after", first.sublayers[0].norm == NormPlacement::after);
+  out.field("output_norm", first.sublayers[0].output_norm);
+  out.field("logit_cap", spec.head.cap);
   std::vector<int> windows;
-  for (const LayerSpec& layer : spec.stack.layers) windows.push_back(layer.window);
+  for (const LayerSpec& layer : spec.stack.layers) windows.push_back(layer.attention.window);
   out.field("windows", windows);
-  out.field("parallel", spec.parallel);
-  out.field("gated", spec.gated);
+  out.field("parallel", first.sublayers.back().parallel);
+  out.field("gated", first.mlp.gated);
   out.field("sites", patch_sites(spec));
   out.close('}');
 }

@@ -32,8 +32,7 @@ Walk::Walk(Model model, const Study& study, AttentionKind kind, int position)
       spec_(Model::Impl::of(model_).spec()),
       stack_(stack_of(spec_, kind)),
       kind_(kind),
-      position_(position),
-      rotary_(kind != AttentionKind::cross && spec_.positions.kind == PositionKind::rotary) {
+      position_(position) {
   RunOptions options = study.run_options(spec_);
   const Where here{.positions = {position}};
   for (const HookPoint point : hook_points(spec_)) {
@@ -43,12 +42,16 @@ Walk::Walk(Model model, const Study& study, AttentionKind kind, int position)
   for (int layer = 0; layer < stack_.depth(); ++layer) {
     const auto name = [&](Site site) { return attention_point(spec_, kind, layer, site).name(); };
     for (const Site site :
-         {rotary_ ? Site::rot_q : Site::q, Site::attn_scores, Site::pattern, Site::z})
+         {rotates(layer) ? Site::rot_q : Site::q, Site::attn_scores, Site::pattern, Site::z})
       options.keep.push_back(at(name(site), here));
-    for (const Site site : {rotary_ ? Site::rot_k : Site::k, Site::v})
+    for (const Site site : {rotates(layer) ? Site::rot_k : Site::k, Site::v})
       options.keep.emplace_back(name(site));
   }
   run_ = model_.run(study.subject().text, options);
+}
+
+bool Walk::rotates(int layer) const {
+  return kind_ != AttentionKind::cross && stack_.layers[layer].attention.rotary;
 }
 
 const Array& Walk::inside(int layer, Site site) const {
@@ -77,37 +80,42 @@ std::vector<int> Walk::choose_keys(std::span<const float> weights) const {
 float Walk::distance_bias(int head, int distance) const {
   const Transformer& transformer = Model::Impl::of(model_).transformer;
   const int bucket = distance_bucket(spec_.positions, stack_.causal, distance);
-  std::vector<float> heads(stack_.shape.heads);
-  transformer.backend().lookup(transformer.weights().of(stack_).distance_bias, {&bucket, 1},
-                               Tensor::dense(heads.data(), 1, stack_.shape.heads));
-  return heads[head];
+  return rows_to_host(transformer.backend(), transformer.weights().of(stack_).distance_bias,
+                      {&bucket, 1})[head];
 }
 
 void Walk::write_head(Answer& out, int layer, int head) const {
   const HeadShape shape = stack_.shape;
-  const float scale = stack_.layers[layer].attention_scale;
+  const float scale = stack_.layers[layer].attention.scale;
+  const float cap = stack_.layers[layer].attention.score_cap;
   const bool biased = kind_ != AttentionKind::cross && spec_.positions.buckets > 0;
-  const std::span<const float> query = row_of(inside(layer, rotary_ ? Site::rot_q : Site::q), head);
+  const std::span<const float> query =
+      row_of(inside(layer, rotates(layer) ? Site::rot_q : Site::q), head);
   const std::span<const float> scores = row_of(inside(layer, Site::attn_scores), head);
   const std::span<const float> weights = row_of(inside(layer, Site::pattern), head);
   const std::vector<int> shown = choose_keys(weights);
 
   out.field("scale", scale);
-  out.field("rotary", rotary_);
+  out.field("rotary", rotates(layer));
+  out.field("cap", cap);
   out.field("biased", biased);
   out.numbers("query", query);
   out.key("keys").objects(shown, [&](int key) {
     const size_t row = size_t{1} * key * shape.kv_heads + shape.kv_head_of(head);
     const std::span<const float> vector =
-        row_of(inside(layer, rotary_ ? Site::rot_k : Site::k), row);
-    // The engine may round its keys, so the product is worked back from its score, if it has one.
+        row_of(inside(layer, rotates(layer) ? Site::rot_k : Site::k), row);
+    // The engine may round its keys, so the product is worked back from its score, unless a
+    // mask or a cap hides it.
     const float bias = biased ? distance_bias(head, key - position_) : 0;
-    const float scaled = scores[key] == kMasked
+    const float scaled = scores[key] == kMasked || cap > 0
                              ? static_cast<float>(dot_product(query, vector) * scale)
                              : scores[key] - bias;
     out.field("position", key);
     out.field("dot", scaled / scale);
     out.field("scaled", scaled);
+    if (cap > 0)
+      out.field("capped",
+                scores[key] == kMasked ? cap * std::tanh(scaled / cap) : scores[key] - bias);
     if (biased) out.field("bias", bias);
     out.field("score", scores[key]);  // Null if it is masked.
     out.field("weight", weights[key]);

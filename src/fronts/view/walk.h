@@ -25,6 +25,7 @@ class Walk {
   void write_stack(Answer& out) const;
 
  private:
+  [[nodiscard]] bool rotates(int layer) const;
   [[nodiscard]] float distance_bias(int head, int distance) const;
   static constexpr int kShownKeys = 14;
 
@@ -39,7 +40,6 @@ class Walk {
   const StackSpec& stack_;
   AttentionKind kind_;
   int position_;
-  bool rotary_;
   Run run_;
 };
 

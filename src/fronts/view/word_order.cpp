@@ -34,12 +34,8 @@ void write_pattern(Answer& out, const char* name, const std::vector<int>& rows,
 }
 
 Array table_rows(const Transformer& model, const Matrix& table, const std::vector<int>& rows) {
-  Context context(model.backend());
-  const Tensor found = context.arena.tensor(static_cast<int>(rows.size()), table.inputs);
-  model.backend().lookup(table, rows, found);
-  Array copy({rows.size(), static_cast<size_t>(table.inputs)});
-  model.backend().copy(found, Tensor::dense(copy.data(), found.rows, found.cols));
-  return copy;
+  return Array({rows.size(), static_cast<size_t>(table.inputs)},
+               rows_to_host(model.backend(), table, rows));
 }
 
 /// Across the whole context, in the dimensions that vary most: the others are nearly flat.
@@ -78,12 +74,13 @@ void write_distance_bias(Answer& out, const Transformer& model) {
 Array read_with(const Transformer& model, const std::vector<int>& ids, bool positions, bool mask) {
   Spec spec = model.spec();
   if (!positions) spec.positions = {};
-  if (!mask) {
-    spec.stack.causal = false;
-    for (LayerSpec& layer : spec.stack.layers) layer.window = 0;
+  StackSpec& reader = spec.encoder ? *spec.encoder : spec.stack;
+  reader.causal = reader.causal && mask;
+  for (LayerSpec& layer : reader.layers) {
+    if (!positions) layer.attention.rotary = {};
+    if (!mask) layer.attention.window = 0;
   }
-  const std::shared_ptr<const Backend> borrowed(std::shared_ptr<void>(), &model.backend());
-  const Transformer changed(std::move(spec), model.weights(), Arena(), borrowed);
+  const Transformer changed = model.with_spec(std::move(spec));
   Array vectors({ids.size(), static_cast<size_t>(model.spec().width)});
   Context context(model.backend());
   const Sequence text{.ids = ids, .outputs = static_cast<int>(ids.size())};
@@ -129,12 +126,14 @@ void write_position_patterns(Answer& out, const Model* model) {
                     write_sinusoids(static_cast<int>(position), Pairing::interleaved, row);
                   return row[dim];
                 });
+  const RotarySpec rotary =
+      own != nullptr ? own->spec().stack.layers[0].attention.rotary : RotarySpec{};
   const std::vector<float> frequencies =
-      spec.kind == PositionKind::rotary ? spec.frequencies : rotary_frequencies(1e4, kPatternSize);
+      rotary ? rotary.frequencies : rotary_frequencies(1e4, kPatternSize);
   row.resize(2 * frequencies.size());
   write_pattern(out, "rotary", positions, counting(static_cast<int>(frequencies.size())),
                 [&](size_t position, int pair) {
-                  if (pair == 0) write_turns(static_cast<int>(position), frequencies, row.data());
+                  if (pair == 0) write_cos_sin(static_cast<int>(position), frequencies, row.data());
                   return row[pair];
                 });
   if (own == nullptr) return;

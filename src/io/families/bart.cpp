@@ -7,12 +7,13 @@ namespace clearhead {
 namespace {
 
 StackSpec bart_stack(const Json& config, const std::string& name, Side side, int width) {
-  const HeadShape shape = split_heads(width, config[name + "_attention_heads"], 16);
-  return {.side = side,
-          .layers = plain_layers(read_depth(config[name + "_layers"], 12), shape),
-          .shape = shape,
-          .mlp_width = read_width(config[name + "_ffn_dim"], 4096),
-          .causal = side == Side::decoder};
+  StackSpec stack{.side = side,
+                  .shape = split_heads(width, config[name + "_attention_heads"], 16),
+                  .causal = side == Side::decoder};
+  const MlpSpec mlp{read_width(config[name + "_ffn_dim"], 4096),
+                    read_activation(config["activation_function"], "gelu")};
+  set_layers(stack, read_depth(config[name + "_layers"], 12), mlp, NormPlacement::after);
+  return stack;
 }
 
 Bindings bart_bindings(const std::string& side) {
@@ -43,8 +44,6 @@ Blueprint bart_blueprint(const Json& config, int vocab) {
   if (config["scale_embedding"].truthy()) {
     spec.embedding_scale = static_cast<float>(std::sqrt(spec.width));
   }
-  spec.placement = NormPlacement::after;
-  spec.activation = read_activation(config["activation_function"], "gelu");
   spec.encoder = bart_stack(config, "encoder", Side::encoder, spec.width);
   spec.stack = bart_stack(config, "decoder", Side::decoder, spec.width);
   spec.head.kind = HeadKind::next_token;

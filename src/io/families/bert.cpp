@@ -15,14 +15,13 @@ Spec bert_spec(const Json& config, int vocab) {
   spec.positions.kind = PositionKind::learned;
   spec.token_types = config["type_vocab_size"].int_or(2, 1, 1024);
   spec.embedding_norm = true;
-  spec.placement = NormPlacement::after;
-  spec.norm_epsilon = read_epsilon(config["layer_norm_eps"], 1e-12);
-  spec.activation = read_activation(config["hidden_act"], "gelu");
+  spec.norm.epsilon = read_epsilon(config["layer_norm_eps"], 1e-12);
   spec.stack.shape = split_heads(spec.width, config["num_attention_heads"], 12);
-  spec.stack.mlp_width = read_width(config["intermediate_size"], 3072);
-  spec.stack.layers = plain_layers(read_depth(config["num_hidden_layers"], 12), spec.stack.shape);
+  const MlpSpec mlp{read_width(config["intermediate_size"], 3072),
+                    read_activation(config["hidden_act"], "gelu")};
+  set_layers(spec.stack, read_depth(config["num_hidden_layers"], 12), mlp, NormPlacement::after);
   spec.head = read_encoder_head(config);
-  spec.head.activation = spec.head.kind == HeadKind::labels ? Activation::tanh : spec.activation;
+  spec.head.activation = spec.head.kind == HeadKind::labels ? Activation::tanh : mlp.activation;
   return spec;
 }
 

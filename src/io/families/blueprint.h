@@ -6,40 +6,9 @@
 #include <vector>
 
 #include "formats/json.h"
-#include "model/spec.h"
+#include "model/weight_list.h"
 
 namespace clearhead {
-
-/// The job that a module of the checkpoint does.
-enum class Role {
-  tokens,
-  positions,
-  token_types,
-  distance_bias,
-  embedding_norm,
-  attention_norm,
-  qkv,  ///< One tensor in place of the next three.
-  query,
-  key,
-  value,
-  query_norm,
-  key_norm,
-  attention_output,
-  cross_norm,
-  cross_query,
-  cross_key,
-  cross_value,
-  cross_output,
-  mlp_norm,
-  mlp_up,
-  mlp_linear,
-  mlp_down,
-  final_norm,
-  head_hidden,
-  head_norm,
-  head,
-  head_bias,  ///< For a bias that is not named after its matrix. The name is the tensor's, in full.
-};
 
 enum class Layout {
   out_in,   ///< [outputs, inputs], as nn.Linear has it.

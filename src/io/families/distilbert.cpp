@@ -7,24 +7,23 @@ Blueprint read_distilbert(const Json& config) {
   spec.vocab = read_count(config["vocab_size"], 30522);
   spec.width = read_width(config["hidden_size"].otherwise(config["dim"]), 768);
   spec.context = read_count(config["max_position_embeddings"], 512);
-  const bool waves = config["sinusoidal_pos_embds"].truthy();
-  spec.positions = {.kind = waves ? PositionKind::sinusoidal : PositionKind::learned,
+  const bool sinusoidal = config["sinusoidal_pos_embds"].truthy();
+  spec.positions = {.kind = sinusoidal ? PositionKind::sinusoidal : PositionKind::learned,
                     .pairing = Pairing::interleaved};
   spec.embedding_norm = true;
-  spec.placement = NormPlacement::after;
-  spec.norm_epsilon = 1e-12F;
-  spec.activation = read_activation(config["activation"], "gelu");
+  spec.norm.epsilon = 1e-12F;
 
   StackSpec& stack = spec.stack;
   stack.shape =
       split_heads(spec.width, config["num_attention_heads"].otherwise(config["n_heads"]), 12);
-  stack.mlp_width = read_width(config["hidden_dim"], 3072);
-  stack.layers = plain_layers(
-      read_depth(config["num_hidden_layers"].otherwise(config["n_layers"]), 6), stack.shape);
+  const MlpSpec mlp{read_width(config["hidden_dim"], 3072),
+                    read_activation(config["activation"], "gelu")};
+  set_layers(stack, read_depth(config["num_hidden_layers"].otherwise(config["n_layers"]), 6), mlp,
+             NormPlacement::after);
 
   spec.head = read_encoder_head(config);
   const bool classifies = spec.head.kind == HeadKind::labels;
-  spec.head.activation = classifies ? Activation::relu : spec.activation;
+  spec.head.activation = classifies ? Activation::relu : mlp.activation;
   const Bindings classifier = {{Role::head_hidden, "pre_classifier", true},
                                {Role::head, "classifier", true}};
   const Bindings mask_filler = {{Role::head_hidden, "vocab_transform", true},

@@ -1,5 +1,6 @@
 #include "families/family.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -14,7 +15,7 @@ Blueprint read_blueprint(const Json& config) {
       {"gpt2", read_gpt2},     {"gpt_neox", read_gpt_neox},   {"llama", read_llama},
       {"marian", read_marian}, {"mistral", read_mistral},     {"mpnet", read_mpnet},
       {"qwen2", read_qwen2},   {"qwen3", read_qwen3},         {"roberta", read_roberta},
-      {"t5", read_t5},         {"xlm-roberta", read_roberta},
+      {"t5", read_t5},         {"xlm-roberta", read_roberta}, {"gemma2", read_gemma2},
   };
   const bool varied = config["model_type"].as_string() == kVariedModelType;
   const Json type = config[varied ? "based_on" : "model_type"];
@@ -28,6 +29,13 @@ Blueprint read_blueprint(const Json& config) {
   refuse(config, {"quantization_config", "auto_map", "pruned_heads", "add_cross_attention"});
   Blueprint blueprint = family->second(config);
   blueprint.spec.family = family->first;
+  HeadSpec& head = blueprint.spec.head;
+  const auto head_has = [&](Role role) {
+    return head.kind != HeadKind::none &&
+           std::ranges::count(blueprint.head, role, &Binding::role) > 0;
+  };
+  head.hidden_layer = head_has(Role::head_hidden);
+  head.norm = head_has(Role::head_norm);
   if (varied) apply_variation(config["variation"], blueprint);
   const Json causal = config["is_causal"];
   if (causal.bool_or(blueprint.spec.stack.causal) != blueprint.spec.stack.causal)
@@ -57,8 +65,25 @@ HeadShape split_heads(int width, const Json& heads, int fallback) {
   return {count, count, width / count};
 }
 
-std::vector<LayerSpec> plain_layers(int depth, HeadShape shape) {
-  return {static_cast<size_t>(depth), {static_cast<float>(1 / std::sqrt(shape.dim))}};
+void set_layers(StackSpec& stack, int depth, MlpSpec mlp, NormPlacement norm) {
+  LayerSpec layer{.sublayers = {{Mixer::attention}},
+                  .attention = {.scale = static_cast<float>(1 / std::sqrt(stack.shape.dim))},
+                  .mlp = mlp};
+  if (stack.has_cross_attention()) layer.sublayers.push_back({Mixer::cross_attention});
+  layer.sublayers.push_back({Mixer::mlp});
+  stack.layers.assign(depth, layer);
+  place_norms(stack, norm);
+}
+
+void place_norms(StackSpec& stack, NormPlacement norm) {
+  for (LayerSpec& layer : stack.layers) {
+    for (SublayerSpec& sublayer : layer.sublayers) sublayer.norm = norm;
+  }
+  stack.final_norm = norm == NormPlacement::before;
+}
+
+void set_rotary(StackSpec& stack, const RotarySpec& rotary) {
+  for (LayerSpec& layer : stack.layers) layer.attention.rotary = rotary;
 }
 
 std::optional<Activation> find_activation(std::string_view name) {

@@ -12,6 +12,7 @@ namespace clearhead {
 Blueprint read_bart(const Json& config);
 Blueprint read_bert(const Json& config);
 Blueprint read_distilbert(const Json& config);
+Blueprint read_gemma2(const Json& config);
 Blueprint read_gpt2(const Json& config);
 Blueprint read_gpt_neox(const Json& config);
 Blueprint read_llama(const Json& config);
@@ -34,8 +35,13 @@ float read_epsilon(const Json& json, double fallback);
 
 /// Heads that share a width equally.
 HeadShape split_heads(int width, const Json& heads, int fallback);
-/// `depth` layers that scale their scores by 1/√d.
-std::vector<LayerSpec> plain_layers(int depth, HeadShape shape);
+/// Gives a stack, whose side and heads are set, `depth` usual blocks: attention with its scores
+/// scaled by 1/√d, cross-attention if it is an encoder's decoder, and an MLP.
+void set_layers(StackSpec& stack, int depth, MlpSpec mlp,
+                NormPlacement norm = NormPlacement::before);
+/// Moves every sublayer's norm. A pre-norm stack ends in one more.
+void place_norms(StackSpec& stack, NormPlacement norm);
+void set_rotary(StackSpec& stack, const RotarySpec& rotary);
 std::optional<Activation> find_activation(std::string_view name);
 Activation read_activation(const Json& json, std::string_view fallback);
 
@@ -43,7 +49,7 @@ Activation read_activation(const Json& json, std::string_view fallback);
 std::string_view read_architecture(const Json& config,
                                    std::initializer_list<std::string_view> known);
 /// Rotary positions over `dims` elements of each head. `base` is the setting's older name.
-PositionSpec read_rotary(const Json& config, const Json& base, int dims);
+RotarySpec read_rotary(const Json& config, const Json& base, int dims);
 /// The rope_parameters, under that name or its older one.
 Json rotary_settings(const Json& config);
 

@@ -13,19 +13,18 @@ Blueprint read_gpt2(const Json& config) {
   spec.vocab = read_count(config["vocab_size"], 50257);
   spec.width = read_width(size("hidden_size", "n_embd"), 768);
   spec.context = read_count(size("max_position_embeddings", "n_positions"), 1024);
-  spec.norm_epsilon = read_epsilon(config["layer_norm_epsilon"], 1e-5);
-  spec.activation = read_activation(config["activation_function"], "gelu_new");
-
+  spec.norm.epsilon = read_epsilon(config["layer_norm_epsilon"], 1e-5);
   spec.positions.kind = PositionKind::learned;
   spec.head.kind = HeadKind::next_token;
 
   StackSpec& stack = spec.stack;
   stack.causal = true;
   stack.shape = split_heads(spec.width, size("num_attention_heads", "n_head"), 12);
-  stack.mlp_width = read_width(config["n_inner"], 4 * spec.width);
-  stack.layers = plain_layers(read_depth(size("num_hidden_layers", "n_layer"), 12), stack.shape);
+  set_layers(stack, read_depth(size("num_hidden_layers", "n_layer"), 12),
+             {read_width(config["n_inner"], 4 * spec.width),
+              read_activation(config["activation_function"], "gelu_new")});
   for (int i = 0; i < stack.depth(); ++i) {
-    float& scale = stack.layers[i].attention_scale;
+    float& scale = stack.layers[i].attention.scale;
     if (!config["scale_attn_weights"].bool_or(true)) scale = 1;
     if (config["scale_attn_by_inverse_layer_idx"].truthy()) scale /= static_cast<float>(i + 1);
   }

@@ -11,24 +11,26 @@ Blueprint read_gpt_neox(const Json& config) {
   spec.vocab = read_count(config["vocab_size"], 50432);
   spec.width = read_width(config["hidden_size"], 6144);
   spec.context = read_count(config["max_position_embeddings"], 2048);
-  spec.norm_epsilon = read_epsilon(config["layer_norm_eps"], 1e-5);
-  spec.activation = read_activation(config["hidden_act"], "gelu");
-  spec.parallel = config["use_parallel_residual"].bool_or(true);
+  spec.norm.epsilon = read_epsilon(config["layer_norm_eps"], 1e-5);
   spec.head.kind = bare ? HeadKind::none : HeadKind::next_token;
 
   StackSpec& stack = spec.stack;
   stack.causal = true;
   stack.shape = split_heads(spec.width, config["num_attention_heads"], 64);
-  stack.mlp_width = read_width(config["intermediate_size"], 24576);
-  stack.layers = plain_layers(read_depth(config["num_hidden_layers"], 44), stack.shape);
+  set_layers(stack, read_depth(config["num_hidden_layers"], 44),
+             {read_width(config["intermediate_size"], 24576),
+              read_activation(config["hidden_act"], "gelu")});
+  for (LayerSpec& layer : stack.layers) {
+    layer.sublayers.back().parallel = config["use_parallel_residual"].bool_or(true);
+  }
 
   const Json setting = rotary_settings(config)["partial_rotary_factor"]
                            .otherwise(config["rotary_pct"])
                            .otherwise(config["partial_rotary_factor"]);
   const double share = setting.number_or(0.25);
   if (share <= 0 || share > 1) setting.reject("a share of the head is expected");
-  spec.positions = read_rotary(config, config["rotary_emb_base"].otherwise(config["rope_theta"]),
-                               static_cast<int>(stack.shape.dim * share));
+  set_rotary(stack, read_rotary(config, config["rotary_emb_base"].otherwise(config["rope_theta"]),
+                                static_cast<int>(stack.shape.dim * share)));
 
   const bool bias = config["attention_bias"].bool_or(true);
   return {.spec = spec,

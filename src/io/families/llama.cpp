@@ -1,25 +1,13 @@
 // Llama, and the families that differ from it only in a few settings: Mistral, Qwen2 and Qwen3.
+#include "families/llama.h"
+
 #include "base/error.h"
-#include "families/family.h"
 
 namespace clearhead {
 namespace {
 
-/// How a family differs from Llama, and its defaults for absent keys.
-struct Variant {
-  const char* name;
-  int vocab;
-  int context;
-  int mlp_width;
-  int kv_heads = 0;  ///< 0 is one for each head.
-  int head_dim = 0;  ///< 0 is an equal share of the width.
-  bool qkv_bias = false;
-  bool output_bias = false;
-  bool mlp_bias = false;
-};
-
-HeadShape read_grouped_heads(const Json& config, const Variant& variant, int width) {
-  const int heads = config["num_attention_heads"].int_or(32, 1, 1024);
+HeadShape read_grouped_heads(const Json& config, const LlamaVariant& variant, int width) {
+  const int heads = config["num_attention_heads"].int_or(variant.heads, 1, 1024);
   const Json groups = config["num_key_value_heads"];
   const int kv_heads =
       groups.int_or(groups.exists() || variant.kv_heads == 0 ? heads : variant.kv_heads, 1, heads);
@@ -31,31 +19,41 @@ HeadShape read_grouped_heads(const Json& config, const Variant& variant, int wid
   return {heads, kv_heads, split_heads(width, config["num_attention_heads"], heads).dim};
 }
 
-Blueprint llama_blueprint(const Json& config, const Variant& variant) {
+Blueprint qwen_blueprint(const Json& config, const LlamaVariant& variant) {
+  Blueprint blueprint = llama_blueprint(config, variant);
+  const int window = config["use_sliding_window"].truthy() ? read_window(config) : 0;
+  const int first = config["max_window_layers"].int_or(28);
+  set_windows(config, blueprint.spec.stack, window, [&](int layer) { return layer >= first; });
+  return blueprint;
+}
+
+}  // namespace
+
+Blueprint llama_blueprint(const Json& config, const LlamaVariant& variant) {
   const std::string causal = fmt::format("{}ForCausalLM", variant.name);
   const std::string bare = fmt::format("{}Model", variant.name);
   const bool predicts = read_architecture(config, {causal, bare}) == causal;
 
   Spec spec;
   spec.vocab = read_count(config["vocab_size"], variant.vocab);
-  spec.width = read_width(config["hidden_size"], 4096);
+  spec.width = read_width(config["hidden_size"], variant.width);
   spec.context = read_count(config["max_position_embeddings"], variant.context);
-  spec.norm = NormKind::rms;
-  spec.norm_epsilon = read_epsilon(config["rms_norm_eps"], 1e-6);
-  spec.activation = read_activation(config["hidden_act"], "silu");
-  spec.gated = true;
+  spec.norm.kind = NormKind::rms;
+  spec.norm.epsilon = read_epsilon(config["rms_norm_eps"], 1e-6);
   spec.head.kind = predicts ? HeadKind::next_token : HeadKind::none;
 
   StackSpec& stack = spec.stack;
   stack.causal = true;
   stack.shape = read_grouped_heads(config, variant, spec.width);
-  stack.mlp_width = read_width(config["intermediate_size"], variant.mlp_width);
-  stack.layers = plain_layers(read_depth(config["num_hidden_layers"], 32), stack.shape);
+  set_layers(stack, read_depth(config["num_hidden_layers"], variant.depth),
+             {.width = read_width(config["intermediate_size"], variant.mlp_width),
+              .activation = read_activation(config[variant.activation_key], variant.activation),
+              .gated = true});
 
   const Json share =
       rotary_settings(config)["partial_rotary_factor"].otherwise(config["partial_rotary_factor"]);
   if (share.number_or(1) != 1) share.unsupported("1 in this family");
-  spec.positions = read_rotary(config, config["rope_theta"], stack.shape.dim);
+  set_rotary(stack, read_rotary(config, config["rope_theta"], stack.shape.dim));
 
   return {.spec = spec,
           .prefix = "model.",
@@ -73,35 +71,28 @@ Blueprint llama_blueprint(const Json& config, const Variant& variant) {
                     {Role::mlp_down, "layers.{}.mlp.down_proj", variant.mlp_bias},
                     {Role::final_norm, "norm"}},
           .head = {{Role::head, "lm_head"}},
-          .tied = config["tie_word_embeddings"].bool_or(false)};
+          .tied = config["tie_word_embeddings"].bool_or(variant.tied)};
 }
 
-/// An absent key means 4096, and null means no window.
 int read_window(const Json& config) {
   const Json window = config["sliding_window"];
   return window.int_or(window.exists() ? 0 : 4096, 1);
 }
 
-Blueprint qwen_blueprint(const Json& config, const Variant& variant) {
-  Blueprint blueprint = llama_blueprint(config, variant);
-  std::vector<LayerSpec>& layers = blueprint.spec.stack.layers;
-  const int window = config["use_sliding_window"].truthy() ? read_window(config) : 0;
+void set_windows(const Json& config, StackSpec& stack, int window, FunctionRef<bool(int)> slides) {
   const std::vector<Json> types = config["layer_types"].items();
-  if (!types.empty() && types.size() != layers.size()) {
+  if (!types.empty() && types.size() != stack.layers.size()) {
     config["layer_types"].reject("it must have an entry for each layer");
   }
-  for (size_t i = 0; i < layers.size(); ++i) {
-    bool slides = static_cast<int>(i) >= config["max_window_layers"].int_or(28);
-    if (!types.empty()) {
-      slides = types[i].as_string() == "sliding_attention";
-      if (!slides && types[i].as_string() != "full_attention") types[i].unsupported();
-    }
-    if (slides) layers[i].window = window;
+  for (const Json& type : types) {
+    if (type.as_string() != "sliding_attention" && type.as_string() != "full_attention")
+      type.unsupported();
   }
-  return blueprint;
+  for (int i = 0; i < stack.depth(); ++i) {
+    const bool sliding = types.empty() ? slides(i) : types[i].as_string() == "sliding_attention";
+    if (sliding) stack.layers[i].attention.window = window;
+  }
 }
-
-}  // namespace
 
 Blueprint read_llama(const Json& config) {
   const bool bias = config["attention_bias"].bool_or(false);
@@ -112,7 +103,7 @@ Blueprint read_llama(const Json& config) {
 Blueprint read_mistral(const Json& config) {
   refuse(config, {"layer_types"});
   Blueprint blueprint = llama_blueprint(config, {"Mistral", 32000, 131072, 14336, 8});
-  for (LayerSpec& layer : blueprint.spec.stack.layers) layer.window = read_window(config);
+  for (LayerSpec& layer : blueprint.spec.stack.layers) layer.attention.window = read_window(config);
   return blueprint;
 }
 
@@ -124,7 +115,7 @@ Blueprint read_qwen3(const Json& config) {
   const bool bias = config["attention_bias"].bool_or(false);
   Blueprint blueprint =
       qwen_blueprint(config, {"Qwen3", 151936, 32768, 22016, 32, 128, bias, bias});
-  blueprint.spec.qk_norm = true;
+  for (LayerSpec& layer : blueprint.spec.stack.layers) layer.attention.qk_norm = true;
   return blueprint;
 }
 

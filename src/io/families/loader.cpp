@@ -57,13 +57,14 @@ MatrixSource sinusoid_source(const Spec& spec) {
 }
 
 /// bf16 is fine enough inside the blocks. An error in the head goes straight into the logits.
-std::vector<int> outliers_of(const Slot& slot, int inputs, const Backend& backend) {
+std::vector<int> outliers_of(const Slot& slot, int inputs, const NormSpec& norms,
+                             const Backend& backend) {
   const bool is_head = slot.role == Role::head || slot.role == Role::tokens;
   const bool wanted = backend.dtype() == Dtype::int8 || (backend.dtype() == Dtype::bf16 && is_head);
   std::vector<int> outliers;
   for (const NormWeights* norm : slot.reads) {
     if (wanted && norm != nullptr)
-      add_likely_outliers(to_host(backend, norm->gain, inputs), outliers);
+      add_likely_outliers(effective_gain(backend, norms, *norm, inputs), outliers);
   }
   return outliers;
 }
@@ -109,7 +110,7 @@ class Loader {
     const std::vector<Matrix*> sharers = share_tokens(slots);
     const std::vector<Parts> found = locate(slots);
     require_memory(bytes_per_weight(backend->dtype()) * count_elements(slots), source_,
-                   "choose a smaller model or a narrower --dtype");
+                   "choose a smaller model or a lower precision with `dtype`");
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {
@@ -121,12 +122,12 @@ class Loader {
       if (heartbeat) heartbeat();
       MatrixSource source =
           found[i].empty() ? sinusoid_source(blueprint_.spec) : matrix_source(slots[i], found[i]);
-      source.outliers = outliers_of(slots[i], source.inputs, *backend);
+      source.outliers = outliers_of(slots[i], source.inputs, blueprint_.spec.norm, *backend);
       *slots[i].matrix = backend->pack(source, storage);
     }
     for (Matrix* matrix : sharers) *matrix = weights.stack.tokens;
-    return {blueprint_.spec, std::move(weights), std::move(storage), std::move(backend),
-            std::move(heartbeat)};
+    return Transformer(blueprint_.spec, std::move(weights), std::move(storage), std::move(backend))
+        .with_heartbeat(std::move(heartbeat));
   }
 
  private:

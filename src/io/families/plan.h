@@ -1,12 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "families/blueprint.h"
-#include "model/weights.h"
 
 namespace clearhead {
 
@@ -15,10 +13,6 @@ struct Wanted {
   std::string name;
   std::vector<uint64_t> shape;
 };
-
-/// The norms that shape a matrix's input, the nearest first; null if there are fewer. Where norms
-/// sit in the residual stream itself, what one makes large outlasts the next.
-using Norms = std::array<const NormWeights*, 2>;
 
 /// One matrix or vector of the model, and the tensors that fill it, one below the other.
 struct Slot {

@@ -23,8 +23,8 @@ void stretch_slow_pairs(const Json& settings, const Json& config, std::vector<fl
       settings["original_max_position_embeddings"].otherwise(config["max_position_embeddings"]));
   if (high <= low) settings["high_freq_factor"].reject("it must exceed low_freq_factor");
   for (float& frequency : frequencies) {
-    const double turns = trained * frequency / (2 * std::numbers::pi);
-    const double kept = std::clamp((turns - low) / (high - low), 0.0, 1.0);
+    const double cycles = trained * frequency / (2 * std::numbers::pi);
+    const double kept = std::clamp((cycles - low) / (high - low), 0.0, 1.0);
     frequency = static_cast<float>(kept * frequency + (1 - kept) * frequency / factor);
   }
 }
@@ -35,17 +35,15 @@ Json rotary_settings(const Json& config) {
   return config["rope_scaling"].otherwise(config["rope_parameters"]);
 }
 
-PositionSpec read_rotary(const Json& config, const Json& base, int dims) {
+RotarySpec read_rotary(const Json& config, const Json& base, int dims) {
   if (dims < 2 || dims % 2 != 0) {
     fail(ErrorKind::unsupported,
-         "{}: rotary positions turn pairs, but would cover {} of a head's elements",
+         "{}: rotary positions rotate pairs, but would cover {} of a head's elements",
          config.source(), dims);
   }
   const Json settings = rotary_settings(config);
   const Json theta = settings["rope_theta"].otherwise(base);
-  PositionSpec spec{
-      .kind = PositionKind::rotary,
-      .frequencies = rotary_frequencies(theta.present() ? read_positive(theta) : 1e4, dims)};
+  RotarySpec spec{rotary_frequencies(theta.present() ? read_positive(theta) : 1e4, dims)};
 
   const Json type = settings["rope_type"].otherwise(settings["type"]);
   const std::string name = type.string_or("default");

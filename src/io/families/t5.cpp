@@ -9,7 +9,7 @@ namespace {
 // Relative positions set no limit, so this one only keeps sizes in range.
 constexpr int kT5Context = 1 << 16;
 
-Bindings t5_stack(const std::string& side, bool gated) {
+Bindings t5_bindings(const std::string& side, bool gated) {
   const std::string self = side + ".block.{}.layer.0.";
   const std::string cross = side + ".block.{}.layer.1.";
   const std::string mlp = side + (side == "decoder" ? ".block.{}.layer.2." : ".block.{}.layer.1.");
@@ -33,16 +33,26 @@ Bindings t5_stack(const std::string& side, bool gated) {
 }
 
 /// feed_forward_proj is "relu", "gated-gelu" or the like.
-void read_feed_forward(const Json& config, Spec& spec) {
+MlpSpec read_mlp(const Json& config) {
   const Json setting = config["feed_forward_proj"];
   const std::string name = setting.string_or("relu");
-  spec.gated = config["is_gated_act"].bool_or(name.starts_with("gated-"));
   const std::string activation =
       name == "gated-gelu" ? "gelu_new" : name.substr(name.find('-') + 1);
   const std::optional<Activation> known =
       find_activation(config["dense_act_fn"].string_or(activation));
   if (!known) config["dense_act_fn"].otherwise(setting).unsupported();
-  spec.activation = *known;
+  return {read_width(config["d_ff"], 2048), *known,
+          config["is_gated_act"].bool_or(name.starts_with("gated-"))};
+}
+
+StackSpec t5_stack(const Json& config, Side side, int depth) {
+  const int heads = config["num_heads"].int_or(8, 1, 1024);
+  StackSpec stack{.side = side,
+                  .shape = {heads, heads, config["d_kv"].int_or(64, 1, kMaxHeadDim)},
+                  .causal = side == Side::decoder};
+  set_layers(stack, depth, read_mlp(config));
+  for (LayerSpec& layer : stack.layers) layer.attention.scale = 1;  // T5 does not divide by √d.
+  return stack;
 }
 
 }  // namespace
@@ -59,23 +69,18 @@ Blueprint read_t5(const Json& config) {
   spec.positions.buckets = config["relative_attention_num_buckets"].int_or(32, 4, 128);
   spec.positions.reach = config["relative_attention_max_distance"].int_or(
       128, spec.positions.buckets / 2 + 1, kMaxBiasReach);
-  spec.norm = NormKind::rms;
-  spec.norm_epsilon = read_epsilon(config["layer_norm_epsilon"], 1e-6);
-  read_feed_forward(config, spec);
+  spec.norm.kind = NormKind::rms;
+  spec.norm.epsilon = read_epsilon(config["layer_norm_epsilon"], 1e-6);
 
-  // T5 does not divide its scores by √d, which is the default LayerSpec.
-  const int heads = config["num_heads"].int_or(8, 1, 1024);
-  spec.stack = {.layers = std::vector<LayerSpec>(read_depth(config["num_layers"], 6)),
-                .shape = {heads, heads, config["d_kv"].int_or(64, 1, kMaxHeadDim)},
-                .mlp_width = read_width(config["d_ff"], 2048)};
-  const Bindings encoder = t5_stack("encoder", spec.gated);
-  if (encoder_only) return {.spec = spec, .stack = encoder, .aliases = shared_embedding_aliases()};
-
-  spec.encoder = spec.stack;
-  spec.encoder->side = Side::encoder;
-  spec.stack.side = Side::decoder;
-  spec.stack.causal = true;
-  spec.stack.layers.resize(read_depth(config["num_decoder_layers"], spec.stack.depth()));
+  const int depth = read_depth(config["num_layers"], 6);
+  const bool gated = read_mlp(config).gated;
+  const Bindings encoder = t5_bindings("encoder", gated);
+  if (encoder_only) {
+    spec.stack = t5_stack(config, Side::only, depth);
+    return {.spec = spec, .stack = encoder, .aliases = shared_embedding_aliases()};
+  }
+  spec.encoder = t5_stack(config, Side::encoder, depth);
+  spec.stack = t5_stack(config, Side::decoder, read_depth(config["num_decoder_layers"], depth));
 
   const bool tied = config["tie_word_embeddings"].bool_or(true);
   spec.head.kind = HeadKind::next_token;
@@ -83,7 +88,7 @@ Blueprint read_t5(const Json& config) {
     spec.head.scale = static_cast<float>(1 / std::sqrt(spec.width));
   }
   return {.spec = spec,
-          .stack = t5_stack("decoder", spec.gated),
+          .stack = t5_bindings("decoder", gated),
           .encoder = encoder,
           .head = {{Role::head, "lm_head"}},
           .aliases = shared_embedding_aliases(),

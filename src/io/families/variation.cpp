@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "families/family.h"
@@ -12,28 +11,24 @@ void add_binding(Blueprint& blueprint, Role role, const std::string& name, bool 
   blueprint.encoder.push_back({role, "encoder." + name, bias});
 }
 
-void drop_bindings(Blueprint& blueprint, std::initializer_list<Role> roles) {
-  for (Bindings* bindings : {&blueprint.stack, &blueprint.encoder, &blueprint.head}) {
-    std::erase_if(*bindings, [&](const Binding& binding) {
-      return std::ranges::count(roles, binding.role) > 0;
-    });
-  }
+std::vector<StackSpec*> stacks_of(Spec& spec) {
+  if (spec.encoder) return {&*spec.encoder, &spec.stack};
+  return {&spec.stack};
 }
 
 void vary_norm(const Json& choice, Blueprint& blueprint) {
   Spec& spec = blueprint.spec;
   const std::string& name = choice.as_string();
-  spec.placement = name == "after" ? NormPlacement::after : NormPlacement::before;
+  for (StackSpec* stack : stacks_of(spec)) {
+    place_norms(*stack, name == "after" ? NormPlacement::after : NormPlacement::before);
+  }
   if (name == "before") {
-    add_binding(blueprint, Role::final_norm, "final_norm", spec.norm == NormKind::layer);
-  } else if (name == "after") {
-    drop_bindings(blueprint, {Role::final_norm});
+    add_binding(blueprint, Role::final_norm, "final_norm", spec.norm.kind == NormKind::layer);
   } else if (name == "none") {
-    spec.norm = NormKind::none;
+    spec.norm.kind = NormKind::none;
     spec.embedding_norm = false;
-    drop_bindings(blueprint, {Role::attention_norm, Role::cross_norm, Role::mlp_norm,
-                              Role::final_norm, Role::head_norm});
-  } else {
+    spec.head.norm = false;
+  } else if (name != "after") {
     choice.unsupported("before, after and none");
   }
 }
@@ -42,23 +37,25 @@ void vary_positions(const Json& choice, Blueprint& blueprint) {
   Spec& spec = blueprint.spec;
   const std::string& name = choice.as_string();
   spec.positions = {};
+  RotarySpec rotary;
   if (name == "learned") {
     spec.positions.kind = PositionKind::learned;
   } else if (name == "sinusoidal") {
     spec.positions.kind = PositionKind::sinusoidal;
-    // As in the 2017 paper, or the waves would drown the tokens.
+    // As in the 2017 paper, or the sinusoids would drown the tokens.
     spec.embedding_scale = static_cast<float>(std::sqrt(spec.width));
   } else if (name == "rotary") {
     const int dim = spec.stack.shape.dim;
     if (spec.reader().shape.dim != dim) choice.reject("the two stacks' heads differ in width");
     const Json defaults = Json::empty(choice.source());
-    spec.positions = read_rotary(defaults, defaults["rope_theta"], dim);
+    rotary = read_rotary(defaults, defaults["rope_theta"], dim);
   } else if (name == "relative") {
     spec.positions = {.buckets = 32, .reach = 128};
     add_binding(blueprint, Role::distance_bias, "relative_attention_bias");
   } else if (name != "none") {
     choice.unsupported("learned, sinusoidal, rotary, relative and none");
   }
+  for (StackSpec* stack : stacks_of(spec)) set_rotary(*stack, rotary);
   add_binding(blueprint, Role::positions, "embed_positions");
 }
 
@@ -74,7 +71,7 @@ void apply_variation(const Json& variation, Blueprint& blueprint) {
       vary_positions(choice, blueprint);
     } else if (key == "mask") {
       spec.stack.causal = spec.stack.causal && choice.as_bool();
-    } else if (key == "residuals" && !spec.parallel) {
+    } else if (key == "residuals" && !spec.stack.layers[0].sublayers.back().parallel) {
       spec.residuals = choice.as_bool();
     } else {
       choice.unsupported();

@@ -26,6 +26,10 @@ std::vector<TokenizerClass> list_tokenizer_classes() {
   const Tokens end_tokens = {{"eos_token", end}, {"unk_token", end}};
   const Tokens gpt2_tokens = with(end_tokens, "bos_token", end);
   const Tokens spm_tokens = {{"eos_token", "</s>"}, {"unk_token", "<unk>"}};
+  const Tokens gemma_tokens = {{"bos_token", "<bos>"},
+                               {"eos_token", "<eos>"},
+                               {"unk_token", "<unk>"},
+                               {"pad_token", "<pad>"}};
   return {
       {{"Bert", "DistilBert"}, {"bert", "distilbert"}, bert, bert_tokens},
       {{"MPNet"}, {"mpnet"}, mpnet, with(roberta_tokens, "unk_token", "[UNK]"), true},
@@ -36,6 +40,7 @@ std::vector<TokenizerClass> list_tokenizer_classes() {
       {{"XLMRoberta"}, {"xlm-roberta"}, none, roberta_tokens},
       {{"T5"}, {"t5", "mt5"}, none, with(spm_tokens, "pad_token", "<pad>")},
       {{"Llama"}, {"llama", "mistral"}, none, with(spm_tokens, "bos_token", "<s>")},
+      {{"Gemma"}, {"gemma2"}, none, gemma_tokens},
       {{"GPTNeoX"}, {"gpt_neox"}, none, with(gpt2_tokens, "pad_token", "<|padding|>")},
   };
 }

@@ -33,7 +33,7 @@ class Lambda final : public Probe {
   Lambda(HookPoint point, bool edits, std::function<void(const Slice&)> action)
       : Probe(point), edits_(edits), action_(std::move(action)) {}
   [[nodiscard]] bool edits() const override { return edits_; }
-  void visit(const Backend& /*backend*/, const Slice& slice) override { action_(slice); }
+  void visit(const Operations& /*operations*/, const Slice& slice) override { action_(slice); }
 
  private:
   bool edits_;
