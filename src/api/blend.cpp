@@ -18,16 +18,11 @@ std::vector<float> word_vector(const Model::Impl& impl, const std::string& word)
   if (ids.empty()) return {};
   const Transformer& model = impl.transformer;
   model.check_ids(ids);
-  Context context(model.backend());
-  const Tensor rows = context.arena.tensor(static_cast<int>(ids.size()), model.spec().width);
-  model.backend().lookup(model.weights().stack.tokens, ids, rows);
+  const std::vector<float> rows = rows_to_host(model.backend(), model.weights().stack.tokens, ids);
 
-  std::vector<float> mean(rows.cols);
-  std::vector<float> row(rows.cols);
-  for (int i = 0; i < rows.rows; ++i) {
-    model.backend().copy(rows.slice_rows(i, 1), Tensor::dense(row.data(), 1, rows.cols));
-    for (int d = 0; d < rows.cols; ++d) mean[d] += row[d] / static_cast<float>(rows.rows);
-  }
+  std::vector<float> mean(model.spec().width);
+  for (size_t i = 0; i < rows.size(); ++i)
+    mean[i % mean.size()] += rows[i] / static_cast<float>(ids.size());
   return mean;
 }
 

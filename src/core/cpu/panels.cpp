@@ -44,7 +44,7 @@ void pack_group(const Matrix& matrix, int output, int input, Tensor stored, bool
 }
 
 /// The reverse, for the first `count` inputs of one column.
-void unpack_group(const Word* from, int col, int count, float* to) {
+void unpack_group(Dtype dtype, const Word* from, int col, int count, float* to) {
   float floats[kGroup];
   if (dtype == Dtype::int8) {
     restore_weights(from, col, floats);
