@@ -10,7 +10,8 @@ from clearhead import InputError, add, at
 CLEAN = "When John and Mary went to the shops, John gave the bag to"
 CORRUPT = "When John and Mary went to the shops, Mary gave the bag to"
 IDS = list(range(10, 21))
-FAMILIES = ["gpt2", "qwen3", "mistral", "gpt-neox", "bert", "bert-classifier", "marian", "t5-gated"]
+FAMILIES = ["gpt2", "qwen3", "mistral", "gemma2", "gpt-neox"]
+FAMILIES += ["bert", "bert-classifier", "marian", "t5-gated"]
 
 
 def asking(model):
@@ -120,7 +121,7 @@ def test_narrow_weights_give_nearly_the_same_gradients(tiny, fixtures, dtype, er
     assert 0 < np.linalg.norm(narrow - wide) < error * np.linalg.norm(wide)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "llama", "bert", "bart"])
+@pytest.mark.parametrize("name", ["gpt2", "llama", "gemma2", "bert", "bart"])
 def test_integrated_gradients_share_out_the_difference(tiny, name):
     model = tiny(name)
     both, own, row = asking(model)

@@ -32,7 +32,7 @@ def sites(model):
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt2", "qwen3", "gpt-neox", "bert", "bert-classifier", "bart", "t5"]
+    "name", ["gpt2", "qwen3", "gemma2", "gpt-neox", "bert", "bert-classifier", "bart", "t5"]
 )
 @pytest.mark.parametrize("always", [[], [clearhead.add("*.1.hook_resid_pre", 0.3)]])
 def test_every_sweep_equals_its_runs_one_by_one(tiny, name, always):
@@ -98,7 +98,7 @@ def test_a_sweep_that_makes_no_sense(tiny, arguments, words):
         tiny("gpt2").patch(**{"clean": A, "corrupt": B, "answer": 2} | arguments)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "llama", "bert", "bart", "t5"])
+@pytest.mark.parametrize("name", ["gpt2", "llama", "gemma2", "bert", "bart", "t5"])
 def test_the_lens_normalises_afresh_and_ends_at_the_real_logits(tiny, name):
     model = tiny(name)
     lens = model.lens(A, top=3, target=SETTINGS.get(name, {}).get("target"))
@@ -117,7 +117,7 @@ def test_the_lens_normalises_afresh_and_ends_at_the_real_logits(tiny, name):
     )
 
 
-@pytest.mark.parametrize("name", ["llama", "t5"])
+@pytest.mark.parametrize("name", ["llama", "gemma2", "t5"])
 def test_direct_shares_leave_nothing_over_in_a_model_without_biases(tiny, name):
     lens = tiny(name).lens(A, answer=2, foil=1, **SETTINGS.get(name, {}))
     assert lens.metric[-1] == pytest.approx(metric(tiny(name), A, name, []), abs=1e-5)

@@ -1,6 +1,7 @@
 """Records PyTorch's gradients and AdamW steps on tiny models, and autograd's inside GPT-2.
 
-Usage: python make_gradients.py (after make_tiny.py; it needs transformer_lens 3)
+Usage: python make_gradients.py [NAME...] (after make_tiny.py)
+Without names it records every tiny model and GPT-2, for which it needs transformer_lens 3.
 
 For a tiny model there are ten batches of three examples, `STEP/EXAMPLE/{source,ids,rows,targets}`.
 For each tensor of its checkpoint, `gradients/NAME` is the first batch's and `weights/NAME` what the
@@ -8,17 +9,17 @@ ten steps leave, at the flat indices `at/NAME`, or everywhere if there are none.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import torch
 import transformers as hf
 from expected import Recorder
 from safetensors.torch import load_file, save_file
-from transformer_lens import HookedTransformer
 
 TESTS = Path(__file__).parent.parent
 WHOLE = ["gpt2", "llama", "bert", "marian"]
-SAMPLED = ["gpt-neox", "mistral", "qwen3", "roberta", "bart", "t5", "t5-gated"]
+SAMPLED = ["gpt-neox", "mistral", "qwen3", "gemma2", "roberta", "bart", "t5", "t5-gated"]
 CLEAN = "When John and Mary went to the shops, John gave the bag to"
 
 
@@ -111,6 +112,8 @@ def record_training(name):
 
 
 def record_hook_gradients():
+    from transformer_lens import HookedTransformer
+
     model = HookedTransformer.from_pretrained_no_processing("gpt2", dtype=torch.float64)
     model.set_use_attn_result(True)
     values = {}
@@ -136,6 +139,7 @@ def record_hook_gradients():
 
 if __name__ == "__main__":
     (TESTS / "expected/training").mkdir(exist_ok=True)
-    for fixture in WHOLE + SAMPLED:
+    for fixture in sys.argv[1:] or WHOLE + SAMPLED:
         record_training(fixture)
-    record_hook_gradients()
+    if not sys.argv[1:]:
+        record_hook_gradients()

@@ -17,6 +17,7 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 
 def randomise(model):
+    is_gemma = model.config.model_type == "gemma2"  # It stores w for a gain of 1 + w.
     for name, parameter in model.named_parameters():
         if not parameter.requires_grad:
             continue
@@ -24,7 +25,9 @@ def randomise(model):
         spread = 0.3 if parameter.dim() == 1 else 1.5 / min(parameter.shape) ** 0.5
         if name.endswith("Attention.q.weight"):
             spread /= 3  # T5 does not scale its scores.
-        parameter.data.normal_(1 if is_gain else 0, spread)
+        if is_gemma:  # Or its scaled, tied embeddings would have it repeat one token for ever.
+            spread *= {"model.embed_tokens.weight": 0.4, "model.norm.weight": 10}.get(name, 1)
+        parameter.data.normal_(1 if is_gain and not is_gemma else 0, spread)
     if hasattr(model, "final_logits_bias"):
         model.final_logits_bias.normal_(0, 0.3)
         model.final_logits_bias[0, model.config.eos_token_id] = 4  # So that some beams end early.

@@ -105,6 +105,15 @@ ROTARY = ENCODER | {
     "eos_token_id": 0,
 }
 GROUPED = ROTARY | {"num_key_value_heads": 2}
+GEMMA = GROUPED | {
+    "hidden_size": 30,  # Not a square, so that the embeddings' scale is not whole.
+    "num_hidden_layers": 3,
+    "head_dim": 14,
+    "query_pre_attn_scalar": 11,
+    "sliding_window": 5,
+    "attn_logit_softcapping": 3.0,
+    "final_logit_softcapping": 4.5,
+}
 T5 = {
     "d_model": 21,
     "d_kv": 5,
@@ -146,6 +155,11 @@ def older_neox_keys(config):
 
 def without_layer_types(config):
     return {key: value for key, value in config.items() if key != "layer_types"}
+
+
+def older_gemma_keys(config):
+    config["rope_theta"] = config.pop("rope_parameters")["rope_theta"]
+    return without_layer_types(config)
 
 
 def marian():
@@ -229,6 +243,9 @@ CHECKPOINTS = {
             sliding_window=7,
             layer_types=["sliding_attention", "full_attention"],
         )
+    ),
+    "gemma2": Checkpoint(
+        builder("Gemma2ForCausalLM", GEMMA), chat_tokenizer, rewrite_config=older_gemma_keys
     ),
     "gpt-neox": Checkpoint(
         builder("GPTNeoXForCausalLM", ROTARY, num_attention_heads=3), rewrite_config=older_neox_keys

@@ -148,11 +148,12 @@ TEST_P(Learning, PassesAddUpToOneBatchEvenWithDropout) {
 
 INSTANTIATE_TEST_SUITE_P(Families, Learning,
                          ::testing::Values("gpt2", "llama", "bert", "marian", "gpt-neox", "mistral",
-                                           "qwen3", "roberta", "bart", "t5", "t5-gated"),
+                                           "qwen3", "gemma2", "roberta", "bart", "t5", "t5-gated"),
                          test_name);
 
 TEST(Learner, TheReferenceBackendMatchesPyTorchToo) {
-  for (const char* name : {"llama", "t5"}) expect_pytorchs_steps(name, make_reference_backend());
+  for (const char* name : {"llama", "gemma2", "t5"})
+    expect_pytorchs_steps(name, make_reference_backend());
 }
 
 TEST(Learner, WithDropoutTheGradientIsStillTheLossesSlope) {
