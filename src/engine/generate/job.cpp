@@ -5,14 +5,15 @@
 
 namespace clearhead {
 
-Continuation::Continuation(const Spec& spec, const GenerationJob& job, int limit)
+Continuation::Continuation(const Spec& spec, const GenerationJob& job)
     : spec_(&spec),
       job_(&job),
-      limit_(limit),
+      limit_(job.settings.max_tokens),
       history_(job.prompt.begin(), job.prompt.end()),
       stream_(job.settings.stop_strings),
       at_start_(job.opens_text),
       result_{.prompt_tokens = static_cast<int>(job.prompt.size())} {
+  if (!job.settings.slide) limit_ = std::min(limit_, spec.context - result_.prompt_tokens);
   if (job.settings.sampling.temperature > 0) result_.seed = job.settings.sampling.seed;
 }
 
@@ -20,11 +21,25 @@ int Continuation::forgotten(int tokens) const {
   return round_up(std::max(tokens - spec_->context, 0), ceil_div(spec_->context, 2));
 }
 
-Sequence Continuation::unread(KvCache& cache) const {
+int Continuation::positions() const {
+  return result_.prompt_tokens +
+         std::max(std::min(limit_ - 1, spec_->context - result_.prompt_tokens), 0);
+}
+
+bool Continuation::starts_afresh() const {
   const auto tokens = static_cast<int>(history_.size());
   // Without a mask, each new token changes all those before it.
-  if (!spec_->stack.causal || forgotten(tokens) != forgotten(tokens - 1)) cache.set_length(0);
-  return {.ids = std::span(history_).subspan(forgotten(tokens) + cache.length()),
+  return !spec_->stack.causal || forgotten(tokens) != forgotten(tokens - 1);
+}
+
+int Continuation::pending(const KvCache& cache) const {
+  const auto tokens = static_cast<int>(history_.size());
+  return tokens - forgotten(tokens) - (starts_afresh() ? 0 : cache.length());
+}
+
+Sequence Continuation::unread(KvCache& cache) const {
+  if (starts_afresh()) cache.set_length(0);
+  return {.ids = std::span(history_).last(pending(cache)),
           .outputs = 1,
           .cache = &cache,
           .probes = job_->probes,

@@ -27,8 +27,12 @@ struct GenerationJob {
 /// A prompt and the tokens chosen after it so far. A beam search copies it at each fork.
 class Continuation {
  public:
-  /// `limit` is the most new tokens.
-  Continuation(const Spec& spec, const GenerationJob& job, int limit);
+  Continuation(const Spec& spec, const GenerationJob& job);
+
+  /// The most new tokens: those that were asked for, as far as the context has room.
+  [[nodiscard]] int limit() const { return limit_; }
+  /// The most tokens that its cache will hold.
+  [[nodiscard]] int positions() const;
 
   [[nodiscard]] const std::vector<int>& history() const { return history_; }
   [[nodiscard]] int generated() const { return static_cast<int>(result_.ids.size()); }
@@ -40,6 +44,8 @@ class Continuation {
   /// What the model must read, beyond what `cache` holds, to predict the next token. A cache that
   /// no longer serves is emptied.
   [[nodiscard]] Sequence unread(KvCache& cache) const;
+  /// How many tokens that is.
+  [[nodiscard]] int pending(const KvCache& cache) const;
   /// Returns the text that has become certain.
   std::string append(int id, float logprob);
   void cancel() { result_.finish_reason = FinishReason::stop; }
@@ -47,6 +53,8 @@ class Continuation {
  private:
   /// How many tokens have slid out of the context, once there are that many in all.
   [[nodiscard]] int forgotten(int tokens) const;
+  /// Whether the cache is of no use for the next token.
+  [[nodiscard]] bool starts_afresh() const;
 
   const Spec* spec_;
   const GenerationJob* job_;

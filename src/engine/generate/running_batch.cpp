@@ -1,30 +1,47 @@
 #include "generate/running_batch.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace clearhead {
 namespace {
 
-// The prompt tokens in one pass. More would hold up those who are writing, and those who come
-// next; fewer would leave the processor waiting for the weights.
-constexpr int kRowsBesideWriters = 64;
-constexpr int kRowsAlone = 256;
+// The prompt tokens in one pass. More would hold up the tasks that are decoding, and those
+// that come next; fewer would leave the processor waiting for the weights.
+constexpr int kPrefillRowsWhileDecoding = 64;
+constexpr int kPrefillRows = 256;
 
-constexpr int kLogitRowsAtOnce = 96;
 constexpr int kWorthWaitingFor = 16;
 constexpr int kSparePositions = 128;
 
 /// One task's failure is its own, and the batch goes on.
-void guarded(RunningBatch::Member& member, FunctionRef<void()> work) {
-  if (member.error) return;
+void guarded(RunningBatch::Slot& slot, FunctionRef<void()> work) {
+  if (slot.error) return;
   try {
     work();
   } catch (...) {
-    member.error = std::current_exception();
+    slot.error = std::current_exception();
   }
 }
 
 }  // namespace
+
+void RunningBatch::run_alone(const Transformer& model, Task& task, KvCache& cache,
+                             FunctionRef<bool(const Report&)> on_report) {
+  RunningBatch batch(model, 0);
+  Slot& slot = batch.slots_.emplace_back(
+      Slot{&task, task.needs(), std::exchange(cache, model.make_cache())});
+  slot.needs.cuts = Cuts::nowhere;  // No other task waits for its prefill.
+  for (bool going = true; going && !slot.error;) {
+    batch.step();
+    guarded(slot, [&] {
+      if (const std::optional<Report> report = task.report())
+        going = on_report(*report) && !report->last;
+    });
+  }
+  cache = std::move(slot.cache);
+  if (slot.error) std::rethrow_exception(slot.error);
+}
 
 size_t RunningBatch::bytes_for(const Task::Needs& needs) const {
   const KvCache empty = model_.make_cache();
@@ -36,106 +53,110 @@ bool RunningBatch::has_room_for(const Task& task) const {
 }
 
 bool RunningBatch::should_wait(const Task& task) const {
-  const std::span<const int> wanted = task.tokens().first(task.needs().borrows);
-  return std::ranges::any_of(members_, [&](const Member& other) {
-    const int shared = other.needs.lends ? shared_start(other.task->tokens(), wanted) : 0;
+  const std::span<const int> wanted = task.tokens().first(task.needs().reusable_tokens);
+  return std::ranges::any_of(slots_, [&](const Slot& other) {
+    const int shared = other.needs.shares_prefix ? shared_start(other.task->tokens(), wanted) : 0;
     if (shared < other.cache.length() + kWorthWaitingFor) return false;
     // A far longer prompt is far back in the line for passes.
     const int ready = std::max(other.cache.length(), store_.longest(wanted));
     return shared >= ready + kWorthWaitingFor &&
-           other.task->backlog(other.cache) <= 2 * (std::ssize(wanted) - ready);
+           other.task->pending(other.cache) <= 2 * (std::ssize(wanted) - ready);
   });
 }
 
-RunningBatch::Member& RunningBatch::add(Task& task) {
-  Member& member = members_.emplace_back(Member{&task, task.needs(), model_.make_cache()});
-  promised_ += bytes_for(member.needs);
-  guarded(member, [&] { borrow(member); });
-  return member;
+RunningBatch::Slot& RunningBatch::add(Task& task) {
+  Slot& slot = slots_.emplace_back(Slot{&task, task.needs(), model_.make_cache()});
+  promised_ += bytes_for(slot.needs);
+  guarded(slot, [&] { reuse_prefix(slot); });
+  return slot;
 }
 
-void RunningBatch::borrow(Member& member) {
-  const std::span<const int> tokens = member.task->tokens();
-  const std::span<const int> wanted = tokens.first(member.needs.borrows);
+void RunningBatch::reuse_prefix(Slot& slot) {
+  const std::span<const int> tokens = slot.task->tokens();
+  const std::span<const int> wanted = tokens.first(slot.needs.reusable_tokens);
   store_.find(wanted);  // So that others make the room.
   store_.shrink_to(cache_bytes_ - promised_);
-  member.cache.reserve(
-      std::min(static_cast<int>(tokens.size()) + kSparePositions, member.needs.positions));
+  slot.cache.reserve(
+      std::min(static_cast<int>(tokens.size()) + kSparePositions, slot.needs.positions));
 
   Prefix best = store_.find(wanted);
-  for (const Member& other : members_) {
-    if (!other.needs.lends || other.error) continue;
+  for (const Slot& other : slots_) {
+    if (!other.needs.shares_prefix || other.error) continue;
     const int shared = std::min(shared_start(other.task->tokens(), wanted), other.cache.length());
     if (shared > best.length) best = {&other.cache, shared};
   }
-  if (best.cache != nullptr) member.cache.copy_from(*best.cache, 0, best.length);
-  member.reused = best.length;
+  if (best.cache != nullptr) slot.cache.copy_from(*best.cache, 0, best.length);
+  slot.reused = best.length;
 }
 
-void RunningBatch::remove(Member& member) {
-  promised_ -= bytes_for(member.needs);
-  if (member.needs.lends)
-    guarded(member, [&] { store_.keep(member.task->tokens(), std::move(member.cache)); });
-  members_.remove_if([&](const Member& other) { return &other == &member; });
+void RunningBatch::remove(Slot& slot) {
+  promised_ -= bytes_for(slot.needs);
+  if (slot.needs.shares_prefix)
+    guarded(slot, [&] { store_.keep(slot.task->tokens(), std::move(slot.cache)); });
+  slots_.remove_if([&](const Slot& other) { return &other == &slot; });
 }
 
-std::vector<RunningBatch::Turn> RunningBatch::plan() {
-  std::vector<Turn> readers;
-  std::vector<Turn> writers;
-  for (Member& member : members_) {
-    if (member.error) continue;
-    int backlog = member.task->backlog(member.cache);
-    if (member.needs.cuts == Cuts::at_steps) backlog = std::min(backlog, Transformer::kStepRows);
-    backlog == 1 ? writers.push_back({&member, 1, 1}) : readers.push_back({&member, backlog, 0});
+std::vector<RunningBatch::Share> RunningBatch::plan() {
+  std::vector<Share> prefills;
+  std::vector<Share> decodes;
+  for (Slot& slot : slots_) {
+    if (slot.error) continue;
+    int pending = slot.task->pending(slot.cache);
+    if (slot.needs.cuts == Cuts::at_steps) pending = std::min(pending, Transformer::kStepRows);
+    pending == 1 ? decodes.push_back({&slot, 1, 1}) : prefills.push_back({&slot, pending, 0});
   }
-  if (readers.empty()) return writers;
+  if (prefills.empty()) return decodes;
 
   // The oldest prompt is sure of a share, so none starves. The rest goes to the shortest first.
-  const int budget = writers.empty() ? kRowsAlone : kRowsBesideWriters;
-  Turn& oldest = readers.front();
-  const int share = std::min(oldest.backlog, budget / 4);
-  oldest.rows = oldest.member->needs.cuts == Cuts::anywhere ? share : oldest.backlog;
+  const int budget = decodes.empty() ? kPrefillRows : kPrefillRowsWhileDecoding;
+  Share& oldest = prefills.front();
+  const int share = std::min(oldest.pending, budget / 4);
+  oldest.rows = oldest.slot->needs.cuts == Cuts::anywhere ? share : oldest.pending;
   // Prompts come first and fit one of the model's steps, so that it cuts none of them again.
   int left = std::clamp(Transformer::kStepRows - oldest.rows, 0, budget - share);
-  std::vector<Turn*> shortest(readers.size());
-  std::ranges::transform(readers, shortest.begin(), [](Turn& turn) { return &turn; });
-  std::ranges::stable_sort(shortest, {}, &Turn::backlog);
-  for (Turn* turn : shortest) {
-    const int wanted = turn->backlog - turn->rows;
-    if (turn->member->needs.cuts != Cuts::anywhere && wanted > left) continue;
-    turn->rows += std::min(wanted, left);
+  std::vector<Share*> shortest(prefills.size());
+  std::ranges::transform(prefills, shortest.begin(), [](Share& share) { return &share; });
+  std::ranges::stable_sort(shortest, {}, &Share::pending);
+  for (Share* share : shortest) {
+    const int wanted = share->pending - share->rows;
+    if (share->slot->needs.cuts != Cuts::anywhere && wanted > left) continue;
+    share->rows += std::min(wanted, left);
     left -= std::min(wanted, left);
   }
-  std::erase_if(readers, [](const Turn& turn) { return turn.rows == 0; });
-  readers.insert(readers.end(), writers.begin(), writers.end());
-  return readers;
+  std::erase_if(prefills, [](const Share& share) { return share.rows == 0; });
+  prefills.insert(prefills.end(), decodes.begin(), decodes.end());
+  return prefills;
 }
 
 int RunningBatch::step() {
-  const std::vector<Turn> turns = plan();
+  const std::vector<Share> shares = plan();
   const Spec& spec = model_.spec();
-  if (spec.encoder) run(*spec.encoder, turns);
-  run(spec.stack, turns);
+  if (spec.encoder) run(*spec.encoder, shares);
+  run(spec.stack, shares);
   int rows = 0;
-  for (const Turn& turn : turns) rows += turn.rows;
+  for (const Share& share : shares) rows += share.rows;
   return rows;
 }
 
-void RunningBatch::run(const StackSpec& stack, std::span<const Turn> turns) {
+void RunningBatch::run(const StackSpec& stack, std::span<const Share> shares) {
   std::vector<Sequence> batch;
-  std::vector<Member*> takers;
+  std::vector<Slot*> slots;
   int logit_rows = 0;
-  for (const Turn& turn : turns) {
-    Member& member = *turn.member;
-    if (member.needs.stack != &stack) continue;
-    guarded(member, [&] {
-      Sequence next = member.task->unread(context_, member.cache);
-      if (member.needs.cuts != Cuts::nowhere) next = next.part(0, turn.rows);
-      if (next.cache != nullptr)
-        next.cache->reserve(next.cache->length() + next.size(), member.needs.positions);
-      batch.push_back(next);
-      takers.push_back(&member);
-      if (member.needs.logits) logit_rows += next.outputs;
+  for (const Share& share : shares) {
+    Slot& slot = *share.slot;
+    if (slot.needs.stack != &stack) continue;
+    guarded(slot, [&] {
+      std::vector<Sequence> sequences = slot.task->next_sequences(context_, slot.cache);
+      for (Sequence& next : sequences) {
+        if (slot.needs.cuts != Cuts::nowhere) next = next.part(0, share.rows);
+        if (next.cache != nullptr)
+          next.cache->reserve(next.cache->length() + next.size(), slot.needs.positions);
+      }
+      for (const Sequence& next : sequences) {
+        batch.push_back(next);
+        slots.push_back(&slot);
+        if (slot.needs.logits) logit_rows += next.outputs;
+      }
     });
   }
 
@@ -143,31 +164,27 @@ void RunningBatch::run(const StackSpec& stack, std::span<const Turn> turns) {
     // The output head may be a third of the weights, so its product is shared too.
     const ArenaScope scope(context_.arena);
     const Tensor vectors = context_.arena.tensor(logit_rows, model_.spec().width);
-    std::vector<Member*> owners;
+    std::vector<Slot*> owners;
     model_.run(stack, context_, batch, [&](const Transformer::Outputs& outputs) {
-      Member& member = *takers[outputs.sequence];
+      Slot& slot = *slots[outputs.sequence];
       const Tensor rows = outputs.vectors;
-      if (!member.needs.logits)
-        return guarded(member, [&] { member.task->receive(context_, rows); });
+      if (!slot.needs.logits) return guarded(slot, [&] { slot.task->receive(context_, rows); });
       model_.backend().copy(rows, vectors.slice_rows(static_cast<int>(owners.size()), rows.rows));
-      owners.insert(owners.end(), rows.rows, &member);
+      owners.insert(owners.end(), rows.rows, &slot);
     });
-    hand_out_logits(vectors, owners);
+    deliver_logits(vectors, owners);
   } catch (...) {
-    for (Member* member : takers) member->error = std::current_exception();
+    for (Slot* slot : slots) slot->error = std::current_exception();
   }
 }
 
-void RunningBatch::hand_out_logits(Tensor vectors, std::span<Member* const> owners) {
-  for (int first = 0; first < vectors.rows; first += kLogitRowsAtOnce) {
-    const ArenaScope scope(context_.arena);
-    const Tensor logits = model_.logits(
-        context_, vectors.slice_rows(first, std::min(kLogitRowsAtOnce, vectors.rows - first)));
+void RunningBatch::deliver_logits(Tensor vectors, std::span<Slot* const> owners) {
+  model_.for_each_logits(context_, vectors, [&](int first, Tensor logits) {
     for (int row = 0; row < logits.rows; ++row) {
-      Member& member = *owners[first + row];
-      guarded(member, [&] { member.task->receive(context_, logits.slice_rows(row, 1)); });
+      Slot& slot = *owners[first + row];
+      guarded(slot, [&] { slot.task->receive(context_, logits.slice_rows(row, 1)); });
     }
-  }
+  });
 }
 
 }  // namespace clearhead

@@ -64,7 +64,7 @@ void Scheduler::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     admit(lock);
-    if (seats_.empty()) {
+    if (running_tasks_.empty()) {
       called_.wait(lock);
       continue;
     }
@@ -74,7 +74,7 @@ void Scheduler::work() {
     lock.lock();
     ++statistics_.passes;
     statistics_.tokens_read += tokens;
-    std::erase_if(seats_, [this](const Seat& seat) { return settle(seat); });
+    std::erase_if(running_tasks_, [this](const Running& running) { return settle(running); });
     statistics_.cache_bytes = batch_.bytes();
   }
 }
@@ -98,25 +98,25 @@ void Scheduler::admit(std::unique_lock<std::mutex>& lock) {
     const size_t task = ticket->started_++;
     ++ticket->running_;
     lock.unlock();
-    seats_.push_back({ticket, task, &batch_.add(*ticket->tasks_[task])});
+    running_tasks_.push_back({ticket, task, &batch_.add(*ticket->tasks_[task])});
     lock.lock();
-    statistics_.tokens_reused += seats_.back().member->reused;
+    statistics_.tokens_reused += running_tasks_.back().slot->reused;
   }
 }
 
-bool Scheduler::settle(const Seat& seat) {
-  Ticket& ticket = *seat.ticket;
-  RunningBatch::Member& member = *seat.member;
-  if (!ticket.error_) ticket.error_ = member.error;
-  std::optional<Report> report = ticket.is_void() ? std::nullopt : member.task->report();
+bool Scheduler::settle(const Running& running) {
+  Ticket& ticket = *running.ticket;
+  RunningBatch::Slot& slot = *running.slot;
+  if (!ticket.error_) ticket.error_ = slot.error;
+  std::optional<Report> report = ticket.is_void() ? std::nullopt : slot.task->report();
   const bool leaves = ticket.is_void() || (report && report->last);
   if (report) {
-    report->task = seat.task;
-    report->reused = member.reused;
+    report->task = running.task;
+    report->reused = slot.reused;
     ticket.reports_.push_back(std::move(*report));
   }
   if (leaves) {
-    batch_.remove(member);
+    batch_.remove(slot);
     --ticket.running_;
   }
   if (ticket.has_ended() || (ticket.eager_ && report)) ticket.changed_.notify_one();

@@ -72,21 +72,21 @@ class Scheduler {
   [[nodiscard]] Statistics statistics() const;
 
  private:
-  struct Seat {
+  struct Running {
     Ticket* ticket;
     size_t task;
-    RunningBatch::Member* member;
+    RunningBatch::Slot* slot;
   };
 
   void work();
   [[nodiscard]] Ticket* next_in_line() const;
   void admit(std::unique_lock<std::mutex>& lock);
-  /// Posts the seat's news, and returns whether it is free.
-  bool settle(const Seat& seat);
+  /// Posts the task's report, and returns whether it is free.
+  bool settle(const Running& running);
 
   const Limits limits_;
-  RunningBatch batch_;  // Like seats_, for the scheduler's thread alone.
-  std::vector<Seat> seats_;
+  RunningBatch batch_;  // Like running_tasks_, for the scheduler's thread alone.
+  std::vector<Running> running_tasks_;
 
   mutable std::mutex mutex_;
   std::condition_variable called_;

@@ -10,7 +10,8 @@
 namespace clearhead {
 namespace {
 
-constexpr int kDefaultTopK = 50;  // As in transformers.
+constexpr int kDefaultTopK = 50;   // As in transformers.
+constexpr double kMaxShift = 100;  // Of a logit: enough to ban a token, or to force it.
 
 template <typename Number>
 Number in_range(const char* name, Number value, Number min, Number max) {
@@ -105,6 +106,14 @@ GenerationSettings resolve_settings(const Json& config, const GenerateOptions& o
       options.repetition_penalty.value_or(config["repetition_penalty"].number_or(1));
   settings.repetition_penalty =
       static_cast<float>(in_range("repetition_penalty", penalty, 1e-3, 1e3));
+  settings.presence_penalty = static_cast<float>(
+      in_range("presence_penalty", options.presence_penalty, -kMaxShift, kMaxShift));
+  settings.frequency_penalty = static_cast<float>(
+      in_range("frequency_penalty", options.frequency_penalty, -kMaxShift, kMaxShift));
+  for (const auto& [id, bias] : options.logit_bias) {
+    settings.biases.emplace_back(in_range("a token id in logit_bias", id, 0, vocab - 1),
+                                 in_range("a bias in logit_bias", bias, -kMaxShift, kMaxShift));
+  }
   settings.no_repeat_ngram = in_range(
       "no_repeat_ngram", options.no_repeat_ngram.value_or(config["no_repeat_ngram_size"].int_or(0)),
       0, Json::kIntMax);
@@ -124,7 +133,7 @@ GenerationSettings resolve_settings(const Json& config, const GenerateOptions& o
   settings.beams = resolve_beams(config, options);
   if (settings.beams.count > 1 && settings.sampling.temperature > 0) {
     fail(ErrorKind::unsupported,
-         "a beam search cannot also sample; give only --beams or only --temperature");
+         "a beam search cannot also sample; give only `beams` or only `temperature`");
   }
   return settings;
 }

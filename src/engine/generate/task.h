@@ -1,4 +1,4 @@
-// The work that a Scheduler runs.
+// The work that a RunningBatch runs.
 #pragma once
 
 #include <algorithm>
@@ -35,7 +35,7 @@ enum class Cuts {
   nowhere,
 };
 
-/// One sequence's way through the model. From its submission to its last report, only the
+/// One text's way through the model. From its submission to its last report, only the
 /// scheduler's thread may touch it.
 class Task {
  public:
@@ -44,9 +44,9 @@ class Task {
     int positions = 0;         ///< The most that its cache will hold.
     int source_positions = 0;  ///< Those of a second cache, which it keeps for itself.
     Cuts cuts = Cuts::anywhere;
-    bool logits = false;  ///< It receives logits, and not final vectors.
-    bool lends = false;   ///< Others may copy its keys and values.
-    int borrows = 0;      ///< How many of its first tokens need not be read for it.
+    bool logits = false;         ///< It receives logits, and not final vectors.
+    bool shares_prefix = false;  ///< Others may copy its keys and values.
+    int reusable_tokens = 0;     ///< How many of its first tokens need not be read for it.
   };
 
   virtual ~Task() = default;
@@ -55,10 +55,11 @@ class Task {
   /// Its cache holds a start of these.
   [[nodiscard]] virtual std::span<const int> tokens() const = 0;
   /// How many tokens the model must read before the task can take its next step.
-  [[nodiscard]] virtual int backlog(const KvCache& cache) const = 0;
-  /// Those tokens. If they may be cut, perhaps only a start of them is read.
-  virtual Sequence unread(Context& context, KvCache& cache) = 0;
-  /// The next of the outputs that `unread` asked for.
+  [[nodiscard]] virtual int pending(const KvCache& cache) const = 0;
+  /// Those tokens: a sequence, or one for each beam. If they may be cut, perhaps only a start of
+  /// them is read.
+  virtual std::vector<Sequence> next_sequences(Context& context, KvCache& cache) = 0;
+  /// The next of the outputs that `next_sequences` asked for.
   virtual void receive(Context& context, Tensor rows) = 0;
   virtual std::optional<Report> report() = 0;
 };

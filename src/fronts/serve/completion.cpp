@@ -13,24 +13,24 @@ struct Choice {
   Choice(const Model::Impl& model, const CompletionRequest& request,
          const InspectionRequest& wanted, size_t index, Allowance& allowance)
       : index(index),
-        lead(request.leads[index / request.choices]),
-        source(model.spec().encoder ? std::span(lead.prompt.ids) : std::span<const int>()),
+        input(request.inputs[index / request.choices]),
+        source(model.spec().encoder ? std::span(input.prompt.ids) : std::span<const int>()),
         start(source.empty() ? 0 : model.decoder_start()),
-        prompt(source.empty() ? std::span(lead.prompt.ids) : std::span(&start, 1)),
+        prompt(source.empty() ? std::span(input.prompt.ids) : std::span(&start, 1)),
         opens_text(request.is_chat || !source.empty()),
         inspection(model.spec(), wanted, extent(), allowance),
         task(model.transformer, job(model, index % request.choices), source,
              {request.top_logprobs, request.echo && request.top_logprobs}),
-        logprobs(model.require_tokenizer().target(), lead.prompt, request.echo, opens_text) {}
+        logprobs(model.require_tokenizer().target(), input.prompt, request.echo, opens_text) {}
 
   [[nodiscard]] Extent extent() const {
     const Lengths first{static_cast<int>(prompt.size()), static_cast<int>(source.size())};
-    return {first, {first.tokens + std::max(lead.settings.max_tokens - 1, 0), first.source}};
+    return {first, {first.tokens + std::max(input.settings.max_tokens - 1, 0), first.source}};
   }
 
   [[nodiscard]] GenerationJob job(const Model::Impl& model, size_t rank) const {
     GenerationJob made{.prompt = prompt,
-                       .settings = lead.settings,
+                       .settings = input.settings,
                        .tokenizer = &model.require_tokenizer().target(),
                        .opens_text = opens_text,
                        .probes = inspection.probes()};
@@ -39,13 +39,13 @@ struct Choice {
   }
 
   const size_t index;
-  const CompletionRequest::Lead& lead;
+  const CompletionRequest::Input& input;
   const std::span<const int> source;
   const int start;
   const std::span<const int> prompt;
   const bool opens_text;
   Inspection inspection;
-  WritingTask task;
+  DecodeTask task;
   LogprobWriter logprobs;
 
   bool begun = false;
@@ -59,7 +59,7 @@ class Completion final : public Call {
         request_(std::move(request)),
         id_(fresh_id(request_.is_chat ? "chatcmpl" : "cmpl")) {
     const InspectionRequest wanted(engine.model.spec(), body, allowance);
-    for (size_t i = 0; i < request_.leads.size() * request_.choices; ++i)
+    for (size_t i = 0; i < request_.inputs.size() * request_.choices; ++i)
       choices_.emplace_back(engine.model, request_, wanted, i, allowance);
   }
 
@@ -78,7 +78,7 @@ class Completion final : public Call {
     if (begins) {
       const std::chrono::duration<double> waited = choice.task.first_token_time() - arrived_;
       engine_.metrics.count_first_token(waited.count());
-      if (request_.echo) unsent.text = choice.lead.prompt.text;
+      if (request_.echo) unsent.text = choice.input.prompt.text;
       if (choice.index % request_.choices == 0) cached_tokens_ += report.reused;
     }
     unsent.text += report.text;
@@ -111,7 +111,7 @@ class Completion final : public Call {
 
   [[nodiscard]] size_t prompt_tokens() const {
     size_t count = 0;
-    for (const CompletionRequest::Lead& lead : request_.leads) count += lead.prompt.ids.size();
+    for (const CompletionRequest::Input& input : request_.inputs) count += input.prompt.ids.size();
     return count;
   }
 
@@ -127,10 +127,10 @@ class Completion final : public Call {
 
   /// In one write, unless what was kept makes it large.
   void send_event(const Output& output, bool with_usage, WriteChoices choices) {
-    std::string lead = "data: ";
+    std::string prefix = "data: ";
     write_object(
         [&](std::string_view piece) {
-          output(std::exchange(lead, {}).append(piece).append(piece.ends_with('\n') ? "\n" : ""));
+          output(std::exchange(prefix, {}).append(piece).append(piece.ends_with('\n') ? "\n" : ""));
         },
         with_usage, choices);
   }

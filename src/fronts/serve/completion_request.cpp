@@ -34,14 +34,10 @@ std::vector<std::string> read_stops(const Json& field) {
 }
 
 /// The fields that say how tokens are chosen, which hold for every prompt.
-class Choosing {
+class SamplingFields {
  public:
-  Choosing(const Model::Impl& model, const Json& body, std::string limit_name)
-      : model_(model),
-        limit_name_(std::move(limit_name)),
-        presence_(static_cast<float>(number_within(body["presence_penalty"], -2, 2).value_or(0))),
-        frequency_(
-            static_cast<float>(number_within(body["frequency_penalty"], -2, 2).value_or(0))) {
+  SamplingFields(const Model::Impl& model, const Json& body, std::string limit_name)
+      : model_(model), limit_name_(std::move(limit_name)) {
     const Json& config = model.generation_config;
     // OpenAI's default is to sample, which would only spoil a translation.
     const double usual = config["do_sample"].bool_or(false) ? config["temperature"].number_or(1)
@@ -55,6 +51,8 @@ class Choosing {
     if (body["seed"].present()) options.seed = body["seed"].as_bits();
     options.stop = read_stops(body["stop"]);
     options.repetition_penalty = number_within(body["repetition_penalty"], 1e-3, 1e3);
+    options.presence_penalty = number_within(body["presence_penalty"], -2, 2).value_or(0);
+    options.frequency_penalty = number_within(body["frequency_penalty"], -2, 2).value_or(0);
     options.ignore_eos = body["ignore_eos"].bool_or(false);
     options.min_tokens =
         whole_within(body["min_tokens"], 0, options.max_tokens.value_or(Json::kIntMax));
@@ -62,11 +60,11 @@ class Choosing {
       const long long id = parse_integer(key).value_or(-1);
       if (id < 0 || id >= model.spec().vocab)
         bias.reject(fmt::format("its key must be a token id from 0 to {}", model.spec().vocab - 1));
-      biases_.emplace_back(id, number_within(bias, -100, 100).value_or(0));
+      options.logit_bias[static_cast<int>(id)] = number_within(bias, -100, 100).value_or(0);
     });
   }
 
-  /// Adds what is not among the library's options, and fits `settings` to the room that is left.
+  /// Fits `settings` to the room that is left.
   [[nodiscard]] GenerationSettings complete(GenerationSettings settings, int prompt_tokens) const {
     const int context = model_.spec().context;
     if (options.max_tokens.value_or(1) > context - prompt_tokens) {
@@ -77,9 +75,6 @@ class Choosing {
                   limit_name_, "context_length_exceeded");
     }
     settings.max_tokens = std::min(settings.max_tokens, context - prompt_tokens);
-    settings.presence_penalty = presence_;
-    settings.frequency_penalty = frequency_;
-    settings.biases = biases_;
     return settings;
   }
 
@@ -88,9 +83,6 @@ class Choosing {
  private:
   const Model::Impl& model_;
   std::string limit_name_;
-  float presence_;
-  float frequency_;
-  std::vector<std::pair<int, float>> biases_;
 };
 
 CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
@@ -101,14 +93,14 @@ CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
           .stream_usage = body["stream_options"]["include_usage"].bool_or(false)};
 }
 
-void add_lead(CompletionRequest& request, CompletionRequest::Lead lead, const std::string& param,
-              Allowance& allowance) {
+void add_input(CompletionRequest& request, CompletionRequest::Input input, const std::string& param,
+               Allowance& allowance) {
   constexpr double kBytesPerChoice = 2048;
   constexpr double kBytesPerReport = 160;
-  const GenerationSettings& settings = lead.settings;
+  const GenerationSettings& settings = input.settings;
   const double choices = request.choices;
-  const double prompt = lead.prompt.size();
-  allowance.spend(static_cast<double>(lead.prompt.text.size()) + prompt * kBytesPerToken +
+  const double prompt = input.prompt.size();
+  allowance.spend(static_cast<double>(input.prompt.text.size()) + prompt * kBytesPerToken +
                       choices * (kBytesPerChoice + prompt * sizeof(int)),
                   param);
   allowance.spend(choices * settings.max_tokens * kBytesPerReport, "max_tokens");
@@ -120,7 +112,7 @@ void add_lead(CompletionRequest& request, CompletionRequest::Lead lead, const st
     const double scored = settings.max_tokens + (request.echo ? prompt : 0);
     allowance.spend(choices * scored * (64 + 8 * *request.top_logprobs), "logprobs");
   }
-  request.leads.push_back(std::move(lead));
+  request.inputs.push_back(std::move(input));
 }
 
 /// Ids get no first token put before them: a client that scores a text counts on their places.
@@ -179,7 +171,7 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
   if (request.echo && model.spec().encoder)
     body["echo"].reject("an encoder-decoder's text does not go on from its prompt");
 
-  const Choosing choosing(model, body, "max_tokens");
+  const SamplingFields sampling(model, body, "max_tokens");
   const std::vector<NamedInput> inputs = read_inputs(body, "prompt", model.spec().vocab);
   if (inputs.size() * request.choices > kMaxSequences) {
     throw Fault(413,
@@ -191,9 +183,9 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
     Prompt prompt = read_prompt(model, named, engine.input_limit);
     const int read = model.spec().encoder ? 1 : prompt.size();
     const GenerationSettings settings = resolve_settings(
-        model.generation_config, choosing.options, model.spec().vocab, read, kDefaultTextTokens);
-    add_lead(request, {std::move(prompt), choosing.complete(settings, read)}, named.param,
-             allowance);
+        model.generation_config, sampling.options, model.spec().vocab, read, kDefaultTextTokens);
+    add_input(request, {std::move(prompt), sampling.complete(settings, read)}, named.param,
+              allowance);
   }
   return request;
 }
@@ -219,7 +211,8 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
 
   const Json limit = body["max_completion_tokens"];
   if (limit.present()) require_neutral(body["max_tokens"], {limit.dump()});
-  const Choosing choosing(model, body, limit.present() ? "max_completion_tokens" : "max_tokens");
+  const SamplingFields sampling(model, body,
+                                limit.present() ? "max_completion_tokens" : "max_tokens");
 
   std::vector<std::string> messages;
   for (const Json& message : items_up_to(body["messages"], "messages", kMaxMessages))
@@ -240,8 +233,8 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
   });
   require_length("messages", prompt.ids.size(), engine.input_limit);
   GenerationSettings settings =
-      choosing.complete(format->settings(choosing.options, prompt.size()), prompt.size());
-  add_lead(request, {std::move(prompt), std::move(settings)}, "messages", allowance);
+      sampling.complete(format->settings(sampling.options, prompt.size()), prompt.size());
+  add_input(request, {std::move(prompt), std::move(settings)}, "messages", allowance);
   return request;
 }
 

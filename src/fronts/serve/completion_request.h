@@ -4,20 +4,20 @@
 #include <string>
 #include <vector>
 
-#include "generate/writing_task.h"
+#include "generate/decode_task.h"
 #include "serve/call.h"
 
 namespace clearhead::serve {
 
 struct CompletionRequest {
-  struct Lead {
+  struct Input {
     Prompt prompt;  ///< For an encoder-decoder, the source.
     GenerationSettings settings;
   };
 
   bool is_chat = false;
-  std::vector<Lead> leads;
-  int choices = 1;  ///< For each lead.
+  std::vector<Input> inputs;
+  int choices = 1;  ///< For each input.
   bool echo = false;
   std::optional<int> top_logprobs;  ///< Unset if no log-probabilities are wanted.
   bool stream = false;

@@ -22,7 +22,7 @@ Lengths lengths_of(const std::vector<int>& ids) {
 
 }  // namespace
 
-TextCall::Text::Text(TextCall& call, Tokens given, ReadingTask::Finish finish)
+TextCall::Text::Text(TextCall& call, Tokens given, EncodeTask::Finish finish)
     : tokens(std::move(given)),
       inspection(call.model().spec(), call.wanted_, lengths_of(tokens.ids), call.allowance_),
       task(call.model().transformer,
@@ -53,7 +53,7 @@ void TextCall::require_fit(const std::string& param, size_t tokens, int limit) c
   if (!truncate_ || tokens == 0) require_length(param, tokens, limit, kAdvice);
 }
 
-void TextCall::add(const std::string& param, Tokens tokens, ReadingTask::Finish finish) {
+void TextCall::add(const std::string& param, Tokens tokens, EncodeTask::Finish finish) {
   constexpr double kBytesPerText = 2048;
   blame(param, [&] { model().transformer.check(tokens.ids); });
   allowance_.spend(kBytesPerText + 2 * sizeof(int) * static_cast<double>(tokens.ids.size()), param);

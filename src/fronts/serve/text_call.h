@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "generate/reading_task.h"
+#include "generate/encode_task.h"
 #include "serve/call.h"
 #include "serve/inspection.h"
 
@@ -28,7 +28,7 @@ class TextCall : public Call {
                                      int limit) const;
   /// Refuses a text that had more tokens than `limit` before it was cut, unless that was asked for.
   void require_fit(const std::string& param, size_t tokens, int limit) const;
-  void add(const std::string& param, Tokens tokens, ReadingTask::Finish finish);
+  void add(const std::string& param, Tokens tokens, EncodeTask::Finish finish);
   /// Adds to a text's result what was kept of it.
   void write_kept(JsonWriter& json, size_t text) const;
   /// Writes the fields that end the answer.
@@ -38,11 +38,11 @@ class TextCall : public Call {
 
  private:
   struct Text {
-    Text(TextCall& call, Tokens given, ReadingTask::Finish finish);
+    Text(TextCall& call, Tokens given, EncodeTask::Finish finish);
 
     Tokens tokens;
     Inspection inspection;
-    ReadingTask task;
+    EncodeTask task;
   };
 
   Engine& engine_;

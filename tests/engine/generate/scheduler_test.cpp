@@ -3,8 +3,8 @@
 #include <deque>
 #include <future>
 
+#include "generate/decode_task.h"
 #include "generate/generator.h"
-#include "generate/writing_task.h"
 #include "support/support.h"
 
 namespace clearhead::test {
@@ -20,7 +20,7 @@ class Scheduling : public ::testing::Test {
 
     std::vector<int> ids;
     GenerationJob job;
-    WritingTask task;
+    DecodeTask task;
   };
 
   Writer& writer(std::vector<int> ids, int tokens) {

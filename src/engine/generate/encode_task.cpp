@@ -1,10 +1,10 @@
-#include "generate/reading_task.h"
+#include "generate/encode_task.h"
 
 #include "base/error.h"
 
 namespace clearhead {
 
-ReadingTask::ReadingTask(const Transformer& model, const Sequence& text, Finish finish)
+EncodeTask::EncodeTask(const Transformer& model, const Sequence& text, Finish finish)
     : model_(model),
       text_(text),
       finish_(std::move(finish)),
@@ -12,19 +12,19 @@ ReadingTask::ReadingTask(const Transformer& model, const Sequence& text, Finish 
   text_.outputs = text_.size();
 }
 
-Task::Needs ReadingTask::needs() const {
+Task::Needs EncodeTask::needs() const {
   return {.stack = &model_.spec().reader(),
           .positions = cuts_ == Cuts::nowhere ? 0 : text_.size(),
           .cuts = cuts_};
 }
 
-Sequence ReadingTask::unread(Context& /*context*/, KvCache& cache) {
-  Sequence rest = text_.part(read_, backlog(cache));
+std::vector<Sequence> EncodeTask::next_sequences(Context& /*context*/, KvCache& cache) {
+  Sequence rest = text_.part(read_, pending(cache));
   if (cuts_ != Cuts::nowhere) rest.cache = &cache;
-  return rest;
+  return {rest};
 }
 
-void ReadingTask::receive(Context& context, Tensor rows) {
+void EncodeTask::receive(Context& context, Tensor rows) {
   vectors_.resize(static_cast<size_t>(text_.size()) * rows.cols);
   const Tensor all = Tensor::dense(vectors_.data(), text_.size(), rows.cols);
   model_.backend().copy(rows, all.slice_rows(read_, rows.rows));
@@ -35,7 +35,7 @@ void ReadingTask::receive(Context& context, Tensor rows) {
   vectors_ = std::vector<float>();
 }
 
-std::optional<Report> ReadingTask::report() {
+std::optional<Report> EncodeTask::report() {
   return read_ == text_.size() ? std::optional(Report{.last = true}) : std::nullopt;
 }
 

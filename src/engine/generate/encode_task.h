@@ -7,19 +7,19 @@
 namespace clearhead {
 
 /// Takes a text through the stack that reads it, as for an embedding or a label.
-class ReadingTask final : public Task {
+class EncodeTask final : public Task {
  public:
   /// Gets every token's final vector, on the host. It runs on the scheduler's thread.
   using Finish = std::function<void(Context& context, Tensor vectors)>;
 
-  ReadingTask(const Transformer& model, const Sequence& text, Finish finish);
+  EncodeTask(const Transformer& model, const Sequence& text, Finish finish);
 
   [[nodiscard]] Needs needs() const override;
   [[nodiscard]] std::span<const int> tokens() const override { return text_.ids; }
-  [[nodiscard]] int backlog(const KvCache& /*cache*/) const override {
+  [[nodiscard]] int pending(const KvCache& /*cache*/) const override {
     return text_.size() - read_;
   }
-  Sequence unread(Context& context, KvCache& cache) override;
+  std::vector<Sequence> next_sequences(Context& context, KvCache& cache) override;
   void receive(Context& context, Tensor rows) override;
   std::optional<Report> report() override;
 
