@@ -19,14 +19,17 @@ clearhead_layer(io/hub USES formats LIBRARIES CURL::libcurl OpenSSL::Crypto)
 clearhead_layer(io/text USES formats
                 LIBRARIES PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
 clearhead_layer(io/jinja USES text)
-clearhead_layer(io/families USES model hub)
+clearhead_layer(io/checkpoint USES hub text)
+clearhead_layer(io/families USES model checkpoint)
 
-clearhead_layer(engine/generate USES model text)
-clearhead_layer(engine/inspect USES model text)
-clearhead_layer(engine/embed USES families)
-clearhead_layer(engine/train USES families generate)
+clearhead_layer(engine/probes USES model)
+clearhead_layer(engine/loaded USES families probes)
+clearhead_layer(engine/generate USES loaded jinja)
+clearhead_layer(engine/inspect USES generate)
+clearhead_layer(engine/embed USES generate)
+clearhead_layer(engine/train USES generate)
 
-clearhead_layer(api USES cpu jinja embed generate inspect train)
+clearhead_layer(api USES cpu embed inspect train)
 
 clearhead_layer(fronts/http USES base)
 target_include_directories(clearhead_http SYSTEM PRIVATE ${BOOST_BEAST_INCLUDE})
@@ -34,7 +37,8 @@ clearhead_layer(fronts/view USES api http)
 clearhead_layer(fronts/serve USES api http)
 
 # The time goes to the kernels, the tokenizers and the sampler. The rest compiles far faster so.
-clearhead_optimize(-O1 clearhead_hub clearhead_jinja clearhead_families clearhead_api clearhead_http
+clearhead_optimize(-O1 clearhead_hub clearhead_jinja clearhead_checkpoint clearhead_families
+                   clearhead_loaded clearhead_api clearhead_http
                    clearhead_view clearhead_serve)
 
 set(assets ${CMAKE_CURRENT_BINARY_DIR}/viewer_assets.cpp)

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/system.h"
+#include "checkpoint/hugging_face.h"
 #include "families/loader.h"
 #include "formats/file.h"
 

@@ -101,7 +101,6 @@ struct View {
 
     model.options.heartbeat = [] {
       if (stop_signalled()) fail(ErrorKind::io, "the viewer has stopped");
-      http::abandon_if_client_left();
     };
     const std::optional<Model> loaded = no_model ? std::nullopt : std::optional(model.load());
     if (loaded) options.edits = model.edits(*loaded);

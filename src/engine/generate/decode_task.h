@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "generate/job.h"
-#include "generate/logprobs.h"
 #include "generate/sampler.h"
 #include "generate/task.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead {
 
@@ -21,6 +21,9 @@ class DecodeTask final : public Task {
   /// The prompt must fit the context. `source` is what an encoder reads first.
   DecodeTask(const Transformer& model, GenerationJob job, std::span<const int> source,
              Scoring scoring);
+  DecodeTask(const LoadedModel& model, GenerationJob job, std::span<const int> source,
+             Scoring scoring)
+      : DecodeTask(model.transformer, std::move(job), source, scoring) {}
   DecodeTask(const DecodeTask&) = delete;
   DecodeTask& operator=(const DecodeTask&) = delete;
 

@@ -4,8 +4,8 @@
 
 namespace clearhead {
 
-EncodeTask::EncodeTask(const Transformer& model, const Sequence& text, Finish finish)
-    : model_(model),
+EncodeTask::EncodeTask(const LoadedModel& model, const Sequence& text, Finish finish)
+    : model_(model.transformer),
       text_(text),
       finish_(std::move(finish)),
       cuts_(text.types.empty() ? allowed_cuts(model.spec().reader(), text.probes) : Cuts::nowhere) {

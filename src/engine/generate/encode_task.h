@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "generate/task.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead {
 
@@ -12,7 +13,7 @@ class EncodeTask final : public Task {
   /// Gets every token's final vector, on the host. It runs on the scheduler's thread.
   using Finish = std::function<void(Context& context, Tensor vectors)>;
 
-  EncodeTask(const Transformer& model, const Sequence& text, Finish finish);
+  EncodeTask(const LoadedModel& model, const Sequence& text, Finish finish);
 
   [[nodiscard]] Needs needs() const override;
   [[nodiscard]] std::span<const int> tokens() const override { return text_.ids; }

@@ -34,4 +34,10 @@ Generation generate_tokens(const Transformer& model, const GenerationJob& job, K
   return task.result();
 }
 
+Input own_target(const Model& model, const Input& source, bool truncate, const Edits& edits) {
+  Generation written = model.generate(source, {.seed = 0, .truncate = truncate, .edits = edits});
+  if (!written.ids.empty()) written.ids.pop_back();
+  return written.ids;
+}
+
 }  // namespace clearhead

@@ -27,21 +27,6 @@ void score_rows(const Backend& backend, Context& context, Tensor logits, const i
 
 }  // namespace
 
-void Distribution::compute(const Transformer& model, Context& context, Tensor vector) {
-  const ArenaScope scope(context.arena);
-  read(model.backend(), context, model.logits(context, vector));
-}
-
-void Distribution::read(const Backend& backend, Context& context, Tensor scores) {
-  const ArenaScope scope(context.arena);
-  const Tensor total = context.arena.tensor(1, 1);
-  backend.log_sum_exp(scores, total);
-  logits.resize(scores.cols);
-  backend.copy(scores, Tensor::dense(logits.data(), 1, scores.cols));
-  backend.copy(total, host(log_total));
-  require_finite(log_total);
-}
-
 std::vector<float> score_tokens(const Transformer& model, const Sequence& text, Window window,
                                 const ProgressCallback& on_progress) {
   const std::span<const int> ids = text.ids;

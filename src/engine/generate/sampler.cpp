@@ -9,11 +9,6 @@
 namespace clearhead {
 namespace {
 
-auto better_by(std::span<const float> scores) {
-  return
-      [scores](int a, int b) { return scores[a] > scores[b] || (scores[a] == scores[b] && a < b); };
-}
-
 /// Taylor's series. Across one bin it is within 3e-14 of std::exp, in a fraction of the time.
 double exp_near_zero(double x) {
   const double square = x * x;  // In pairs, the terms need not wait for each other.
@@ -22,24 +17,6 @@ double exp_near_zero(double x) {
 }
 
 }  // namespace
-
-void find_best(std::span<const float> scores, int count, std::vector<int>& ids) {
-  const auto better = better_by(scores);
-  ids.resize(std::min(static_cast<size_t>(count), scores.size()));
-  if (ids.empty()) return;
-  // A heap of the best so far, worst on top: most of the vocabulary costs one comparison.
-  std::iota(ids.begin(), ids.end(), 0);
-  std::ranges::make_heap(ids, better);
-  float worst = scores[ids.front()];
-  for (size_t id = ids.size(); id < scores.size(); ++id) {
-    if (scores[id] <= worst) continue;
-    std::ranges::pop_heap(ids, better);
-    ids.back() = static_cast<int>(id);
-    std::ranges::push_heap(ids, better);
-    worst = scores[ids.front()];
-  }
-  std::ranges::sort(ids, better);
-}
 
 // Weights are relative to the best token's, so min-p is a plain threshold on them.
 double Sampler::fill_bins(std::span<const float> scores) {

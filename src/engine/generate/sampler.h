@@ -7,11 +7,9 @@
 #include <vector>
 
 #include "generate/settings.h"
+#include "loaded/distribution.h"
 
 namespace clearhead {
-
-/// The ids of the `count` highest scores, best first; of equals, the lowest id.
-void find_best(std::span<const float> scores, int count, std::vector<int>& ids);
 
 /// Picks the next token: temperature, then top-k, top-p and min-p, as transformers orders them.
 class Sampler {

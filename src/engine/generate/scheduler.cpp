@@ -38,8 +38,8 @@ std::vector<Report> Scheduler::Ticket::collect(std::chrono::milliseconds patienc
   return std::exchange(reports_, {});
 }
 
-Scheduler::Scheduler(const Transformer& model, Limits limits)
-    : limits_(limits), batch_(model, limits.cache_bytes), thread_([this] { work(); }) {}
+Scheduler::Scheduler(const LoadedModel& model, Limits limits)
+    : limits_(limits), batch_(model.transformer, limits.cache_bytes), thread_([this] { work(); }) {}
 
 Scheduler::~Scheduler() {
   {

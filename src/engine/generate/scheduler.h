@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "generate/running_batch.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead {
 
@@ -64,7 +65,7 @@ class Scheduler {
     std::vector<Report> reports_;
   };
 
-  Scheduler(const Transformer& model, Limits limits);
+  Scheduler(const LoadedModel& model, Limits limits);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();

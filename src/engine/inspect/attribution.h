@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "inspect/capture.h"
 #include "inspect/gradient.h"
 #include "inspect/sweep.h"
+#include "probes/capture.h"
 
 namespace clearhead {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "inspect/capture.h"
-#include "inspect/edits.h"
 #include "inspect/metric.h"
+#include "probes/capture.h"
+#include "probes/edits.h"
 
 namespace clearhead {
 

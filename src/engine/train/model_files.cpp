@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/utf8.h"
+#include "checkpoint/hugging_face.h"
 #include "families/loader.h"
 #include "text/tokenizer_class.h"
 #include "train/settings.h"

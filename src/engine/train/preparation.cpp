@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "checkpoint/hugging_face.h"
 #include "families/loader.h"
 #include "train/fresh_weights.h"
 #include "train/settings.h"

@@ -15,12 +15,10 @@ namespace clearhead::http {
 namespace {
 
 /// How often a thread that waits looks whether it should stop.
-constexpr std::chrono::milliseconds kGlance{100};
+constexpr std::chrono::milliseconds kPollInterval{100};
 constexpr std::chrono::seconds kLinger{1};
 /// Threads that see to it that a client hears why it was turned away.
-constexpr size_t kDoorkeepers = 32;
-
-thread_local const Socket* current_client = nullptr;
+constexpr size_t kRefusalThreads = 32;
 
 class Connection {
  public:
@@ -29,30 +27,31 @@ class Connection {
       : socket_(socket), service_(service), limits_(limits), stop_(stop) {}
 
   void run() const {
-    current_client = &socket_;
     RequestReader reader(socket_, service_, limits_);
     while (reader.has_more() || await_request()) {
-      const auto next = reader.next();
+      auto next = reader.next();
       if (const auto* refused = std::get_if<RequestReader::Refused>(&next)) {
         const auto refusal = [&] { return service_.refuse(refused->request, refused->refusal); };
         if (answer(refused->request, refusal, {})) socket_.linger(kLinger);
       }
-      const auto* accepted = std::get_if<RequestReader::Accepted>(&next);
+      auto* accepted = std::get_if<RequestReader::Accepted>(&next);
       if (accepted == nullptr) break;
-      const Request& request = accepted->request;
+      Request& request = accepted->request;
+      request.heartbeat = [this] {
+        if (socket_.closed_by_peer()) throw ClientLeft();
+      };
       const ResponseWriter::Manner manner{accepted->keep_alive, accepted->takes_chunks,
                                           request.method != "HEAD"};
       const auto response = [&] { return respond(request); };
       if (!answer(request, response, manner) || !manner.keep_alive || stop_) break;
     }
-    current_client = nullptr;
   }
 
  private:
   [[nodiscard]] bool await_request() const {
     const Clock::time_point deadline = Clock::now() + limits_.patience;
     while (!stop_ && Clock::now() < deadline) {
-      if (socket_.readable_by(Clock::now() + kGlance)) return true;
+      if (socket_.readable_by(Clock::now() + kPollInterval)) return true;
     }
     return false;
   }
@@ -117,19 +116,19 @@ void serve(Socket listener, const Service& service, const Limits& limits,
     return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   };
   while (!stop) {
-    const bool knocked = listener.readable_by(Clock::now() + kGlance);
+    const bool knocked = listener.readable_by(Clock::now() + kPollInterval);
     connections.remove_if(has_ended);
     refusals.remove_if(has_ended);
     if (!knocked) continue;
     std::optional<Socket> client = listener.accept();
     if (!client) {
-      std::this_thread::sleep_for(kGlance);  // Perhaps the process is out of descriptors.
+      std::this_thread::sleep_for(kPollInterval);  // Perhaps the process is out of descriptors.
     } else if (connections.size() < limits.connections) {
       connections.push_back(std::async(
           std::launch::async,
           [&](Socket socket) { Connection(socket, service, limits, stop).run(); },
           std::move(*client)));
-    } else if (refusals.size() < kDoorkeepers) {
+    } else if (refusals.size() < kRefusalThreads) {
       refusals.push_back(std::async(
           std::launch::async, [&](Socket socket) { turn_away(socket, service, kLinger); },
           std::move(*client)));
@@ -138,10 +137,6 @@ void serve(Socket listener, const Service& service, const Limits& limits,
     }
   }
   const Socket closing = std::move(listener);  // Before the wait, so that a proxy tries elsewhere.
-}
-
-void abandon_if_client_left() {
-  if (current_client != nullptr && current_client->closed_by_peer()) throw ClientLeft();
 }
 
 // A tunnel may give it another port.

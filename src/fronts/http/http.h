@@ -16,9 +16,11 @@ namespace clearhead::http {
 struct Request {
   std::string method;
   std::string path;  ///< Without its query.
-  std::map<std::string, std::string>
-      headers;  ///< By lower-case name. Repeats are joined by commas.
+  /// By lower-case name. Repeats are joined by commas.
+  std::map<std::string, std::string> headers;
   std::string body;
+  /// For long work inside `respond` or its stream: throws if the client has gone.
+  std::function<void()> heartbeat = [] {};
 
   /// Empty if there is none.
   [[nodiscard]] std::string header(const std::string& name) const {
@@ -74,10 +76,6 @@ class Service {
 /// Serves until `stop` is set. Then it closes the listener, and waits for the running requests.
 void serve(Socket listener, const Service& service, const Limits& limits,
            const std::atomic<bool>& stop);
-
-/// For long work inside `respond` or a stream: throws if this thread's client has gone. Elsewhere,
-/// does nothing.
-void abandon_if_client_left();
 
 /// Whether a Host header names this machine's loopback, with any port.
 bool is_loopback_host(std::string_view host);

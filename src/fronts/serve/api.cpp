@@ -11,7 +11,7 @@
 namespace clearhead::serve {
 namespace {
 
-Deferred<ChatFormat> try_chat_format(const Model::Impl& model) {
+Deferred<ChatFormat> try_chat_format(const LoadedModel& model) {
   try {
     return ChatFormat(model);
   } catch (const Error& error) {
@@ -111,21 +111,20 @@ int64_t unix_time() {
   return std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
 }
 
-Engine::Engine(const Model::Impl& model, Settings chosen)
+Engine::Engine(const LoadedModel& model, Settings chosen)
     : model(model),
       settings(std::move(chosen)),
       input_limit(std::min(model.spec().context,
                            model.spec().reader().causal ? Json::kIntMax : settings.encoder_tokens)),
       started(unix_time()),
       chat(try_chat_format(model)),
-      scheduler(model.transformer, {.batch = static_cast<size_t>(settings.batch),
-                                    .cache_bytes = size_t{1'000'000} * settings.cache_mb}) {
+      scheduler(model, {.batch = static_cast<size_t>(settings.batch),
+                        .cache_bytes = size_t{1'000'000} * settings.cache_mb}) {
   (void)model.require_tokenizer();
 }
 
 Api::Api(const Model& model, Settings settings)
-    : model_(model),
-      engine_(std::make_unique<Engine>(Model::Impl::of(model_), std::move(settings))) {}
+    : model_(model), engine_(std::make_unique<Engine>(loaded(model_), std::move(settings))) {}
 
 Api::~Api() = default;
 

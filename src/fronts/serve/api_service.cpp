@@ -80,8 +80,8 @@ std::optional<http::Refusal> ApiService::screen(const http::Request& request) co
     return http::Refusal{
         403, "without an API key, the Host must be localhost or 127.0.0.1, not " + quote(host)};
   if (request.headers.contains("origin") && !is_from_welcome_page(request))
-    return http::Refusal{
-        403, "pages from " + quote(request.header("origin")) + " are not allowed; see --cors"};
+    return http::Refusal{403, "pages from " + quote(request.header("origin")) +
+                                  " are not allowed; add it to the server's CORS origins"};
 
   const Endpoint* endpoint = find_endpoint(request.path);
   if (endpoint == nullptr) {
@@ -109,7 +109,7 @@ http::Response ApiService::route(const http::Request& request) const {
                 {"Access-Control-Max-Age", "600"}}};
   }
   if (const std::optional<Route> work = find_endpoint(request.path)->work) {
-    Reply reply = api_.accept(*work, request.body, http::abandon_if_client_left);
+    Reply reply = api_.accept(*work, request.body, request.heartbeat);
     http::Response response{.type = reply.is_stream ? "text/event-stream; charset=utf-8" : kJson,
                             .stream = std::move(reply.write)};
     if (reply.is_stream) response.headers = {{"X-Accel-Buffering", "no"}};  // For nginx.

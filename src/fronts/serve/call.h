@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "api/chat_format.h"
 #include "formats/json_writer.h"
+#include "generate/chat_format.h"
 #include "generate/scheduler.h"
 #include "serve/allowance.h"
 #include "serve/metrics.h"
@@ -14,9 +14,9 @@ namespace clearhead::serve {
 
 /// What all requests share.
 struct Engine {
-  Engine(const Model::Impl& model, Settings chosen);
+  Engine(const LoadedModel& model, Settings chosen);
 
-  const Model::Impl& model;
+  const LoadedModel& model;
   const Settings settings;
   const int input_limit;  ///< In tokens.
   const int64_t started;

@@ -10,7 +10,7 @@ namespace {
 
 /// One text that is being written.
 struct Choice {
-  Choice(const Model::Impl& model, const CompletionRequest& request,
+  Choice(const LoadedModel& model, const CompletionRequest& request,
          const InspectionRequest& wanted, size_t index, Allowance& allowance)
       : index(index),
         input(request.inputs[index / request.choices]),
@@ -19,7 +19,7 @@ struct Choice {
         prompt(source.empty() ? std::span(input.prompt.ids) : std::span(&start, 1)),
         opens_text(request.is_chat || !source.empty()),
         inspection(model.spec(), wanted, extent(), allowance),
-        task(model.transformer, job(model, index % request.choices), source,
+        task(model, job(model, index % request.choices), source,
              {request.top_logprobs, request.echo && request.top_logprobs}),
         logprobs(model.require_tokenizer().target(), input.prompt, request.echo, opens_text) {}
 
@@ -28,7 +28,7 @@ struct Choice {
     return {first, {first.tokens + std::max(input.settings.max_tokens - 1, 0), first.source}};
   }
 
-  [[nodiscard]] GenerationJob job(const Model::Impl& model, size_t rank) const {
+  [[nodiscard]] GenerationJob job(const LoadedModel& model, size_t rank) const {
     GenerationJob made{.prompt = prompt,
                        .settings = input.settings,
                        .tokenizer = &model.require_tokenizer().target(),
@@ -39,7 +39,7 @@ struct Choice {
   }
 
   const size_t index;
-  const CompletionRequest::Input& input;
+  const CompletionRequest::Item& input;
   const std::span<const int> source;
   const int start;
   const std::span<const int> prompt;
@@ -111,7 +111,7 @@ class Completion final : public Call {
 
   [[nodiscard]] size_t prompt_tokens() const {
     size_t count = 0;
-    for (const CompletionRequest::Input& input : request_.inputs) count += input.prompt.ids.size();
+    for (const CompletionRequest::Item& input : request_.inputs) count += input.prompt.ids.size();
     return count;
   }
 

@@ -36,7 +36,7 @@ std::vector<std::string> read_stops(const Json& field) {
 /// The fields that say how tokens are chosen, which hold for every prompt.
 class SamplingFields {
  public:
-  SamplingFields(const Model::Impl& model, const Json& body, std::string limit_name)
+  SamplingFields(const LoadedModel& model, const Json& body, std::string limit_name)
       : model_(model), limit_name_(std::move(limit_name)) {
     const Json& config = model.generation_config;
     // OpenAI's default is to sample, which would only spoil a translation.
@@ -81,7 +81,7 @@ class SamplingFields {
   GenerateOptions options;
 
  private:
-  const Model::Impl& model_;
+  const LoadedModel& model_;
   std::string limit_name_;
 };
 
@@ -93,7 +93,7 @@ CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
           .stream_usage = body["stream_options"]["include_usage"].bool_or(false)};
 }
 
-void add_input(CompletionRequest& request, CompletionRequest::Input input, const std::string& param,
+void add_input(CompletionRequest& request, CompletionRequest::Item input, const std::string& param,
                Allowance& allowance) {
   constexpr double kBytesPerChoice = 2048;
   constexpr double kBytesPerReport = 160;
@@ -116,7 +116,7 @@ void add_input(CompletionRequest& request, CompletionRequest::Input input, const
 }
 
 /// Ids get no first token put before them: a client that scores a text counts on their places.
-Prompt read_prompt(const Model::Impl& model, const NamedInput& named, int limit) {
+Prompt read_prompt(const LoadedModel& model, const NamedInput& named, int limit) {
   Prompt prompt;
   const std::vector<int>* ids = named.input.ids();
   if (ids == nullptr) {
@@ -128,7 +128,7 @@ Prompt read_prompt(const Model::Impl& model, const NamedInput& named, int limit)
     prompt.ids = *ids;
     prompt.tokens = model.require_tokenizer().spell(*ids, prompt.text);
   }
-  blame(named.param, [&] { model.transformer.check_ids(prompt.ids); });
+  blame(named.param, [&] { model.check(prompt.ids); });
   return prompt;
 }
 
@@ -160,7 +160,7 @@ std::string read_message(const Json& message) {
 }  // namespace
 
 CompletionRequest read_text_request(const Engine& engine, const Json& body, Allowance& allowance) {
-  const Model::Impl& model = engine.model;
+  const LoadedModel& model = engine.model;
   if (model.spec().head.kind != HeadKind::next_token)
     refuse_route(engine.settings.name, "does not write text");
   CompletionRequest request = read_shared(body, "prompt echo best_of suffix");
@@ -191,7 +191,7 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
 }
 
 CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allowance& allowance) {
-  const Model::Impl& model = engine.model;
+  const LoadedModel& model = engine.model;
   const ChatFormat* format = engine.chat.get();
   if (format == nullptr) throw Fault(400, engine.chat.error().what(), "model", "unsupported_route");
   CompletionRequest request = read_shared(
@@ -229,7 +229,7 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
   Prompt prompt;
   blame("messages", [&] {
     prompt.ids = format->encode(messages, variables);
-    model.transformer.check_ids(prompt.ids);
+    model.check(prompt.ids);
   });
   require_length("messages", prompt.ids.size(), engine.input_limit);
   GenerationSettings settings =

@@ -10,13 +10,13 @@
 namespace clearhead::serve {
 
 struct CompletionRequest {
-  struct Input {
+  struct Item {
     Prompt prompt;  ///< For an encoder-decoder, the source.
     GenerationSettings settings;
   };
 
   bool is_chat = false;
-  std::vector<Input> inputs;
+  std::vector<Item> inputs;
   int choices = 1;  ///< For each input.
   bool echo = false;
   std::optional<int> top_logprobs;  ///< Unset if no log-probabilities are wanted.

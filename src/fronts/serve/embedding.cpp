@@ -1,7 +1,8 @@
 // /v1/embeddings
 #include <bit>
 
-#include "api/embedder_texts.h"
+#include "embed/embedder_texts.h"
+#include "embed/finishers.h"
 #include "formats/base64.h"
 #include "serve/fault.h"
 #include "serve/fields.h"
@@ -14,8 +15,7 @@ class Embedding final : public TextCall {
  public:
   Embedding(Engine& engine, const Json& body, Allowance& allowance)
       : TextCall(engine, body, allowance),
-        embedder_(model().embedder.require()),
-        width_(embedder_.final_width(model().spec().width)),
+        width_(model().embedder.require().final_width(model().spec().width)),
         dimensions_(body["dimensions"].int_or(width_, 1, width_)),
         as_base64_(body["encoding_format"].string_or("float") == "base64") {
     require_neutral(body["encoding_format"], {R"("float")", R"("base64")"});
@@ -60,18 +60,9 @@ class Embedding final : public TextCall {
     const Prompt& prompt = texts.prompts[0];
     require_fit(named.param, prompt.size() + prompt.dropped, limit_);
     add(named.param, {prompt.ids},
-        [this, result, lead = texts.lead_tokens](Context& context, Tensor vectors) {
-          std::vector<float> pooled(embedder_.pooled_width(vectors.cols));
-          embedder_.pool(vectors, lead, pooled.data());
-          const Tensor out = Tensor::dense(result, 1, width_);
-          embedder_.finish(context,
-                           Tensor::dense(pooled.data(), 1, static_cast<int>(pooled.size())), out);
-          if (dimensions_ < width_ && embedder_.normalizes())
-            normalize_rows(out.slice_cols(0, dimensions_));
-        });
+        finish_embedding(model(), texts.lead_tokens, std::span(result, dimensions_)));
   }
 
-  const Embedder& embedder_;
   const int width_;
   const int dimensions_;
   const bool as_base64_;

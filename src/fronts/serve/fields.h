@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "api/impl.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead::serve {
 

@@ -128,7 +128,7 @@ Inspection::Inspection(const Spec& spec, const InspectionRequest& request, Exten
   });
 }
 
-void Inspection::write(JsonWriter& json, const Model::Impl& model, std::span<const int> tokens,
+void Inspection::write(JsonWriter& json, const LoadedModel& model, std::span<const int> tokens,
                        std::span<const int> source) const {
   if (captures_.empty()) return;
   json.field("tokens", model.labels({tokens.begin(), tokens.end()}));

@@ -4,9 +4,9 @@
 #include <deque>
 #include <vector>
 
-#include "api/impl.h"
 #include "formats/json_writer.h"
-#include "inspect/capture.h"
+#include "loaded/loaded_model.h"
+#include "probes/capture.h"
 #include "serve/allowance.h"
 
 namespace clearhead::serve {
@@ -34,7 +34,7 @@ class Inspection {
 
   [[nodiscard]] std::span<Probe* const> probes() const { return probes_; }
   /// If anything was kept, writes it, with the tokens that the model read.
-  void write(JsonWriter& json, const Model::Impl& model, std::span<const int> tokens,
+  void write(JsonWriter& json, const LoadedModel& model, std::span<const int> tokens,
              std::span<const int> source = {}) const;
 
  private:

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "api/impl.h"
 #include "formats/json_writer.h"
 #include "generate/task.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead::serve {
 

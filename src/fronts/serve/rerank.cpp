@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "api/classify.h"
 #include "base/error.h"
+#include "embed/classify.h"
+#include "embed/finishers.h"
 #include "serve/fault.h"
 #include "serve/fields.h"
 #include "serve/text_call.h"
@@ -39,7 +40,7 @@ class Rerank final : public TextCall {
         require_fit(param, query.size() + document.size() + pipeline.frame_size(true), limit);
         ClassifierCase pair = prepare_pair(model(), query, document, {Fit::Keep::start, limit});
         add(param, {std::move(pair.ids), std::move(pair.types)},
-            [this, i](Context& context, Tensor vectors) { labels_[i] = judge(context, vectors); });
+            finish_relevance(model(), labels_[i]));
       });
     }
   }
@@ -66,19 +67,6 @@ class Rerank final : public TextCall {
   }
 
  private:
-  /// Of two labels, the last stands for "relevant".
-  Label judge(Context& context, Tensor vectors) const {
-    const Transformer& transformer = model().transformer;
-    const HeadSpec& head = transformer.spec().head;
-    const ArenaScope scope(context.arena);
-    const Tensor first = context.arena.tensor(1, vectors.cols);
-    transformer.backend().copy(vectors.slice_rows(0, 1), first);
-    Distribution distribution;
-    distribution.compute(transformer, context, first);
-    const std::vector<Label> labels = rank_labels(head, distribution);
-    return *std::ranges::find(labels, head.labels.back(), &Label::label);
-  }
-
   const size_t top_;
   const bool with_documents_;
   std::vector<std::string> documents_;

@@ -25,8 +25,7 @@ Lengths lengths_of(const std::vector<int>& ids) {
 TextCall::Text::Text(TextCall& call, Tokens given, EncodeTask::Finish finish)
     : tokens(std::move(given)),
       inspection(call.model().spec(), call.wanted_, lengths_of(tokens.ids), call.allowance_),
-      task(call.model().transformer,
-           {.ids = tokens.ids, .probes = inspection.probes(), .types = tokens.types},
+      task(call.model(), {.ids = tokens.ids, .probes = inspection.probes(), .types = tokens.types},
            std::move(finish)) {}
 
 TextCall::TextCall(Engine& engine, const Json& body, Allowance& allowance)
@@ -55,7 +54,7 @@ void TextCall::require_fit(const std::string& param, size_t tokens, int limit) c
 
 void TextCall::add(const std::string& param, Tokens tokens, EncodeTask::Finish finish) {
   constexpr double kBytesPerText = 2048;
-  blame(param, [&] { model().transformer.check(tokens.ids); });
+  blame(param, [&] { model().check(tokens.ids); });
   allowance_.spend(kBytesPerText + 2 * sizeof(int) * static_cast<double>(tokens.ids.size()), param);
   texts_.emplace_back(*this, std::move(tokens), std::move(finish));
 }

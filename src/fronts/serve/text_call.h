@@ -34,7 +34,7 @@ class TextCall : public Call {
   /// Writes the fields that end the answer.
   void close(JsonWriter& json) const;
 
-  [[nodiscard]] const Model::Impl& model() const { return engine_.model; }
+  [[nodiscard]] const LoadedModel& model() const { return engine_.model; }
 
  private:
   struct Text {

@@ -16,7 +16,7 @@ bool can_spell(const TextPipeline& tokenizer, const std::string& text) {
 }  // namespace
 
 // "bank" comes last in each sentence, so that a decoder too has seen its context.
-Examples::Examples(const Model::Impl& model)
+Examples::Examples(const LoadedModel& model)
     : text("The animal didn't cross the street because it was too tired"),
       token("it"),
       to("animal"),
@@ -25,7 +25,7 @@ Examples::Examples(const Model::Impl& model)
       clean("When John and Mary went to the shops, John gave the bag to"),
       corrupt("When John and Mary went to the shops, Mary gave the bag to") {
   const Spec& spec = model.spec();
-  const Tokenizer::Impl* tokenizer = model.tokenizer.get();
+  const LoadedTokenizer* tokenizer = model.tokenizer.get();
   if (tokenizer == nullptr || !can_spell(tokenizer->pipeline(), *text.text())) {
     const auto ids = [&](std::vector<int> numbers) {
       for (int& id : numbers) id %= spec.vocab;

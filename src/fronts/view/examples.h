@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "api/impl.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead::viewer {
 
 /// Texts that suit the model; or ids, if it has no tokenizer.
 struct Examples {
-  explicit Examples(const Model::Impl& model);
+  explicit Examples(const LoadedModel& model);
 
   Input text;
   std::string token;  ///< A link in `text` that is worth a look, if there is one.

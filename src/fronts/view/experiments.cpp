@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "view/walk.h"
+#include "view/token_trace.h"
 
 namespace clearhead::viewer {
 namespace {
@@ -29,9 +29,9 @@ Array read_table(const Json& rows) {
 
 /// The two likeliest tokens or labels, at the place where patching measures.
 std::vector<Candidate> favourites(const Model& model, const Input& text) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  if (impl.spec().head.kind == HeadKind::labels)
-    return impl.likeliest(model.run(text).logits, 2).front();
+  const LoadedModel& engine = loaded(model);
+  if (engine.spec().head.kind == HeadKind::labels)
+    return engine.likeliest(model.run(text).logits, 2).front();
   return model.predict(text, {.top = 2}).predictions.front().candidates;
 }
 
@@ -66,43 +66,44 @@ void write_corkboard(Answer& out, const Model& model, const Json& question) {
   for (const Json& sentence : given) {
     // After a space, a first word is the same token as it is further on.
     const std::string& text = sentence.as_string();
-    require_length(Model::Impl::of(model),
+    require_length(loaded(model),
                    sentences.emplace_back(text.starts_with(word) ? " " + text : text),
                    kSentenceTokens, "a sentence");
   }
   out.field("cosines", model.compare(sentences, {.word = word}).by_layer);
 }
 
-void write_lens(Answer& out, const Model& model, const Study& study, int page) {
-  const Spec& spec = Model::Impl::of(model).spec();
+void write_lens(Answer& out, const Model& model, const PatternRun& pattern_run, int page) {
+  const Spec& spec = loaded(model).spec();
   if (!gives_guesses(spec)) {
     fail(
         ErrorKind::unsupported,
         "this model predicts no tokens, so there is nothing to read; try -m openai-community/gpt2");
   }
   // A classifier reads only the first token.
-  const int tokens = spec.head.labels.empty() ? static_cast<int>(study.run().ids.size()) : 1;
+  const int tokens = spec.head.labels.empty() ? static_cast<int>(pattern_run.run().ids.size()) : 1;
   const int pages = (tokens + kLensPage - 1) / kLensPage;
   const int first = std::min(page, pages - 1) * kLensPage;
   std::vector<int> positions(std::min(kLensPage, tokens - first));
   std::iota(positions.begin(), positions.end(), first);
-  const Subject& subject = study.subject();
-  const Lens lens = model.lens(subject.text, {.top = kLensGuesses,
-                                              .positions = positions,
-                                              .target = study.target(),
-                                              .truncate = subject.truncate,
-                                              .edits = subject.edits(spec)});
+  const ViewRequest& view_request = pattern_run.view_request();
+  const Lens lens = model.lens(view_request.text, {.top = kLensGuesses,
+                                                   .positions = positions,
+                                                   .target = pattern_run.target(),
+                                                   .truncate = view_request.truncate,
+                                                   .edits = view_request.edits(spec)});
   out.field("positions", lens.positions);
   out.key("guesses").list(lens.guesses, [&](const auto& layer) {
     out.list(layer, [&](const std::vector<Candidate>& guesses) { out.candidates(guesses); });
   });
 }
 
-void write_attribution(Answer& out, const Model& model, const Study& study, const Json& question) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  const Subject& subject = study.subject();
+void write_attribution(Answer& out, const Model& model, const PatternRun& pattern_run,
+                       const Json& question) {
+  const LoadedModel& engine = loaded(model);
+  const ViewRequest& view_request = pattern_run.view_request();
   const bool integrates = question["method"].as_string() == "integrated";
-  const size_t tokens = study.run().ids.size() + study.run().source_ids.size();
+  const size_t tokens = pattern_run.run().ids.size() + pattern_run.run().source_ids.size();
   if (integrates && tokens > kIntegratedTokens) {
     fail(ErrorKind::too_large,
          "here integrated gradients take up to {} tokens; choose gradient × input, or use "
@@ -111,15 +112,15 @@ void write_attribution(Answer& out, const Model& model, const Study& study, cons
   }
   // In an encoder-decoder, the token that is explained is the one after the chosen position.
   const std::optional<int> position =
-      impl.spec().encoder ? std::optional(question["query"].as_int()) : std::nullopt;
-  const Attribution result =
-      model.attribute(subject.text, {.method = integrates ? AttributionMethod::integrated_gradients
-                                                          : AttributionMethod::gradient_times_input,
-                                     .answer = read_input(question["answer"]),
-                                     .position = position,
-                                     .target = study.target(),
-                                     .truncate = subject.truncate,
-                                     .edits = subject.edits(impl.spec())});
+      engine.spec().encoder ? std::optional(question["query"].as_int()) : std::nullopt;
+  const Attribution result = model.attribute(
+      view_request.text, {.method = integrates ? AttributionMethod::integrated_gradients
+                                               : AttributionMethod::gradient_times_input,
+                          .answer = read_input(question["answer"]),
+                          .position = position,
+                          .target = pattern_run.target(),
+                          .truncate = view_request.truncate,
+                          .edits = view_request.edits(engine.spec())});
   out.field("answer", result.answer->token);
   out.field("measure", result.measure == Measure::logprob ? "log-probability" : "logit");
   out.field("metric", result.metric);
@@ -136,17 +137,17 @@ std::vector<std::string> patch_sites(const Spec& spec) {
 }
 
 void write_patch(Answer& out, const Model& model, const Json& question, const Edits& edits) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
-                    "give an answer to measure", "openai-community/gpt2");
+  const LoadedModel& engine = loaded(model);
+  engine.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
+                      "give an answer to measure", "openai-community/gpt2");
   const Input clean = read_input(question["clean"]).value_or("");
   const Input corrupt = read_input(question["corrupt"]).value_or("");
-  require_length(impl, clean, kPatchTokens, "the clean text");
-  require_length(impl, corrupt, kPatchTokens, "the corrupt text");
+  require_length(engine, clean, kPatchTokens, "the clean text");
+  require_length(engine, corrupt, kPatchTokens, "the corrupt text");
 
   const auto named = [&](const char* role) -> std::optional<int> {
     const std::optional<Input> given = read_input(question[role]);
-    return given ? std::optional(impl.output_id(*given, role)) : std::nullopt;
+    return given ? std::optional(engine.output_id(*given, role)) : std::nullopt;
   };
   const int answer = named("answer").value_or(favourites(model, clean).front().id);
   std::optional<int> foil = named("foil");
@@ -158,8 +159,8 @@ void write_patch(Answer& out, const Model& model, const Json& question, const Ed
   const Patching result =
       model.patch({experiment}, {.site = question["site"].as_string(), .edits = edits});
 
-  const std::vector<std::string>& labels = impl.spec().head.labels;
-  const auto label = [&](int id) { return labels.empty() ? impl.label(id) : labels[id]; };
+  const std::vector<std::string>& labels = engine.spec().head.labels;
+  const auto label = [&](int id) { return labels.empty() ? engine.label(id) : labels[id]; };
   out.field("answer", label(answer));
   out.field("foil", foil ? std::optional(label(*foil)) : std::nullopt);
   out.field("clean", result.clean.front());

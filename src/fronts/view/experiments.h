@@ -1,7 +1,7 @@
 // The views that run texts of their own, and the logit lens. Each takes the page's question.
 #pragma once
 
-#include "view/study.h"
+#include "view/pattern_run.h"
 
 namespace clearhead::viewer {
 
@@ -18,11 +18,12 @@ void write_word_order(Answer& out, const Model& model, const Json& question);
 
 inline constexpr int kLensPage = 32;
 /// The guesses for one page of positions.
-void write_lens(Answer& out, const Model& model, const Study& study, int page);
+void write_lens(Answer& out, const Model& model, const PatternRun& pattern_run, int page);
 
 /// The sites that the page offers.
 std::vector<std::string> patch_sites(const Spec& spec);
-void write_attribution(Answer& out, const Model& model, const Study& study, const Json& question);
+void write_attribution(Answer& out, const Model& model, const PatternRun& pattern_run,
+                       const Json& question);
 void write_patch(Answer& out, const Model& model, const Json& question, const Edits& edits);
 
 }  // namespace clearhead::viewer

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/cosine.h"
-#include "view/study.h"
+#include "view/pattern_run.h"
 
 namespace clearhead::viewer {
 namespace {
@@ -10,33 +10,36 @@ namespace {
 constexpr size_t kOutcomeRows = 5;
 
 /// Where the first mask token stands, if there is one.
-std::optional<int> first_mask(const Model::Impl& impl, const std::vector<int>& ids) {
-  const Tokenizer::Impl* tokenizer = impl.tokenizer.get();
-  if (impl.spec().head.kind != HeadKind::masked_token || tokenizer == nullptr) return std::nullopt;
+std::optional<int> first_mask(const LoadedModel& engine, const std::vector<int>& ids) {
+  const LoadedTokenizer* tokenizer = engine.tokenizer.get();
+  if (engine.spec().head.kind != HeadKind::masked_token || tokenizer == nullptr)
+    return std::nullopt;
   const auto found = std::ranges::find(ids, tokenizer->special("mask_token").value_or(-1));
   if (found == ids.end()) return std::nullopt;
   return static_cast<int>(found - ids.begin());
 }
 
 /// Every token or label, likeliest first.
-std::vector<Candidate> rank_outputs(const Model& model, const Study& study, bool edited) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  const Spec& spec = impl.spec();
-  const Subject& subject = study.subject();
-  RunOptions options = study.run_options(spec);
+std::vector<Candidate> rank_outputs(const Model& model, const PatternRun& pattern_run,
+                                    bool edited) {
+  const LoadedModel& engine = loaded(model);
+  const Spec& spec = engine.spec();
+  const ViewRequest& view_request = pattern_run.view_request();
+  RunOptions options = pattern_run.run_options(spec);
   if (!edited) options.edits.clear();
   if (spec.head.kind == HeadKind::next_token) {
     options.logits = Logits::last;
-    const Array logits = edited ? study.run().logits : model.run(subject.text, options).logits;
-    return impl.likeliest(logits, spec.vocab).front();
+    const Array logits =
+        edited ? pattern_run.run().logits : model.run(view_request.text, options).logits;
+    return engine.likeliest(logits, spec.vocab).front();
   }
-  if (const std::optional<int> mask = first_mask(impl, study.run().ids)) {
-    const PredictOptions request{spec.vocab, subject.truncate, {}, {*mask}, options.edits};
-    return model.predict(subject.text, request).predictions.front().candidates;
+  if (const std::optional<int> mask = first_mask(engine, pattern_run.run().ids)) {
+    const PredictOptions request{spec.vocab, view_request.truncate, {}, {*mask}, options.edits};
+    return model.predict(view_request.text, request).predictions.front().candidates;
   }
   const std::vector<std::string>& names = spec.head.labels;
-  const Classifications classified =
-      model.classify({subject.text}, {.truncate = subject.truncate, .edits = options.edits});
+  const Classifications classified = model.classify(
+      {view_request.text}, {.truncate = view_request.truncate, .edits = options.edits});
   std::vector<Candidate> ranked;
   for (const Label& label : classified.results.front()) {
     const auto id = static_cast<int>(std::ranges::find(names, label.label) - names.begin());
@@ -45,10 +48,11 @@ std::vector<Candidate> rank_outputs(const Model& model, const Study& study, bool
   return ranked;
 }
 
-void write_ranking(Answer& out, const Model& model, const Study& study) {
-  const std::vector<Candidate> now = rank_outputs(model, study, true);
-  const std::vector<Candidate> before =
-      study.subject().is_edited() ? rank_outputs(model, study, false) : std::vector<Candidate>{};
+void write_ranking(Answer& out, const Model& model, const PatternRun& pattern_run) {
+  const std::vector<Candidate> now = rank_outputs(model, pattern_run, true);
+  const std::vector<Candidate> before = pattern_run.view_request().is_edited()
+                                            ? rank_outputs(model, pattern_run, false)
+                                            : std::vector<Candidate>{};
   std::vector<Candidate> shown(now.data(), now.data() + std::min(kOutcomeRows, now.size()));
   const auto find = [](const std::vector<Candidate>& among, int id) {
     return std::ranges::find(among, id, &Candidate::id);
@@ -63,43 +67,44 @@ void write_ranking(Answer& out, const Model& model, const Study& study) {
   });
 }
 
-void write_output_text(Answer& out, const Model& model, const Subject& subject) {
+void write_output_text(Answer& out, const Model& model, const ViewRequest& view_request) {
   const auto written = [&](const Edits& edits) {
-    return model.generate(subject.text, {.seed = 0, .truncate = subject.truncate, .edits = edits})
+    return model
+        .generate(view_request.text, {.seed = 0, .truncate = view_request.truncate, .edits = edits})
         .text;
   };
-  out.field("text", written(subject.edits(Model::Impl::of(model).spec())));
-  if (subject.is_edited()) out.field("unedited", written({}));
+  out.field("text", written(view_request.edits(loaded(model).spec())));
+  if (view_request.is_edited()) out.field("unedited", written({}));
 }
 
-void write_vector_shift(Answer& out, const Model& model, const Subject& subject) {
+void write_vector_shift(Answer& out, const Model& model, const ViewRequest& view_request) {
   const auto embedded = [&](const Edits& edits) {
-    return model.embed({subject.text}, {.truncate = subject.truncate, .edits = edits});
+    return model.embed({view_request.text}, {.truncate = view_request.truncate, .edits = edits});
   };
-  const Embeddings now = embedded(subject.edits(Model::Impl::of(model).spec()));
+  const Embeddings now = embedded(view_request.edits(loaded(model).spec()));
   out.numbers("vector", all_of(now.vectors));
   if (now.cut > 0) out.field("limit", now.limit);
-  if (subject.is_edited())
+  if (view_request.is_edited())
     out.field("cosine", cosine(all_of(now.vectors), all_of(embedded({}).vectors)));
 }
 
 }  // namespace
 
-void write_outcome(Answer& out, const Model& model, const Study& study) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  const Spec& spec = impl.spec();
-  if (spec.encoder && !study.subject().target && model.has_tokenizer()) {
+void write_outcome(Answer& out, const Model& model, const PatternRun& pattern_run) {
+  const LoadedModel& engine = loaded(model);
+  const Spec& spec = engine.spec();
+  if (spec.encoder && !pattern_run.view_request().target && model.has_tokenizer()) {
     out.field("kind", "text");
-    write_output_text(out, model, study.subject());
+    write_output_text(out, model, pattern_run.view_request());
   } else if (spec.head.kind == HeadKind::labels) {
     out.field("kind", spec.head.label_scores == LabelScores::raw ? "scores" : "labels");
-    write_ranking(out, model, study);
-  } else if (spec.head.kind == HeadKind::next_token || first_mask(impl, study.run().ids)) {
+    write_ranking(out, model, pattern_run);
+  } else if (spec.head.kind == HeadKind::next_token || first_mask(engine, pattern_run.run().ids)) {
     out.field("kind", spec.head.kind == HeadKind::next_token ? "next" : "mask");
-    write_ranking(out, model, study);
+    write_ranking(out, model, pattern_run);
   } else {
     out.field("kind", "vector");
-    write_vector_shift(out, model, study.subject());
+    write_vector_shift(out, model, pattern_run.view_request());
   }
 }
 

@@ -4,19 +4,19 @@
 #include <set>
 
 #include "base/error.h"
-#include "view/desk.h"
 #include "view/experiments.h"
 #include "view/page.h"
+#include "view/view_handler.h"
 
 namespace clearhead::viewer {
 namespace {
 
 constexpr int kSavedLensPages = 4;
 
-std::string answer_or_error(Desk& desk, std::string_view name, std::string_view question,
-                            Packing packing) {
+std::string answer_or_error(ViewHandler& handler, std::string_view name, std::string_view question,
+                            Packing packing, const ViewHandler::Heartbeat& heartbeat = {}) {
   try {
-    return desk.answer(name, Json::parse(question, "the question"), packing);
+    return handler.answer(name, Json::parse(question, "the question"), packing, heartbeat);
   } catch (const Error& error) {
     return fmt::format(R"({{"error":{}}})", json_string(error.what()));
   }
@@ -66,9 +66,10 @@ class Answers {
 };
 
 /// Asks all that the views beyond attention will ask. `opening` holds their examples.
-void save_other_views(Answers& answers, Desk& desk, const Study& study, const Json& opening) {
+void save_other_views(Answers& answers, ViewHandler& handler, const PatternRun& pattern_run,
+                      const Json& opening) {
   const auto save = [&](std::string_view name, const std::string& question) {
-    answers.add(name, question, answer_or_error(desk, name, question, Packing::compact));
+    answers.add(name, question, answer_or_error(handler, name, question, Packing::compact));
   };
   // An example that does not suit the model leaves a message in its view. The user's own must work.
   const auto save_example = [&](std::string_view name, const std::string& fields, bool is_users) {
@@ -79,14 +80,15 @@ void save_other_views(Answers& answers, Desk& desk, const Study& study, const Js
           fmt::format(R"({}"{}":{})", question.size() > 1 ? "," : "", key, opening[key].dump());
     question += "}";
     answers.add(name, "{" + fields + "}",
-                is_users ? desk.answer(name, Json::parse(question, "the options"), Packing::compact)
-                         : answer_or_error(desk, name, question, Packing::compact));
+                is_users
+                    ? handler.answer(name, Json::parse(question, "the options"), Packing::compact)
+                    : answer_or_error(handler, name, question, Packing::compact));
   };
 
   save("outcome", "{}");
-  for (const auto& [kind, patterns] : study.patterns()) {
+  for (const auto& [kind, patterns] : pattern_run.patterns()) {
     const std::string token = fmt::format(R"("kind":"{}","query":{})", name_of(kind),
-                                          desk.opening_query(kind, patterns.queries()));
+                                          handler.opening_query(kind, patterns.queries()));
     save("stack", "{" + token + "}");
     std::set<int> layers;
     patterns.for_each_head([&](int layer, int head) {
@@ -95,23 +97,24 @@ void save_other_views(Answers& answers, Desk& desk, const Study& study, const Js
       save("head", fmt::format(R"({{{},"layer":{},"head":{}}})", token, layer, head));
     });
   }
-  const int pages = (static_cast<int>(study.run().ids.size()) + kLensPage - 1) / kLensPage;
+  const int pages = (static_cast<int>(pattern_run.run().ids.size()) + kLensPage - 1) / kLensPage;
   for (int page = 0; page < std::min(pages, kSavedLensPages); ++page)
     save("lens", fmt::format(R"({{"page":{}}})", page));
   // Integrated gradients would take longer than all the rest.
   const int query =
-      desk.opening_query(AttentionKind::decoder, static_cast<int>(study.run().ids.size()));
+      handler.opening_query(AttentionKind::decoder, static_cast<int>(pattern_run.run().ids.size()));
   save("attribution", fmt::format(R"({{"method":"gradient","query":{}}})", query));
-  save_example("corkboard", "", !desk.options().word.empty());
+  save_example("corkboard", "", !handler.options().word.empty());
   save_example("order", "", false);
-  for (const std::string& site : patch_sites(Model::Impl::of(*desk.model()).spec()))
-    save_example("patch", fmt::format(R"("site":"{}")", site), desk.options().corrupt.has_value());
+  for (const std::string& site : patch_sites(loaded(*handler.model()).spec()))
+    save_example("patch", fmt::format(R"("site":"{}")", site),
+                 handler.options().corrupt.has_value());
 }
 
-std::string introduction(Desk& desk) {
+std::string introduction(ViewHandler& handler) {
   std::string text;
   Answer out(text, Packing::exact);
-  desk.introduce(out);
+  handler.introduce(out);
   out.finish();
   return text;
 }
@@ -119,42 +122,44 @@ std::string introduction(Desk& desk) {
 }  // namespace
 
 Viewer::Viewer(std::optional<Model> model, const std::optional<Input>& text, ViewOptions options)
-    : desk_(std::make_unique<Desk>(std::move(model), text, std::move(options))) {}
+    : handler_(std::make_unique<ViewHandler>(std::move(model), text, std::move(options))) {}
 
 Viewer::~Viewer() = default;
 
-std::string Viewer::answer(std::string_view name, std::string_view question) const {
-  return answer_or_error(*desk_, name, question, Packing::exact);
+std::string Viewer::answer(std::string_view name, std::string_view question,
+                           const std::function<void()>& heartbeat) const {
+  return answer_or_error(*handler_, name, question, Packing::exact, heartbeat);
 }
 
 std::string Viewer::live_page() const {
-  return assemble_page(fmt::format(R"({{"about":{}}})", introduction(*desk_)));
+  return assemble_page(fmt::format(R"({{"about":{}}})", introduction(*handler_)));
 }
 
 std::string Viewer::saved_page() const {
-  const ViewOptions& options = desk_->options();
+  const ViewOptions& options = handler_->options();
   const auto admit = [&](double bytes) {
     require_page_size(bytes, options.max_mb,
                       "choose some layers or heads, as in --layer 4,5 --head 0, shorten the text, "
                       "raise --max-mb, or use the live `clearhead view`");
   };
-  std::shared_ptr<const Study> study;
-  if (desk_->model() != nullptr) {
-    study = desk_->study(Json::empty("the options"),
-                         [&](double weights) { admit(weights * kCompactBytes); });
+  std::shared_ptr<const PatternRun> pattern_run;
+  if (handler_->model() != nullptr) {
+    pattern_run = handler_->pattern_run(Json::empty("the options"),
+                                        [&](double weights) { admit(weights * kCompactBytes); });
   }
-  const std::string about = introduction(*desk_);
+  const std::string about = introduction(*handler_);
 
   std::string data;
   Answer out(data, Packing::compact);
   out.key("about").literal(about);
   Answers answers(out);
-  if (study) answers.add_patterns(study->patterns(), study->run());
+  if (pattern_run) answers.add_patterns(pattern_run->patterns(), pattern_run->run());
   if (!options.attention_only) {
     answers.compose("example", "{}", [](Answer& to) { write_blend_example(to); });
     answers.compose("positions", "{}",
-                    [&](Answer& to) { write_position_patterns(to, desk_->model()); });
-    if (study) save_other_views(answers, *desk_, *study, Json::parse(about, "the page")["opening"]);
+                    [&](Answer& to) { write_position_patterns(to, handler_->model()); });
+    if (pattern_run)
+      save_other_views(answers, *handler_, *pattern_run, Json::parse(about, "the page")["opening"]);
   }
   answers.finish();
   out.finish();

@@ -21,11 +21,13 @@ class Viewer {
   [[nodiscard]] std::string live_page() const;
   /// A page with its answers inside.
   [[nodiscard]] std::string saved_page() const;
-  /// JSON for a live page. If the question cannot be answered, its `error` says why.
-  [[nodiscard]] std::string answer(std::string_view name, std::string_view question) const;
+  /// JSON for a live page. If the question cannot be answered, its `error` says why. `heartbeat`
+  /// may throw, to cancel the work.
+  [[nodiscard]] std::string answer(std::string_view name, std::string_view question,
+                                   const std::function<void()>& heartbeat) const;
 
  private:
-  std::unique_ptr<class Desk> desk_;
+  std::unique_ptr<class ViewHandler> handler_;
 };
 
 }  // namespace clearhead::viewer

@@ -29,7 +29,8 @@ http::Response ViewerService::respond(const http::Request& request) const {
   if (request.path == "/")
     return {200, "text/html; charset=utf-8", page_, {{"X-Frame-Options", "DENY"}}};
   return {200, "application/json",
-          viewer_.answer(std::string_view(request.path).substr(kQuestions.size()), request.body)};
+          viewer_.answer(std::string_view(request.path).substr(kQuestions.size()), request.body,
+                         request.heartbeat)};
 }
 
 http::Response ViewerService::refuse(const http::Request& /*request*/,

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/cosine.h"
+#include "inspect/position_analysis.h"
 #include "model/positions.h"
 #include "view/experiments.h"
 
@@ -33,18 +34,12 @@ void write_pattern(Answer& out, const char* name, const std::vector<int>& rows,
   out.close('}');
 }
 
-Array table_rows(const Transformer& model, const Matrix& table, const std::vector<int>& rows) {
-  return Array({rows.size(), static_cast<size_t>(table.inputs)},
-               rows_to_host(model.backend(), table, rows));
-}
-
 /// Across the whole context, in the dimensions that vary most: the others are nearly flat.
-void write_learned(Answer& out, const Transformer& model) {
+void write_learned(Answer& out, const LoadedModel& model) {
   const Spec& spec = model.spec();
   const int count = std::min(spec.context, 2 * kPatternSize);
   const int step = spec.context / count;
-  const Array table = table_rows(model, model.weights().of(spec.reader()).positions,
-                                 counting(count, spec.positions.offset, step));
+  const Array table = position_vectors(model, counting(count, 0, step));
   std::vector<double> spread(spec.width);
   for (int dim = 0; dim < spec.width; ++dim) {
     double mean = 0;
@@ -58,46 +53,21 @@ void write_learned(Answer& out, const Transformer& model) {
                 [&](size_t row, int dim) { return row_of(table, row)[dim]; });
 }
 
-void write_distance_bias(Answer& out, const Transformer& model) {
+void write_distance_bias(Answer& out, const LoadedModel& model) {
   const StackSpec& stack = model.spec().reader();
   const std::vector<int> distances = counting(kPatternSize + 1, -kPatternSize / 2);
-  std::vector<int> buckets(distances.size());
-  std::ranges::transform(distances, buckets.begin(), [&](int distance) {
-    return distance_bucket(model.spec().positions, stack.causal, distance);
-  });
-  const Array table = table_rows(model, model.weights().of(stack).distance_bias, buckets);
+  const Array table = distance_biases(model, stack, distances);
   write_pattern(out, "relative", distances, counting(stack.shape.heads),
                 [&](size_t row, int head) { return row_of(table, row)[head]; });
 }
 
-/// The final vectors of the stack that reads the text, from the same weights in a changed model.
-Array read_with(const Transformer& model, const std::vector<int>& ids, bool positions, bool mask) {
-  Spec spec = model.spec();
-  if (!positions) spec.positions = {};
-  StackSpec& reader = spec.encoder ? *spec.encoder : spec.stack;
-  reader.causal = reader.causal && mask;
-  for (LayerSpec& layer : reader.layers) {
-    if (!positions) layer.attention.rotary = {};
-    if (!mask) layer.attention.window = 0;
-  }
-  const Transformer changed = model.with_spec(std::move(spec));
-  Array vectors({ids.size(), static_cast<size_t>(model.spec().width)});
-  Context context(model.backend());
-  const Sequence text{.ids = ids, .outputs = static_cast<int>(ids.size())};
-  changed.run(changed.spec().reader(), context, {&text, 1}, [&](const Transformer::Outputs& found) {
-    model.backend().copy(found.vectors,
-                         Tensor::dense(vectors.data(), found.vectors.rows, found.vectors.cols));
-  });
-  return vectors;
-}
-
-std::vector<int> order_ids(const Model::Impl& impl, const Json& given) {
+std::vector<int> order_ids(const LoadedModel& engine, const Json& given) {
   const Input input = read_input(given).value_or("");
-  require_length(impl, input, kOrderTokens, "a sentence");
+  require_length(engine, input, kOrderTokens, "a sentence");
   // After a space, the first word is the same token as it is further on.
   std::vector<int> ids =
-      impl.prepare(input.text() != nullptr ? " " + *input.text() : input, {}).ids;
-  impl.transformer.check(ids);
+      engine.prepare(input.text() != nullptr ? " " + *input.text() : input, {}).ids;
+  engine.check(ids);
   return ids;
 }
 
@@ -115,7 +85,7 @@ std::vector<int> partners_of(const std::vector<int>& first, std::vector<int> sec
 }  // namespace
 
 void write_position_patterns(Answer& out, const Model* model) {
-  const Transformer* own = model != nullptr ? &Model::Impl::of(*model).transformer : nullptr;
+  const LoadedModel* own = model != nullptr ? &loaded(*model) : nullptr;
   const PositionSpec spec = own != nullptr ? own->spec().positions : PositionSpec{};
   const std::vector<int> positions = counting(kPatternSize);
 
@@ -142,20 +112,20 @@ void write_position_patterns(Answer& out, const Model* model) {
 }
 
 void write_word_order(Answer& out, const Model& model, const Json& question) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  const std::vector<int> first = order_ids(impl, question["first"]);
-  const std::vector<int> second = order_ids(impl, question["second"]);
+  const LoadedModel& engine = loaded(model);
+  const std::vector<int> first = order_ids(engine, question["first"]);
+  const std::vector<int> second = order_ids(engine, question["second"]);
   const std::vector<int> partners = partners_of(first, second);
-  out.field("first", impl.labels(first));
-  out.field("second", impl.labels(second));
+  out.field("first", engine.labels(first));
+  out.field("second", engine.labels(second));
   out.field("same_tokens", std::ranges::is_permutation(first, second));
 
   std::vector<std::pair<bool, bool>> variants = {{true, false}, {false, false}};
-  if (impl.spec().reader().causal) variants.insert(variants.end(), {{true, true}, {false, true}});
+  if (engine.spec().reader().causal) variants.insert(variants.end(), {{true, true}, {false, true}});
   out.key("variants").objects(variants, [&](std::pair<bool, bool> variant) {
     const auto [positions, mask] = variant;
-    const Array a = read_with(impl.transformer, first, positions, mask);
-    const Array b = read_with(impl.transformer, second, positions, mask);
+    const Array a = read_with(engine, first, positions, mask);
+    const Array b = read_with(engine, second, positions, mask);
     out.field("positions", positions);
     out.field("mask", mask);
     out.key("pairs").open('[');

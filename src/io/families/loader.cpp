@@ -1,7 +1,6 @@
 #include "families/loader.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -12,22 +11,6 @@
 
 namespace clearhead {
 namespace {
-
-TensorIndex open_shards(Repository& repository, const std::string& index_path) {
-  const Json weight_map = Json::load(index_path)["weight_map"];
-  std::set<std::string> files;
-  weight_map.for_each_member(
-      [&](const std::string& /*tensor*/, const Json& file) { files.insert(file.as_string()); });
-  TensorIndex tensors;
-  for (const std::string& file : files) {
-    TensorIndex shard = open_safetensors(repository.require(file));
-    // A tensor that two shards hold is taken from the one that the index names.
-    std::erase_if(
-        shard, [&](const auto& entry) { return weight_map[entry.first].string_or(file) != file; });
-    tensors.merge(shard);
-  }
-  return tensors;
-}
 
 bool same_values(const StoredTensor& a, const StoredTensor& b) {
   constexpr size_t kRun = 65536;
@@ -189,29 +172,6 @@ class Loader {
 };
 
 }  // namespace
-
-Json optional_json(Repository& repository, const std::string& file) {
-  const std::optional<std::string> path = repository.find(file);
-  return path ? Json::load(*path) : Json::empty(file);
-}
-
-TensorIndex open_weights(Repository& repository) {
-  const std::string single = "model.safetensors";
-  if (const auto path = repository.find(single)) return open_safetensors(*path);
-  if (const auto index = repository.find(single + ".index.json")) {
-    return open_shards(repository, *index);
-  }
-  if (repository.has("pytorch_model.bin") || repository.has("pytorch_model.bin.index.json")) {
-    fail(ErrorKind::unsupported,
-         "{0} has only pickled weights (pytorch_model.bin), which can run code and are never "
-         "opened; save it again as safetensors{1}",
-         repository.name(),
-         repository.commit().empty()
-             ? ""
-             : ", or use a converted revision such as " + repository.name() + "@refs/pr/N");
-  }
-  return open_safetensors(repository.require(single));
-}
 
 void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors) {
   if (Loader(blueprint, tensors, blueprint.spec.family).lacks_mask_head()) blueprint.spec.head = {};

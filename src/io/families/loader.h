@@ -5,16 +5,9 @@
 
 #include "families/plan.h"
 #include "formats/safetensors.h"
-#include "hub/repository.h"
 #include "model/transformer.h"
 
 namespace clearhead {
-
-/// An empty object if the repository has no such file.
-Json optional_json(Repository& repository, const std::string& file);
-
-/// Finds a repository's weights, in one file or in shards, downloading them if need be.
-TensorIndex open_weights(Repository& repository);
 
 /// Sentence embedders often keep the name of a masked-token class, but none of its head.
 void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors);

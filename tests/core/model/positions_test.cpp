@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "checkpoint/hugging_face.h"
 #include "families/loader.h"
 #include "ops/reference.h"
 #include "support/support.h"

@@ -25,7 +25,7 @@ TEST(Config, EachFamilyRefusesWhatItCannotComputeExactly) {
   EXPECT_TRUE(
       refused(R"("model_type": "qwen3", "rope_parameters": {"rope_type": "dynamic"})", "dynamic"));
   EXPECT_TRUE(refused(R"("model_type": "llama", "num_key_value_heads": 5)", "must divide"));
-  EXPECT_TRUE(refused(R"("model_type": "llama", "head_dim": 7)", "turn pairs"));
+  EXPECT_TRUE(refused(R"("model_type": "llama", "head_dim": 7)", "rotate pairs"));
   EXPECT_TRUE(refused(R"("model_type": "bert", "position_embedding_type": "relative_key")",
                       "relative_key"));
   EXPECT_TRUE(refused(R"("model_type": "bert", "is_decoder": true)", "is_decoder"));

@@ -1,0 +1,104 @@
+#include "embed/classify.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace clearhead {
+namespace {
+
+/// As `tokenizers` does it: the shorter text stays whole if it can, and else each gets half.
+void share_room(Encoding& first, Encoding& second, size_t room) {
+  Encoding& shorter = first.size() > second.size() ? second : first;
+  Encoding& longer = first.size() > second.size() ? first : second;
+  shorter.resize(std::min(shorter.size(), room / 2));
+  longer.resize(room - shorter.size());
+}
+
+ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t index,
+                            const ClassifyOptions& options, Fit fit) {
+  if (!options.query && options.pairs.empty()) {
+    Prompt prompt = impl.prepare(input, fit);
+    return {.ids = std::move(prompt.ids), .cut = prompt.dropped > 0};
+  }
+  if (input.text() == nullptr)
+    fail(ErrorKind::invalid_argument, "a pair is made of texts, not ids");
+  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
+  const Encoding own = pipeline.encode(*input.text());
+  if (options.query) return prepare_pair(impl, pipeline.encode(*options.query), own, fit);
+  const std::string& second = options.pairs[options.pairs.size() == 1 ? 0 : index];
+  return prepare_pair(impl, own, pipeline.encode(second), fit);
+}
+
+}  // namespace
+
+ClassifierCase prepare_pair(const LoadedModel& impl, Encoding first, Encoding second, Fit fit) {
+  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
+  const auto room = static_cast<size_t>(std::max(fit.limit - pipeline.frame_size(true), 0));
+  ClassifierCase result{.cut = fit.keep != Fit::Keep::all && first.size() + second.size() > room};
+  if (result.cut) share_room(first, second, room);
+  for (const EncodedToken& token : pipeline.frame(first, &second)) {
+    result.ids.push_back(token.id);
+    result.types.push_back(token.type < impl.spec().token_types ? token.type : 0);
+  }
+  return result;
+}
+
+std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distribution) {
+  std::vector<Label> labels;
+  for (size_t i = 0; i < head.labels.size(); ++i) {
+    const float logit = distribution.logits[i];
+    float score = logit;
+    if (head.label_scores == LabelScores::softmax) score = std::exp(logit - distribution.log_total);
+    if (head.label_scores == LabelScores::sigmoid) score = 1 / (1 + std::exp(-logit));
+    labels.push_back({head.labels[i], score, logit});
+  }
+  std::ranges::stable_sort(labels, std::greater(), &Label::logit);
+  return labels;
+}
+
+Classifications Model::classify(const std::vector<Input>& inputs,
+                                const ClassifyOptions& options) const {
+  impl_->require_head({HeadKind::labels}, "classify",
+                      "distilbert/distilbert-base-uncased-finetuned-sst-2-english, or "
+                      "cross-encoder/ms-marco-MiniLM-L6-v2 to rerank");
+  if (options.query && !options.pairs.empty())
+    fail(ErrorKind::invalid_argument, "give a query or pairs, not both");
+  if (options.pairs.size() > 1 && options.pairs.size() != inputs.size()) {
+    fail(ErrorKind::invalid_argument, "there are {} texts, but {} to pair them with", inputs.size(),
+         options.pairs.size());
+  }
+  const Transformer& model = impl_->transformer;
+  const Fit fit = impl_->classifier_limit ? Fit{Fit::Keep::start, *impl_->classifier_limit}
+                                          : impl_->fit(options.truncate, Fit::Keep::start);
+  Classifications result{.results = std::vector<std::vector<Label>>(inputs.size()),
+                         .limit = fit.limit};
+  std::vector<ClassifierCase> cases(inputs.size());
+  std::vector<Sequence> batch;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    blame_input(i, inputs.size(), [&] {
+      cases[i] = prepare_case(*impl_, inputs[i], i, options, fit);
+      model.check(cases[i].ids);
+      cases[i].probes.add_edits(model.spec(), options.edits,
+                                Lengths{static_cast<int>(cases[i].ids.size())});
+    });
+    result.cut += cases[i].cut ? 1 : 0;
+    batch.push_back({.ids = cases[i].ids,
+                     .outputs = static_cast<int>(cases[i].ids.size()),
+                     .probes = cases[i].probes,
+                     .types = cases[i].types});
+  }
+
+  Context context(model.backend());
+  Distribution distribution;
+  model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+    distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
+    result.results[outputs.sequence] = rank_labels(model.spec().head, distribution);
+    if (options.on_progress)
+      options.on_progress({"classifying", outputs.sequence + 1, inputs.size()});
+  });
+  return result;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,36 @@
+#include "embed/finishers.h"
+
+#include <algorithm>
+
+#include "embed/classify.h"
+
+namespace clearhead {
+
+EncodeTask::Finish finish_embedding(const LoadedModel& model, int prompt_tokens,
+                                    std::span<float> out) {
+  return
+      [&embedder = model.embedder.require(), prompt_tokens, out](Context& context, Tensor vectors) {
+        std::vector<float> pooled(embedder.pooled_width(vectors.cols));
+        embedder.pool(vectors, prompt_tokens, pooled.data());
+        const Tensor start = Tensor::dense(out.data(), 1, static_cast<int>(out.size()));
+        embedder.finish(context, Tensor::dense(pooled.data(), 1, static_cast<int>(pooled.size())),
+                        start);
+        if (start.cols < embedder.final_width(vectors.cols) && embedder.normalizes())
+          normalize_rows(start);
+      };
+}
+
+EncodeTask::Finish finish_relevance(const LoadedModel& model, Label& out) {
+  return [&transformer = model.transformer, &out](Context& context, Tensor vectors) {
+    const HeadSpec& head = transformer.spec().head;
+    const ArenaScope scope(context.arena);
+    const Tensor first = context.arena.tensor(1, vectors.cols);
+    transformer.backend().copy(vectors.slice_rows(0, 1), first);
+    Distribution distribution;
+    distribution.compute(transformer, context, first);
+    const std::vector<Label> labels = rank_labels(head, distribution);
+    out = *std::ranges::find(labels, head.labels.back(), &Label::label);
+  };
+}
+
+}  // namespace clearhead

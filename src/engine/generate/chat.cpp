@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/utf8.h"
+#include "generate/chat_format.h"
+#include "generate/generator.h"
+
+namespace clearhead {
+
+struct Chat::Impl {
+  std::shared_ptr<const LoadedModel> model;
+  ChatFormat format;
+  std::string variables;
+  std::vector<Message> messages;
+  KvCache cache;
+  std::vector<int> cached_ids;  ///< The cache holds a start of these.
+  bool edited = false;
+
+  [[nodiscard]] std::vector<int> prompt_for(const std::vector<Message>& conversation) const {
+    std::vector<std::string> objects;
+    for (const Message& message : conversation) {
+      require_utf8(message.content, "the message");
+      objects.push_back(fmt::format(R"({{"role":{},"content":{}}})", json_string(message.role),
+                                    json_string(message.content)));
+    }
+    return format.encode(objects, variables);
+  }
+
+  /// Forgets the oldest turns, but no system message, until the reply has room.
+  std::vector<int> shorten(std::vector<Message>& conversation, std::vector<int> prompt,
+                           int reply_tokens) const {
+    const int context = model->spec().context;
+    while (static_cast<int>(prompt.size()) > context - std::min(reply_tokens, context / 4)) {
+      const auto oldest = std::ranges::find(conversation, "user", &Message::role);
+      const auto next = std::ranges::find(oldest + 1, conversation.end(), "user", &Message::role);
+      if (next == conversation.end()) break;
+      conversation.erase(oldest, next);
+      prompt = prompt_for(conversation);
+    }
+    return prompt;
+  }
+};
+
+Chat Model::chat(const ChatOptions& options) const {
+  const ChatFormat format(*impl_);
+  return Chat(
+      std::make_unique<Chat::Impl>(Chat::Impl{.model = impl_,
+                                              .format = format,
+                                              .variables = format.variables(options.variables),
+                                              .messages = options.messages,
+                                              .cache = impl_->transformer.make_cache()}));
+}
+
+Generation Chat::send(std::string_view text, const GenerateOptions& options) {
+  Impl& chat = *impl_;
+  std::vector<Message> conversation = chat.messages;
+  conversation.push_back({"user", std::string(text)});
+  std::vector<int> prompt = chat.prompt_for(conversation);
+  const size_t whole = prompt.size();
+  if (options.truncate)
+    prompt = chat.shorten(conversation, prompt, chat.format.settings(options, whole).max_tokens);
+  chat.model->transformer.check(prompt);
+  if (!options.keep.empty())
+    fail(ErrorKind::invalid_argument, "a chat cannot keep hook points; use generate or run");
+  if (options.slide)
+    fail(ErrorKind::invalid_argument, "a chat cannot slide; `truncate` drops its oldest turns");
+  Probes probes;
+  probes.add_edits(chat.model->spec(), options.edits,
+                   {{static_cast<int>(prompt.size())}, {chat.model->spec().context}});
+  GenerationJob job{prompt, chat.format.settings(options, prompt.size()),
+                    &chat.model->require_tokenizer().pipeline(), options.on_text, true};
+
+  job.probes = probes;
+
+  // Edits may differ from turn to turn, so nothing that they touched is reused.
+  if (!options.edits.empty() || chat.edited) chat.cached_ids.clear();
+  chat.edited = !options.edits.empty();
+
+  // A template may rewrite earlier turns, so only what is still the same is reused. The last token
+  // is always read again, for its logits.
+  const auto same = std::ranges::mismatch(chat.cached_ids, prompt).in2 - prompt.begin();
+  const int reused =
+      std::min({static_cast<int>(same), chat.cache.length(), static_cast<int>(prompt.size()) - 1});
+  chat.cache.set_length(reused);
+  chat.cached_ids = prompt;
+
+  Generation reply = generate_tokens(chat.model->transformer, job, chat.cache);
+  reply.cached_tokens = reused;
+  reply.dropped = static_cast<int>(whole - prompt.size());
+  chat.cached_ids.insert(chat.cached_ids.end(), reply.ids.begin(), reply.ids.end());
+  conversation.push_back({"assistant", reply.text});
+  chat.messages = std::move(conversation);
+  return reply;
+}
+
+const std::vector<Message>& Chat::messages() const { return impl_->messages; }
+
+Chat::Chat(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Chat::Chat(Chat&&) noexcept = default;
+Chat& Chat::operator=(Chat&&) noexcept = default;
+Chat::~Chat() = default;
+
+}  // namespace clearhead

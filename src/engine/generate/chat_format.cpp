@@ -1,0 +1,76 @@
+#include "generate/chat_format.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/string_util.h"
+
+namespace clearhead {
+namespace {
+
+constexpr int kReplyTokens = 1024;
+constexpr std::string_view kChatSuggestion = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+std::string find_template(const LoadedModel& model) {
+  model.require_head({HeadKind::next_token}, "chat", kChatSuggestion);
+  if (model.spec().encoder) {
+    fail(ErrorKind::unsupported,
+         "{} is an encoder-decoder, so it can `generate` but not chat; try -m {}",
+         model.info.origin.model, kChatSuggestion);
+  }
+  if (model.chat_template) return *model.chat_template;
+  const Json setting = model.require_tokenizer().files.config["chat_template"];
+  if (setting.is_string()) return setting.as_string();
+  for (const Json& entry : setting.items()) {
+    if (entry["name"].as_string() == "default") return entry["template"].as_string();
+  }
+  fail(ErrorKind::unsupported,
+       "{} has no chat template, so it can `generate` but not chat; try -m {}",
+       model.info.origin.model, kChatSuggestion);
+}
+
+}  // namespace
+
+ChatFormat::ChatFormat(const LoadedModel& model)
+    : model_(&model),
+      template_(find_template(model), "the chat template of " + model.info.origin.model) {}
+
+/// Each member is followed by a comma.
+std::string ChatFormat::variables(const std::string& own) const {
+  const Json given = own.empty() ? Json::empty("") : Json::parse(own, "the template's variables");
+  if (!given.is_object())
+    fail(ErrorKind::invalid_argument, "the template's variables must be a JSON object");
+  if (given["messages"].exists() || given["add_generation_prompt"].exists()) {
+    fail(ErrorKind::invalid_argument,
+         "the template's variables cannot set messages or add_generation_prompt");
+  }
+  std::string members;
+  for (const auto& [role, token] : model_->require_tokenizer().files.special) {
+    if (!given[role].exists())
+      members += fmt::format("{}:{},", json_string(role), json_string(token));
+  }
+  // Taken as written, since templates print objects in their keys' order.
+  if (given.size() > 0)
+    members += own.substr(own.find('{') + 1, own.rfind('}') - own.find('{') - 1) + ",";
+  return members;
+}
+
+std::vector<int> ChatFormat::encode(const std::vector<std::string>& messages,
+                                    const std::string& variables) const {
+  const std::string text = template_.render(fmt::format(
+      R"({{{}"messages":[{}],"add_generation_prompt":true}})", variables, join(messages, ",")));
+  return ids_of(model_->require_tokenizer().pipeline().encode(text));
+}
+
+GenerationSettings ChatFormat::settings(const GenerateOptions& options,
+                                        size_t prompt_tokens) const {
+  const int vocab = model_->spec().vocab;
+  GenerationSettings settings = resolve_settings(model_->generation_config, options, vocab,
+                                                 static_cast<int>(prompt_tokens), kReplyTokens);
+  const std::optional<int> end = model_->require_tokenizer().special("eos_token");
+  if (end && *end < vocab && std::ranges::count(settings.end_tokens, *end) == 0)
+    settings.end_tokens.push_back(*end);
+  return settings;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,182 @@
+// The methods that run a model backwards: gradients and attribute.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "base/error.h"
+#include "base/system.h"
+#include "inspect/attribution.h"
+#include "loaded/prepared_input.h"
+
+namespace clearhead {
+namespace {
+
+/// An input, and the metric that is taken of it.
+struct GradientSetup {
+  GradientSetup(const LoadedModel& model, const Input& input, const GradientOptions& options)
+      : impl(model),
+        prepared(model, input, model.fit(options.truncate, Fit::Keep::start), options.target,
+                 options.measure == Measure::loss),
+        goal{.measure = options.measure, .logit_gradients = options.logit_gradients} {
+    impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
+                      "give a metric", "openai-community/gpt2");
+    impl.transformer.check(prepared.prompt.ids);
+    require_differentiable(options.edits);
+    prepared.edit(options.edits);
+    if (!options.logit_gradients && options.measure != Measure::loss) {
+      choose_answer(options);
+      return;
+    }
+    if (options.answer || options.foil || options.position ||
+        (options.logit_gradients && options.measure != Measure::logit))
+      fail(ErrorKind::invalid_argument,
+           "give only one of an answer with its position, the loss, and logit_gradients");
+    options.logit_gradients ? check_gradients(*options.logit_gradients) : check_loss();
+  }
+
+  void choose_answer(const GradientOptions& options) {
+    const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
+    goal.row = chosen ? resolve_position(*options.position, prepared.prompt.size())
+                      : impl.metric_position(prepared.prompt, options.position);
+    if (options.foil) goal.foil = impl.output_id(*options.foil, "foil");
+
+    const Transformer& model = impl.transformer;
+    Context context(model.backend());
+    Distribution distribution;
+    const Sequence sequence = prepared.begin(context, prepared.prompt.size() - goal.row);
+    model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
+      distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
+    });
+    goal.answer = options.answer ? impl.output_id(*options.answer, "answer")
+                                 : impl.likeliest(distribution, 1).front().id;
+    answer = impl.candidate(distribution, goal.answer);
+  }
+
+  void check_gradients(const Array& gradients) const {
+    if (!std::all_of(gradients.data(), gradients.data() + gradients.size(),
+                     [](float x) { return std::isfinite(x); }))
+      fail(ErrorKind::invalid_argument, "logit_gradients holds a number that is not finite");
+    const std::vector<size_t>& shape = gradients.shape();
+    const size_t rows = impl.spec().head.kind == HeadKind::labels ? 1 : prepared.prompt.size();
+    const size_t cols = impl.spec().outputs();
+    if (shape == std::vector{rows, cols}) return;
+    fail(ErrorKind::invalid_argument,
+         "logit_gradients has shape [{}], but the logits have [{}, {}]", fmt::join(shape, ", "),
+         rows, cols);
+  }
+
+  void check_loss() const {
+    impl.require_head({HeadKind::next_token}, "give a text's loss", "openai-community/gpt2");
+    if (prepared.prompt.size() < 2)
+      fail(ErrorKind::invalid_argument, "a loss needs {}",
+           impl.spec().encoder ? "a target" : "two tokens or more");
+  }
+
+  [[nodiscard]] Attributed tokens_of(const Prompt& prompt, Side side) const {
+    Attributed stack{{impl.spec(), {.side = side}, {}, prepared.lengths()},
+                     std::vector<bool>(prompt.size())};
+    const LoadedTokenizer* tokenizer = impl.tokenizer.get();
+    for (int i = 0; i < prompt.size(); ++i) {
+      const bool opens = i == 0 && (side == Side::decoder || impl.bos);
+      stack.held[i] =
+          opens || (tokenizer != nullptr && tokenizer->pipeline().is_special(prompt.ids[i]));
+    }
+    return stack;
+  }
+
+  const LoadedModel& impl;
+  PreparedInput prepared;
+  Goal goal;
+  std::optional<Candidate> answer;
+};
+
+int baseline_token(const LoadedModel& impl, const Input& given) {
+  const std::vector<int> ids =
+      given.ids() != nullptr ? *given.ids()
+                             : ids_of(impl.require_tokenizer().pipeline().encode(*given.text()));
+  if (ids.size() != 1)
+    fail(ErrorKind::invalid_argument, "the baseline must be one token, but is {}", ids.size());
+  impl.transformer.check_ids(ids);
+  return ids[0];
+}
+
+/// Unset is the mean of all tokens' vectors. From there, T5's metric swings too wildly to
+/// integrate.
+std::optional<int> usual_baseline(const LoadedModel& impl) {
+  const LoadedTokenizer* tokenizer = impl.tokenizer.get();
+  const std::optional<int> unknown =
+      impl.spec().encoder && tokenizer != nullptr ? tokenizer->special("unk_token") : std::nullopt;
+  return unknown < impl.spec().vocab ? unknown : std::nullopt;
+}
+
+}  // namespace
+
+Gradients Model::gradients(const Input& input, const GradientOptions& options) const {
+  if (options.keep.empty()) fail(ErrorKind::invalid_argument, "name the hook points in `keep`");
+  const GradientSetup setup(*impl_, input, options);
+  const PreparedInput& prepared = setup.prepared;
+  const std::vector<Region> regions =
+      resolve_regions(impl_->spec(), options.keep, prepared.lengths());
+  require_memory(2 * sizeof(float) * count_floats(regions), "the result",
+                 "keep fewer hook points, heads or positions");
+  std::deque<GradientCapture> captures;
+  std::vector<Probe*> probes = prepared.probes.all();
+  for (const Region& region : regions) probes.push_back(&captures.emplace_back(region));
+
+  Gradients result{prepared.prompt.ids, impl_->labels(prepared.prompt.ids), setup.answer};
+  result.metric = differentiate(impl_->transformer, prepared.source.ids, prepared.prompt.ids,
+                                {&probes, 1}, setup.goal)
+                      .front();
+  result.dropped = prepared.dropped();
+  for (const GradientCapture& capture : captures) {
+    result.kept[capture.point().name()] = capture.values();
+    result.gradients[capture.point().name()] = capture.gradients();
+  }
+  return result;
+}
+
+Attribution Model::attribute(const Input& input, const AttributeOptions& options) const {
+  const Spec& spec = impl_->spec();
+  const bool integrates = options.method == AttributionMethod::integrated_gradients;
+  if (options.steps < 1 || options.steps > 100'000)
+    fail(ErrorKind::invalid_argument, "steps is {}, but must be from 1 to 100000", options.steps);
+  if (options.baseline && !integrates)
+    fail(ErrorKind::invalid_argument, "only integrated gradients have a baseline");
+  const std::optional<int> baseline =
+      options.baseline ? baseline_token(*impl_, *options.baseline) : usual_baseline(*impl_);
+  const bool ends_in_softmax = spec.head.label_scores == LabelScores::softmax && !options.foil;
+  const Measure measure =
+      options.measure.value_or(ends_in_softmax ? Measure::logprob : Measure::logit);
+  const GradientSetup setup(*impl_, input,
+                            {.answer = options.answer,
+                             .foil = options.foil,
+                             .measure = measure,
+                             .position = options.position,
+                             .target = options.target,
+                             .truncate = options.truncate,
+                             .edits = options.edits});
+  const PreparedInput& prepared = setup.prepared;
+
+  std::vector<Attributed> stacks = {setup.tokens_of(prepared.prompt, spec.stack.side)};
+  if (spec.encoder) stacks.push_back(setup.tokens_of(prepared.source, Side::encoder));
+  const Trial trial{prepared.source.ids, prepared.prompt.ids, setup.goal.row,
+                    prepared.probes.all()};
+  Attributor attributor(impl_->transformer, trial, setup.goal, stacks);
+  Attribution result{.ids = prepared.prompt.ids,
+                     .tokens = impl_->labels(prepared.prompt.ids),
+                     .source_ids = prepared.source.ids,
+                     .source_tokens = impl_->labels(prepared.source.ids),
+                     .answer = setup.answer,
+                     .measure = measure,
+                     .metric = attributor.multiply(),
+                     .dropped = prepared.dropped()};
+  if (integrates)
+    result.baseline_metric = attributor.integrate(baseline, options.steps, options.on_progress);
+  result.scores = stacks[0].scores;
+  if (spec.encoder) result.source_scores = stacks[1].scores;
+  return result;
+}
+
+}  // namespace clearhead

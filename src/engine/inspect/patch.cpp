@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/string_util.h"
+#include "inspect/attribution.h"
+#include "inspect/sweep.h"
+#include "loaded/prepared_input.h"
+
+namespace clearhead {
+namespace {
+
+/// The hook point in layer 0.
+HookPoint resolve_site(const Spec& spec, std::string site) {
+  const auto strip = [&](std::string_view prefix) {
+    if (!site.starts_with(prefix)) return false;
+    site.erase(0, prefix.size());
+    return true;
+  };
+  const std::string given = site;
+  Side side = spec.stack.side;
+  if (spec.encoder && strip("encoder.")) side = Side::encoder;
+  strip(spec.encoder ? "decoder." : "blocks.");
+  strip("*.");
+  const std::map<std::string, std::string> shorthands = {{"head", "attn.hook_z"},
+                                                         {"cross.head", "cross_attn.hook_z"},
+                                                         {"resid", "hook_resid_pre"},
+                                                         {"mlp", "hook_mlp_out"}};
+  if (shorthands.contains(site)) site = shorthands.at(site);
+
+  std::vector<std::string> known = {"head", "resid", "mlp"};
+  for (const HookPoint point : hook_points(spec)) {
+    if (point.layer != 0 || point.side != side) continue;
+    known.push_back(point.name().substr(point.name().find(".0.") + 3));
+    if (known.back() == site) return point;
+  }
+  const auto longer =
+      std::ranges::find_if(known, [&](const std::string& name) { return name.ends_with(site); });
+  fail(ErrorKind::invalid_argument,
+       "there is no site {}; a sweep takes head, resid, mlp or a hook inside the block, and the "
+       "nearest is {}",
+       quote(given), quote(longer != known.end() ? *longer : nearest(site, known)));
+}
+
+/// One prompt of a case.
+struct CasePrompt {
+  CasePrompt(const LoadedModel& impl, const Input& input, const PatchCase& given,
+             const PatchOptions& options)
+      : prepared(impl, input, {}, given.target) {
+    impl.transformer.check(prepared.prompt.ids);
+    prepared.edit(options.edits);
+  }
+
+  [[nodiscard]] Trial trial() const {
+    return {prepared.source.ids, prepared.prompt.ids, row, prepared.probes.all()};
+  }
+  [[nodiscard]] const Prompt& text() const {
+    return prepared.source.ids.empty() ? prepared.prompt : prepared.source;
+  }
+
+  PreparedInput prepared;
+  int row = 0;
+};
+
+Goal choose_goal(const LoadedModel& impl, const PatchCase& given) {
+  if (!given.answer) fail(ErrorKind::invalid_argument, "a sweep needs an answer to measure");
+  return {.answer = impl.output_id(*given.answer, "answer"),
+          .foil = given.foil ? std::optional(impl.output_id(*given.foil, "foil")) : std::nullopt};
+}
+
+struct Experiment {
+  Experiment(const LoadedModel& impl, const PatchCase& given, const PatchOptions& options)
+      : clean(impl, given.clean, given, options),
+        goal(choose_goal(impl, given)),
+        metric(impl.transformer, goal.answer, goal.foil) {
+    if (given.corrupt.has_value() == options.ablate.has_value()) {
+      fail(ErrorKind::invalid_argument,
+           "give either a corrupt prompt to patch into, or an ablation");
+    }
+    clean.row = impl.metric_position(clean.prepared.prompt, options.position);
+    if (!given.corrupt) return;
+    CasePrompt& other = corrupt.emplace(impl, *given.corrupt, given, options);
+    const std::vector<int>& a = clean.text().ids;
+    const std::vector<int>& b = other.text().ids;
+    const auto same = static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
+    if (a.size() != b.size()) {
+      fail(ErrorKind::invalid_argument,
+           "the clean prompt has {} tokens and the corrupt one {}, but they must have as many; "
+           "they part at position {}, as `tokenize` shows",
+           a.size(), b.size(), same);
+    }
+    other.row = impl.metric_position(other.prepared.prompt, options.position);
+    first_change = impl.spec().encoder ? 0 : same;
+  }
+
+  CasePrompt clean;
+  std::optional<CasePrompt> corrupt;
+  Goal goal;
+  Metric metric;
+  int first_change = 0;
+};
+
+/// For each layer, the mean over every position of every clean prompt, as [1, …].
+std::vector<Array> mean_values(Sweep& sweep, const std::deque<Experiment>& experiments) {
+  std::vector<Array> means(sweep.layers());
+  float rows = 0;
+  for (const Experiment& experiment : experiments) {
+    Trial trial = experiment.clean.trial();
+    sweep.measure(&trial, nullptr, experiment.metric);
+    for (size_t layer = 0; layer < means.size(); ++layer) {
+      const Array& values = trial.values[layer].array();
+      std::vector<size_t> shape = values.shape();
+      shape[0] = 1;
+      if (rows == 0) means[layer] = Array(shape);
+      for (size_t i = 0; i < values.size(); ++i)
+        means[layer].data()[i % means[layer].size()] += values.data()[i];
+    }
+    rows += static_cast<float>(trial.values[0].array().shape()[0]);
+  }
+  for (Array& mean : means)
+    std::for_each_n(mean.data(), mean.size(), [&](float& sum) { sum /= rows; });
+  return means;
+}
+
+Array rescale(const Patching& result) {
+  Array recovered(result.effects.shape());
+  const size_t each = recovered.size() / result.clean.size();
+  for (size_t i = 0; i < recovered.size(); ++i) {
+    const float gap = result.clean[i / each] - result.corrupt[i / each];
+    recovered.data()[i] =
+        gap == 0 ? NAN : (result.effects.data()[i] - result.corrupt[i / each]) / gap;
+  }
+  return recovered;
+}
+
+}  // namespace
+
+Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& options) const {
+  impl_->require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
+                      "give a metric", "openai-community/gpt2");
+  if (cases.empty()) fail(ErrorKind::invalid_argument, "there is no prompt to patch");
+  if (options.estimate) require_differentiable(options.edits);
+  const HookPoint site = resolve_site(impl_->spec(), options.site);
+  const bool has_heads = hook_shape(impl_->spec(), site).heads > 0;
+  Patching result{.hook = replace_all(site.name(), ".0.", ".*."),
+                  .by = options.by.value_or(has_heads ? PatchAxis::head : PatchAxis::position)};
+  if (result.by == PatchAxis::head && !has_heads)
+    fail(ErrorKind::invalid_argument, "{} has no heads; sweep it by position", result.hook);
+  if (options.ablate == Ablation::mean && site.is_grid())
+    fail(ErrorKind::invalid_argument, "{} has no mean over positions; ablate attn.hook_z",
+         result.hook);
+
+  Sweep sweep(impl_->transformer, site, result.by == PatchAxis::head);
+  std::deque<Experiment> experiments;
+  size_t columns = 0;
+  Progress progress{"patching"};
+  for (size_t i = 0; i < cases.size(); ++i) {
+    blame_input(i, cases.size(), [&] { experiments.emplace_back(*impl_, cases[i], options); });
+    const PreparedInput& clean = experiments.back().clean.prepared;
+    columns = std::max<size_t>(columns, sweep.columns(clean.lengths()));
+    progress.total += uint64_t{1} * sweep.layers() * sweep.columns(clean.lengths());
+    const bool along_source = Lengths{.tokens = 0, .source = 1}.positions(site) == 1;
+    result.tokens.push_back(impl_->labels(along_source ? clean.source.ids : clean.prompt.ids));
+  }
+  result.effects = Array({cases.size(), static_cast<size_t>(sweep.layers()), columns});
+  std::fill_n(result.effects.data(), result.effects.size(), NAN);
+
+  std::vector<Array> values = options.ablate == Ablation::mean
+                                  ? mean_values(sweep, experiments)
+                                  : std::vector<Array>(sweep.layers(), Array::scalar(0));
+  float* effects = result.effects.data();
+  for (const Experiment& experiment : experiments) {
+    Trial donor = experiment.clean.trial();
+    Trial base = experiment.corrupt ? experiment.corrupt->trial() : experiment.clean.trial();
+    sweep.measure(experiment.corrupt ? &donor : nullptr, &base, experiment.metric);
+    result.clean.push_back(experiment.corrupt ? donor.metric : base.metric);
+    if (experiment.corrupt) result.corrupt.push_back(base.metric);
+    std::ranges::transform(donor.values, values.begin(), &Capture::array);
+    const auto report = [&](int layer, int column, float metric) {
+      effects[layer * columns + column] = metric;
+      ++progress.done;
+      if (options.on_progress) options.on_progress(progress);
+    };
+    if (options.estimate) {
+      estimate_patches(impl_->transformer, base, experiment.goal, site,
+                       result.by == PatchAxis::head, values, report);
+    } else {
+      sweep.run(base, values, experiment.first_change, experiment.metric, report);
+    }
+    effects += sweep.layers() * columns;
+  }
+  if (!options.ablate) result.recovered = rescale(result);
+  return result;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,146 @@
+#include "loaded/load.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "families/loader.h"
+#include "loaded/loaded_model.h"
+
+namespace clearhead {
+namespace {
+
+Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint) {
+  constexpr std::array kOutputs = {"vectors", "next-token", "masked-token", "labels"};
+  const Spec& spec = blueprint.spec;
+  return {checkpoint.origin(),
+          {.family = spec.family,
+           .kind = spec.encoder                                                  ? "encoder-decoder"
+                   : spec.stack.causal || spec.head.kind == HeadKind::next_token ? "decoder"
+                                                                                 : "encoder",
+           .output = kOutputs[static_cast<size_t>(spec.head.kind)],
+           .layers = spec.stack.depth(),
+           .heads = spec.stack.shape.heads,
+           .kv_heads = spec.stack.shape.kv_heads,
+           .head_dim = spec.stack.shape.dim,
+           .width = spec.width,
+           .mlp_width = spec.stack.mlp_width(),
+           .vocab = spec.vocab,
+           .context = spec.context,
+           .parameters = count_parameters(blueprint),
+           .encoder_layers = spec.encoder ? spec.encoder->depth() : 0,
+           .encoder_heads = spec.encoder ? spec.encoder->shape.heads : 0,
+           .labels = spec.head.labels}};
+}
+
+std::optional<int> find_bos(const Json& config, const LoadOptions& options) {
+  if (!options.bos) return std::nullopt;
+  const Json id = config["bos_token_id"];
+  if (!id.present()) id.reject("`bos=true` needs it", ErrorKind::invalid_argument);
+  return id.as_int();
+}
+
+/// Ids still work without a tokenizer, so one that is absent or unknown fails only when text comes.
+Deferred<Tokenizer::Impl> try_tokenizer(Checkpoint& checkpoint, const Json& config,
+                                        std::optional<int> bos) {
+  std::variant<TokenizerFiles, Error> found = checkpoint.tokenizer(config);
+  if (const Error* error = std::get_if<Error>(&found)) {
+    return Error(error->kind(),
+                 std::string(error->what()) + "; without a tokenizer, only `ids` can be given");
+  }
+  return Tokenizer::Impl{{checkpoint.origin(), std::get<TokenizerFiles>(std::move(found)), bos}};
+}
+
+/// All of a model's parts, found or downloaded, with the weights still on disk. The config comes
+/// first, so that an unsupported model is refused before its weights are fetched.
+struct ModelParts {
+  ModelParts(Checkpoint& checkpoint, const LoadOptions& options)
+      : config(checkpoint.settings("config.json")),
+        blueprint(read_blueprint(config)),
+        bos(find_bos(config, options)),
+        generation_config(config),
+        tensors(checkpoint.tensors("")),
+        tokenizer(try_tokenizer(checkpoint, config, bos)),
+        recipe(try_recipe(checkpoint)) {
+    drop_absent_head(blueprint, tensors);
+    classifier_limit = read_cross_encoder(checkpoint, blueprint.spec, tokenizer_config());
+    if (blueprint.spec.head.kind == HeadKind::next_token) {
+      const Json settings = checkpoint.optional_settings("generation_config.json");
+      if (settings.size() > 0) generation_config = settings;
+      if (!blueprint.spec.encoder) chat_template = checkpoint.chat_template();
+    }
+    checkpoint.remember(true);
+  }
+
+  [[nodiscard]] Json tokenizer_config() const {
+    return tokenizer.get() != nullptr ? tokenizer.get()->files.config : Json::empty("");
+  }
+
+  [[nodiscard]] Deferred<Recipe> try_recipe(Checkpoint& checkpoint) const {
+    try {
+      return read_recipe(checkpoint, blueprint.spec, tokenizer_config());
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::unsupported) throw;
+      return error;
+    }
+  }
+
+  [[nodiscard]] Deferred<Embedder> embedder(const Backend& backend) const {
+    if (recipe.get() == nullptr) return recipe.error();
+    return Embedder(recipe.require(), backend);
+  }
+
+  Json config;
+  Blueprint blueprint;
+  std::optional<int> bos;
+  Json generation_config;
+  TensorIndex tensors;
+  Deferred<Tokenizer::Impl> tokenizer;
+  Deferred<Recipe> recipe;
+  std::optional<std::string> chat_template;
+  std::optional<int> classifier_limit;
+};
+
+}  // namespace
+
+Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
+                 const std::shared_ptr<const Backend>& backend) {
+  const ModelParts parts(checkpoint, options);
+  trim_heap();  // A tokenizer's JSON takes several times what is kept of it.
+  return Model(std::make_shared<Model::Impl>(Model::Impl{
+      {.info = describe(checkpoint, parts.blueprint),
+       .runtime = {options.dtype, backend->name(), backend->threads()},
+       .transformer = load_transformer(parts.blueprint, parts.tensors, checkpoint.origin().model,
+                                       backend, options.heartbeat),
+       .config = parts.config,
+       .generation_config = parts.generation_config,
+       .bos = parts.bos,
+       .tokenizer = parts.tokenizer,
+       .embedder = parts.embedder(*backend),
+       .chat_template = parts.chat_template,
+       .classifier_limit = parts.classifier_limit}}));
+}
+
+Info check_model(Checkpoint& checkpoint, const LoadOptions& options) {
+  const ModelParts parts(checkpoint, options);
+  check_tensors(parts.blueprint, parts.tensors, checkpoint.origin().model);
+  return describe(checkpoint, parts.blueprint);
+}
+
+Info describe_model(Checkpoint& checkpoint) {
+  const Json config = checkpoint.settings("config.json");
+  checkpoint.remember(false);
+  return describe(checkpoint, read_blueprint(config));
+}
+
+Tokenizer load_tokenizer(Checkpoint& checkpoint, const LoadOptions& options) {
+  const Json config = checkpoint.optional_settings("config.json");
+  std::variant<TokenizerFiles, Error> found = checkpoint.tokenizer(config);
+  if (const Error* error = std::get_if<Error>(&found)) throw Error(*error);
+  auto tokenizer = std::make_shared<Tokenizer::Impl>(
+      Tokenizer::Impl{{checkpoint.origin(), std::get<TokenizerFiles>(std::move(found)),
+                       find_bos(config, options)}});
+  checkpoint.remember(false);
+  return Tokenizer(std::move(tokenizer));
+}
+
+}  // namespace clearhead

@@ -1,0 +1,20 @@
+// From a Checkpoint to a model.
+#pragma once
+
+#include <memory>
+
+#include "checkpoint/checkpoint.h"
+#include "clearhead/model.hpp"
+#include "ops/backend.h"
+
+namespace clearhead {
+
+Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
+                 const std::shared_ptr<const Backend>& backend);
+/// Finds or downloads all that loading needs, and checks it, but reads no weights.
+Info check_model(Checkpoint& checkpoint, const LoadOptions& options);
+/// From the config alone.
+Info describe_model(Checkpoint& checkpoint);
+Tokenizer load_tokenizer(Checkpoint& checkpoint, const LoadOptions& options);
+
+}  // namespace clearhead

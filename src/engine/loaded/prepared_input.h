@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "loaded/loaded_model.h"
+
+namespace clearhead {
+
+/// One input on its way through any kind of model. For an encoder-decoder the input is the source,
+/// and the last stack reads the target.
+class PreparedInput {
+ public:
+  PreparedInput(const LoadedModel& model, const Input& input, Fit fit,
+                const std::optional<Input>& target = {}, bool closed = false);
+
+  Prompt source;  ///< Empty unless there is an encoder.
+  Prompt prompt;  ///< For the last stack.
+  Probes probes;
+
+  [[nodiscard]] Lengths lengths() const { return {prompt.size(), source.size()}; }
+  [[nodiscard]] int dropped() const { return source.dropped + prompt.dropped; }
+  void edit(const Edits& edits) { probes.add_edits(model_->spec(), edits, lengths()); }
+  /// Runs the encoder, if there is one, and returns what the last stack should run.
+  Sequence begin(Context& context, int outputs);
+
+ private:
+  const Transformer* model_;
+  std::optional<KvCache> cross_kv_;
+};
+
+}  // namespace clearhead
