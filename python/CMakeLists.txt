@@ -5,7 +5,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE clearhead)
+# Beyond the public API, the binding uses the tables of fields and the string helpers.
+foreach(layer base api)
+  target_include_directories(_core PRIVATE ${PROJECT_BINARY_DIR}/layers/${layer})
+endforeach()
+target_link_libraries(_core PRIVATE clearhead fmt::fmt)
 
 if(SKBUILD)
   install(TARGETS _core DESTINATION clearhead)

@@ -1,29 +1,35 @@
+// The list of commands, in the order of --help. commands/NAME.cpp defines NAME_command().
 #pragma once
 
 #include "cli/flags.h"
 
+#define CLEARHEAD_COMMANDS(X) \
+  X(attend) \
+  X(view) \
+  X(generate) \
+  X(chat) \
+  X(predict) \
+  X(score) \
+  X(embed) \
+  X(compare) \
+  X(classify) \
+  X(run) \
+  X(patch) \
+  X(lens) \
+  X(heads) \
+  X(attribute) \
+  X(train) \
+  X(serve) \
+  X(blend) \
+  X(tokenize) \
+  X(info) \
+  X(pull) \
+  X(bench)
+
 namespace clearhead::cli {
 
-Command attend_command();
-Command view_command();
-Command generate_command();
-Command predict_command();
-Command score_command();
-Command chat_command();
-Command embed_command();
-Command compare_command();
-Command classify_command();
-Command run_command();
-Command patch_command();
-Command lens_command();
-Command heads_command();
-Command attribute_command();
-Command train_command();
-Command serve_command();
-Command blend_command();
-Command tokenize_command();
-Command info_command();
-Command pull_command();
-Command bench_command();
+#define CLEARHEAD_DECLARE(name) Command name##_command();
+CLEARHEAD_COMMANDS(CLEARHEAD_DECLARE)
+#undef CLEARHEAD_DECLARE
 
 }  // namespace clearhead::cli

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
+#include "api/json_fields.h"
 #include "clearhead/clearhead.hpp"
 #include "cli/flags.h"
 #include "cli/terminal/progress.h"
-#include "formats/json_writer.h"
 
 namespace clearhead::cli {
 
@@ -38,7 +38,6 @@ struct ModelFlags {
   /// Calls `load`, `pull` or the like, with a progress bar for downloads.
   template <typename Result>
   Result open(Result (*opener)(const std::string&, const LoadOptions&)) const {
-    require_at_least("--threads", options.threads, 0);
     ProgressBar progress;
     LoadOptions with_progress = options;
     with_progress.on_progress = progress.callback();
@@ -47,6 +46,13 @@ struct ModelFlags {
   [[nodiscard]] Model load() const { return open(clearhead::load); }
   /// Starts on stdout, with the fields that say where a result came from.
   [[nodiscard]] JsonWriter begin_json(const Origin& origin) const;
+  /// The same, and then all of a result's fields that `omit` does not name.
+  void print_json(const Origin& origin, const auto& result,
+                  std::vector<std::string_view> omit = {}) const {
+    JsonWriter writer = begin_json(origin);
+    ResultWriter(writer, std::move(omit)).fields(result);
+    writer.finish();
+  }
 };
 
 struct InputFlags {
@@ -61,44 +67,6 @@ struct InputFlags {
   [[nodiscard]] Input read(bool may_be_empty = false) const;
 };
 
-/// What an encoder-decoder's decoder reads.
-struct TargetFlags {
-  std::optional<std::string> text;
-  std::optional<std::string> ids;
-
-  void declare(Flags& flags, const std::string& help);
-  [[nodiscard]] std::optional<Input> read() const;
-};
-
-inline const std::vector<std::string> kKindNames = {"encoder", "decoder", "cross"};
-
-/// Which attention to look at.
-struct FocusFlags {
-  AttendOptions chosen;
-  std::string kind;
-  TargetFlags target;
-
-  void declare(Flags& flags, const std::string& default_kind);
-  [[nodiscard]] AttendOptions read() const;
-  void fill(ViewOptions& options) const;
-};
-
-/// An answer or a foil, as text or as an id.
-struct TokenFlag {
-  std::string flag;
-  std::vector<std::string> texts;
-  std::vector<int> ids;
-
-  void declare(Flags& flags, const std::string& name, const std::string& help);
-  [[nodiscard]] std::vector<Input> read() const;
-  /// For a command that takes no more than one.
-  [[nodiscard]] std::optional<Input> read_one() const;
-};
-
-void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates);
-/// Takes "1,2,3", "1 2 3" and "[1, 2, 3]".
-std::vector<int> parse_ids(std::string text);
-void declare_text_options(Flags& flags, TextOptions& options);
 void warn_if_cut(int dropped);
 
 }  // namespace clearhead::cli

@@ -3,7 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
-#include <map>
+#include <cmath>
+#include <limits>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -28,6 +29,13 @@ void parse_into(std::string& target, const std::string& /*flag*/, const std::str
   target = text;
 }
 
+void parse_into(std::optional<Layer>& target, const std::string& flag, const std::string& text) {
+  const std::optional<long long> block = parse_integer(text);
+  if (text != "embed" && (!block || *block != static_cast<int>(*block)))
+    throw UsageError(fmt::format("{} takes a block's number or embed, not {}", flag, quote(text)));
+  target = block ? Layer(static_cast<int>(*block)) : Layer::embed();
+}
+
 template <typename Value>
 void parse_into(std::optional<Value>& target, const std::string& flag, const std::string& text) {
   parse_into(target.emplace(), flag, text);
@@ -44,8 +52,36 @@ void parse_into(std::vector<int>& target, const std::string& flag, const std::st
   }
 }
 
+void parse_into(std::map<int, double>& target, const std::string& flag, const std::string& text) {
+  const std::vector<std::string_view> parts = split(text, '=');
+  if (parts.size() != 2)
+    throw UsageError(fmt::format("{} takes ID=NUMBER, as in 13=-100, not {}", flag, quote(text)));
+  int id = 0;
+  parse_into(id, flag + "'s id", std::string(parts[0]));
+  parse_into(target[id], flag, std::string(parts[1]));
+}
+
+void check_range(const std::string& flag, const std::string& text, double least, double most) {
+  if (std::isinf(least) && std::isinf(most)) return;
+  double number = 0;
+  parse_into(number, flag, text);
+  require_at_least(flag, number, least);
+  if (number > most) throw UsageError(fmt::format("{} must be at most {}", flag, most));
+}
+
+void check_choice(const std::string& flag, const std::string& text, std::string_view choices) {
+  if (choices.empty() || std::ranges::count(split(choices, '|'), text) > 0) return;
+  throw UsageError(
+      fmt::format("{} takes {}, not {}", flag, replace_all(choices, "|", " or "), quote(text)));
+}
+
+std::string flag_for(std::string_view option) { return "--" + replace_all(option, "_", "-"); }
+std::string long_name(std::string_view names) { return std::string(split(names, ',').back()); }
+
 template <typename Target>
 constexpr bool kRepeatable = false;
+template <>
+constexpr bool kRepeatable<std::map<int, double>> = true;
 template <typename Item>
 constexpr bool kRepeatable<std::vector<Item>> = true;
 
@@ -71,48 +107,120 @@ void require_at_least(const std::string& flag, std::optional<double> value, doub
     throw UsageError(fmt::format("{} must be {} or more", flag, least));
 }
 
-template <typename Target>
-void Flags::add(const std::string& names, const std::string& value, Target& target,
-                const std::string& help) {
-  const std::string flag(split(names, ',').back());
-  const auto fill = [&target, flag](const CLI::results_t& texts) {
-    for (const std::string& text : texts) parse_into(target, flag, text);
+std::vector<int> parse_ids(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return c == ',' || c == '[' || c == ']' || c == '\n'; }, ' ');
+  std::vector<int> ids;
+  for (const std::string_view word : split(text, ' ')) {
+    if (word.empty()) continue;
+    const std::optional<long long> id = parse_integer(word);
+    if (!id) throw UsageError("--ids takes whole numbers, as in 15496,11,616, not " + quote(word));
+    if (*id < 0 || *id > std::numeric_limits<int>::max()) {
+      fail(ErrorKind::invalid_argument, "token id {} is outside the vocabulary", *id);
+    }
+    ids.push_back(static_cast<int>(*id));
+  }
+  return ids;
+}
+
+std::string Flags::enter(const char* option, const Flag& flag) {
+  if (!flag.heading.empty()) group_ = flag.heading;
+  if (flag.names.empty()) return flag_for(option);
+  if (!flag.value.empty()) renamed_[option] = long_name(flag.names);
+  return std::string(flag.names);
+}
+
+void Flags::declare_value(const std::string& names, const Flag& flag, bool repeatable,
+                          Parser parse) {
+  const auto fill = [name = long_name(names), choices = std::string(flag.choices),
+                     least = flag.least, most = flag.most,
+                     parse = std::move(parse)](const CLI::results_t& texts) {
+    for (const std::string& text : texts) {
+      check_choice(name, text, choices);
+      parse(text);
+      check_range(name, text, least, most);
+    }
     return true;
   };
-  CLI::Option* option = command_.add_option(names, fill, help)->type_name(value)->group(group_);
-  if (!kRepeatable<Target>) return;
+  CLI::Option* option = command_.add_option(names, fill, std::string(flag.help))->group(group_);
+  option->type_name(std::string(flag.choices.empty() ? flag.value : flag.choices));
+  if (!repeatable) return;
   // A list that is never full takes every argument. CLI11's own lists would split "[a,b]" in two.
   constexpr int kNeverFull = CLI::detail::expected_max_vector_size;
   if (!names.starts_with('-')) option->expected(kNeverFull - 1, kNeverFull)->option_text("...");
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-using Name = const std::string&;
-template void Flags::add(Name, Name, std::string&, Name);
-template void Flags::add(Name, Name, int&, Name);
-template void Flags::add(Name, Name, std::optional<std::string>&, Name);
-template void Flags::add(Name, Name, std::optional<int>&, Name);
-template void Flags::add(Name, Name, std::optional<double>&, Name);
-template void Flags::add(Name, Name, std::optional<uint64_t>&, Name);
-template void Flags::add(Name, Name, std::vector<std::string>&, Name);
-template void Flags::add(Name, Name, std::vector<int>&, Name);
-
-void Flags::add(const std::string& names, bool& target, const std::string& help) {
-  command_
-      .add_flag_callback(
-          names, [&target] { target = true; }, help)
-      ->group(group_);
+void Flags::declare_choice(const std::string& names, const EnumNames& all, Flag flag,
+                           Parser parse) {
+  const std::string choices = join(all, "|");
+  if (flag.choices.empty()) flag.choices = choices;
+  declare_value(names, flag, false, std::move(parse));
 }
 
-void Flags::choice(const std::string& names, const std::vector<std::string>& choices,
-                   std::string& target, const std::string& help) {
-  const auto fill = [&target, names, choices](const CLI::results_t& texts) {
-    target = texts.back();
-    if (std::ranges::count(choices, target) > 0) return true;
-    throw UsageError(
-        fmt::format("{} takes {}, not {}", names, join(choices, " or "), quote(target)));
-  };
-  command_.add_option(names, fill, help)->type_name(join(choices, "|"))->group(group_);
+template <typename Target>
+void Flags::declare(const std::string& names, Target& target, const Flag& flag) {
+  declare_value(names, flag, kRepeatable<Target>,
+                [&target, name = long_name(names)](const std::string& text) {
+                  parse_into(target, name, text);
+                });
+}
+
+using Name = const std::string&;
+template void Flags::declare(Name, std::string&, const Flag&);
+template void Flags::declare(Name, int&, const Flag&);
+template void Flags::declare(Name, double&, const Flag&);
+template void Flags::declare(Name, uint64_t&, const Flag&);
+template void Flags::declare(Name, std::optional<std::string>&, const Flag&);
+template void Flags::declare(Name, std::optional<int>&, const Flag&);
+template void Flags::declare(Name, std::optional<double>&, const Flag&);
+template void Flags::declare(Name, std::optional<uint64_t>&, const Flag&);
+template void Flags::declare(Name, std::optional<Layer>&, const Flag&);
+template void Flags::declare(Name, std::vector<std::string>&, const Flag&);
+template void Flags::declare(Name, std::vector<int>&, const Flag&);
+template void Flags::declare(Name, std::map<int, double>&, const Flag&);
+
+void Flags::declare(const std::string& names, bool& target, const Flag& flag) {
+  const auto set = [&target] { target = true; };
+  command_.add_flag_callback(names, set, std::string(flag.help))->group(group_);
+}
+
+void Flags::declare(const std::string& names, std::optional<bool>& target, const Flag& flag) {
+  for (const std::string_view name : split(names, ',')) {
+    const auto set = [&target, names, on = !name.starts_with("--no-")] {
+      if (target) throw UsageError("give " + replace_all(names, ",", " or ") + ", not both");
+      target = on;
+    };
+    command_.add_flag_callback(std::string(name), set, std::string(flag.help))->group(group_);
+  }
+}
+
+void Flags::declare(const std::string& name, std::optional<Input>& target, const Flag& flag) {
+  const bool one_token = flag.value == "TOKEN";
+  const std::string ids_name = name + (one_token ? "-id" : "-ids");
+  declare_value(name, flag, false, [&target](const std::string& text) { target = text; });
+  // CLI11 fills flags in the order that they were declared, so this one sees the other's value.
+  declare_value(
+      ids_name,
+      one_token ? Flag{"ID", "The same as a token id"} : Flag{"1,2,3", "The same as token ids"},
+      false, [&target, name, ids_name, one_token](const std::string& text) {
+        if (target) throw UsageError(fmt::format("give {} or {}, not both", name, ids_name));
+        int id = 0;
+        if (one_token) parse_into(id, ids_name, std::string(trim(text)));
+        target = one_token ? std::vector{id} : parse_ids(text);
+      });
+}
+
+std::string Flags::spell(std::string_view message) const {
+  return spell_options(
+      message, [&](std::string_view option, std::string_view value) -> std::optional<std::string> {
+        const auto renamed = renamed_.find(option);
+        std::string flag = renamed != renamed_.end() ? renamed->second : flag_for(option);
+        if (value == "false") flag.insert(2, "no-");
+        if (command_.get_option_no_throw(flag) == nullptr) return std::nullopt;
+        const bool bare = value.empty() || value == "true" || value == "false";
+        return bare ? flag : fmt::format("{} {}", flag, value);
+      });
 }
 
 void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
@@ -121,12 +229,12 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.formatter(std::make_shared<Help>());
   app.get_formatter()->column_width(32);
+  std::map<std::string, Flags> flags;
   std::map<std::string, std::function<void()>> actions;
   for (const Command& command : commands) {
     CLI::App* sub = app.add_subcommand(command.name, command.summary)->group("Commands");
     sub->footer("Example:\n  clearhead " + command.example);
-    Flags flags(*sub);
-    actions[command.name] = command.declare(flags);
+    actions[command.name] = command.declare(flags.emplace(command.name, *sub).first->second);
   }
   app.footer("Example:\n  clearhead " + commands.front().example);
 
@@ -150,7 +258,12 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
     print(app.help());
     throw UsageError("name a command");
   }
-  actions.at(app.get_subcommands().front()->get_name())();
+  const std::string name = app.get_subcommands().front()->get_name();
+  try {
+    actions.at(name)();
+  } catch (const Error& error) {
+    throw Error(error.kind(), flags.at(name).spell(error.what()));
+  }
 }
 
 }  // namespace clearhead::cli

@@ -1,12 +1,17 @@
+// Declaring a command's flags, by hand or from an options struct's table, and parsing them.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "api/enum_names.h"
+#include "api/option_fields.h"
 
 namespace CLI {
 class App;
@@ -23,25 +28,71 @@ class UsageError : public std::runtime_error {
 /// Refuses a flag's value that is below `least`, before any model is loaded.
 void require_at_least(const std::string& flag, std::optional<double> value, double least);
 
-/// Declares a command's flags. It keeps CLI11, which is slow to compile, inside one file.
+/// Takes "1,2,3", "1 2 3" and "[1, 2, 3]".
+std::vector<int> parse_ids(std::string text);
+
+/// A command's flags. It keeps CLI11, which is slow to compile, inside one file.
 class Flags {
  public:
   explicit Flags(CLI::App& command) : command_(command) {}
 
+  /// Adds the flags in an options struct's table, but for the options that `omit` names.
+  void add_table(auto& options, std::vector<std::string_view> omit = {}) {
+    for_each_field(options, TableReader{*this, std::move(omit)});
+  }
   /// `names` is "-n,--max-tokens", or a bare name for a positional argument. `value` is the word
-  /// that stands for the value in the help. A vector makes the flag repeatable.
-  template <typename Target>
-  void add(const std::string& names, const std::string& value, Target& target,
-           const std::string& help);
-  void add(const std::string& names, bool& target, const std::string& help);
-  void choice(const std::string& names, const std::vector<std::string>& choices,
-              std::string& target, const std::string& help);
+  /// that stands for the value in the help. A vector or a map makes the flag repeatable.
+  void add(const std::string& names, std::string_view value, auto& target, std::string_view help) {
+    declare(names, target, {value, help});
+  }
+  void add(const std::string& names, bool& target, std::string_view help) {
+    declare(names, target, {"", help});
+  }
   /// Later flags are listed under this heading.
   void group(std::string heading) { group_ = std::move(heading); }
 
+  /// A library's error message, with each option that this command has written as its flag.
+  [[nodiscard]] std::string spell(std::string_view message) const;
+
  private:
+  using Parser = std::function<void(const std::string& text)>;
+
+  struct TableReader {
+    Flags& flags;
+    std::vector<std::string_view> omit;
+
+    void operator()(const char* /*name*/, auto& /*field*/) const {}
+    void operator()(const char* name, auto& field, const Flag& flag) const {
+      if (std::ranges::count(omit, name) == 0) flags.declare(flags.enter(name, flag), field, flag);
+    }
+  };
+
+  /// Takes note of a table's row, and returns its flag's names.
+  std::string enter(const char* option, const Flag& flag);
+
+  template <typename Target>
+  void declare(const std::string& names, Target& target, const Flag& flag);
+  void declare(const std::string& names, bool& target, const Flag& flag);
+  /// A name that starts with --no- sets it to false.
+  void declare(const std::string& names, std::optional<bool>& target, const Flag& flag);
+  /// Also adds NAME-id for a TOKEN, and NAME-ids for a TEXT.
+  void declare(const std::string& name, std::optional<Input>& target, const Flag& flag);
+  template <AnyEnum Enum>
+  void declare(const std::string& names, Enum& target, const Flag& flag) {
+    declare_choice(names, enum_names(Enum()), flag,
+                   [&target](const std::string& text) { target = *enum_named<Enum>(text); });
+  }
+  template <AnyEnum Enum>
+  void declare(const std::string& names, std::optional<Enum>& target, const Flag& flag) {
+    declare_choice(names, enum_names(Enum()), flag,
+                   [&target](const std::string& text) { target = enum_named<Enum>(text); });
+  }
+  void declare_choice(const std::string& names, const EnumNames& all, Flag flag, Parser parse);
+  void declare_value(const std::string& names, const Flag& flag, bool repeatable, Parser parse);
+
   CLI::App& command_;
   std::string group_ = "Options";
+  std::map<std::string, std::string, std::less<>> renamed_;  // Such as save → --output.
 };
 
 struct Command {

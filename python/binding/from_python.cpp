@@ -2,26 +2,11 @@
 
 #include <nanobind/ndarray.h>
 
-#include "to_python.h"
+#include "base/error.h"
+#include "base/string_util.h"
 
 namespace clearhead::python {
 namespace {
-
-template <typename Enum>
-void read_choice(Given given, Enum& to, std::initializer_list<std::string_view> names) {
-  const auto text = read_as<std::string>(given.value, given.name);
-  std::string known;
-  int index = 0;
-  for (const std::string_view name : names) {
-    if (name == text) {
-      to = static_cast<Enum>(index);
-      return;
-    }
-    known += (index++ > 0 ? ", " : "") + std::string(name);
-  }
-  throw Error(ErrorKind::invalid_argument,
-              std::string(given.name) + " is \"" + text + "\", but must be one of " + known);
-}
 
 nb::object whole_number(Given given) {
   if (PyBool_Check(given.value.ptr()) || PyIndex_Check(given.value.ptr()) == 0)
@@ -51,6 +36,20 @@ void Given::reject(const char* expected) const {
   const nb::object shown = nb::module_::import_("reprlib").attr("repr")(value);
   PyErr_Format(PyExc_TypeError, "%s holds %S, but %s is expected", name, shown.ptr(), expected);
   throw nb::python_error();
+}
+
+void Given::reject_choice(const EnumNames& choices) const {
+  fail(ErrorKind::invalid_argument, "{} is {}, but must be one of {}", name,
+       quote(read_as<std::string>(value, name)), join(choices, ", "));
+}
+
+void refuse_unknown(const nb::dict& keywords, const std::vector<std::string>& known) {
+  for (const auto& entry : keywords) {
+    if (std::ranges::count(known, read_as<std::string>(entry.first, "a keyword")) > 0) continue;
+    PyErr_Format(PyExc_TypeError, "there is no option %S; the options are %s", entry.first.ptr(),
+                 join(known, ", ").c_str());
+    throw nb::python_error();
+  }
 }
 
 nb::tuple items_of(Given given) {
@@ -121,8 +120,7 @@ void read(Given given, Hook& to) {
 void read(Given given, Edit& to) {
   const char* expected = "an edit such as clearhead.zero(...)";
   read({attribute(given, "hook", expected), "hook"}, to.hook);
-  read_choice({attribute(given, "kind", expected), "kind"}, to.kind,
-              {"replace", "add", "scale", "apply"});
+  read({attribute(given, "kind", expected), "kind"}, to.kind);
   if (to.kind != Edit::Kind::apply)
     return read({attribute(given, "value", expected), "value"}, to.value);
   to.callback = [function = hold({attribute(given, "value", expected), "fn"})](
@@ -139,8 +137,7 @@ void read(Given given, Message& to) {
 }
 
 void read(Given given, PatchCase& to) {
-  Keywords(nb::cast<nb::dict>(given.value))("clean", to.clean)("corrupt", to.corrupt)(
-      "answer", to.answer)("foil", to.foil)("target", to.target);
+  to = options_from<PatchCase>(nb::cast<nb::dict>(given.value));
 }
 
 void read(Given given, ProgressCallback& to) {
@@ -150,15 +147,17 @@ void read(Given given, ProgressCallback& to) {
   };
 }
 
-void read(Given given, Logits& to) { read_choice(given, to, {"all", "last", "none"}); }
-void read(Given given, AttentionKind& to) {
-  read_choice(given, to, {"encoder", "decoder", "cross"});
+void read(Given given, std::function<bool(std::string_view)>& to) {
+  to = [function = hold(given)](std::string_view text) {
+    const nb::gil_scoped_acquire gil;
+    return !(*function)(convert(std::string(text))).is(nb::bool_(false));
+  };
 }
-void read(Given given, PatchAxis& to) { read_choice(given, to, {"head", "position"}); }
-void read(Given given, Ablation& to) { read_choice(given, to, {"zero", "mean"}); }
-void read(Given given, Measure& to) { read_choice(given, to, {"logit", "logprob", "loss"}); }
-void read(Given given, AttributionMethod& to) {
-  read_choice(given, to, {"gradient", "integrated"});
+
+void read(Given given, std::map<int, double>& to) {
+  const nb::object items = attribute(given, "items", "a dict from token ids to numbers");
+  for (const nb::handle item : nb::tuple(items()))
+    to[read_as<int>(nb::object(item[0]), given.name)] = read_as<double>(nb::object(item[1]), given.name);
 }
 
 }  // namespace clearhead::python

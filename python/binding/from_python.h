@@ -3,16 +3,18 @@
 
 #include <nanobind/nanobind.h>
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "clearhead/clearhead.hpp"
+#include "api/option_fields.h"
+#include "call.h"
+#include "to_python.h"
 
 namespace clearhead::python {
-
-namespace nb = nanobind;
 
 /// A value, and the name of the argument that it came from.
 struct Given {
@@ -20,7 +22,12 @@ struct Given {
   const char* name;
 
   [[noreturn]] void reject(const char* expected) const;
+  [[noreturn]] void reject_choice(const EnumNames& choices) const;
 };
+
+/// A Python function that may be copied and dropped without the GIL.
+using Function = std::shared_ptr<nb::object>;
+Function hold(Given function);
 
 void read(Given given, bool& to);
 void read(Given given, int& to);
@@ -36,12 +43,8 @@ void read(Given given, Edit& to);
 void read(Given given, Message& to);
 void read(Given given, PatchCase& to);
 void read(Given given, ProgressCallback& to);
-void read(Given given, Logits& to);
-void read(Given given, AttentionKind& to);
-void read(Given given, PatchAxis& to);
-void read(Given given, Ablation& to);
-void read(Given given, Measure& to);
-void read(Given given, AttributionMethod& to);
+void read(Given given, std::function<bool(std::string_view)>& to);
+void read(Given given, std::map<int, double>& to);
 
 /// Something to read into, for types that have no default.
 template <typename Value>
@@ -67,39 +70,47 @@ template <typename Item>
 void read(Given given, std::vector<Item>& to) {
   to.clear();
   for (const nb::handle item : items_of(given))
-    read({item, given.name}, to.emplace_back(blank<Item>()));
+    read(Given{item, given.name}, to.emplace_back(blank<Item>()));
 }
 
 template <typename Value>
 Value read_as(nb::handle value, const char* name) {
   auto result = blank<Value>();
-  read({value, name}, result);
+  read(Given{value, name}, result);
   return result;
 }
 
-/// Fills fields from keyword arguments. None leaves a field as it is.
-class Keywords {
- public:
-  explicit Keywords(nb::dict given) : given_(std::move(given)) {}
+template <AnyEnum Enum>
+void read(Given given, Enum& to) {
+  const std::optional<Enum> named = enum_named<Enum>(read_as<std::string>(given.value, given.name));
+  if (!named) given.reject_choice(enum_names(to));
+  to = *named;
+}
 
-  template <typename Field>
-  const Keywords& operator()(const char* name, Field& field) const {
-    if (!given_.contains(name)) return *this;
-    const nb::object value = given_[name];
-    if (!value.is_none()) read({value, name}, field);
-    return *this;
-  }
+template <typename Event>
+void read(Given given, std::function<void(const Event&)>& to) {
+  to = [function = hold(given)](const Event& event) {
+    const nb::gil_scoped_acquire gil;
+    (*function)(convert(event));
+  };
+}
 
-  [[nodiscard]] nb::object object(const char* name) const {
-    return given_.contains(name) ? given_[name] : nb::none();
-  }
+/// Raises a TypeError that names the first keyword that is not among `known`.
+void refuse_unknown(const nb::dict& keywords, const std::vector<std::string>& known);
 
- private:
-  nb::dict given_;
-};
-
-/// A Python function that may be copied and dropped without the GIL.
-using Function = std::shared_ptr<nb::object>;
-Function hold(Given function);
+/// Fills a struct from keywords, by its table of fields. None leaves a field at its default.
+template <typename Options>
+Options options_from(const nb::dict& keywords) {
+  auto options = blank<Options>();
+  std::vector<std::string> known;
+  for_each_field(options, [&](const char* name, auto& field, const Flag& /*flag*/ = {}) {
+    known.emplace_back(name);
+    const nb::object value = keywords.contains(name) ? keywords[name] : nb::none();
+    if (!value.is_none()) read(Given{value, name}, field);
+  });
+  refuse_unknown(keywords, known);
+  if constexpr (requires { options.heartbeat; }) options.heartbeat = check_signals;
+  return options;
+}
 
 }  // namespace clearhead::python

@@ -1,8 +1,7 @@
 // clearhead._core: the C++ API, nearly as it is. The package around it gives the typed signatures.
-#include <array>
-
+#include "base/error.h"
 #include "call.h"
-#include "options.h"
+#include "from_python.h"
 #include "to_python.h"
 
 namespace clearhead::python {
@@ -73,15 +72,24 @@ struct GuardedChat {
   }
 };
 
+/// truncate=True or by="position". A bare name is already the keyword.
+std::optional<std::string> spell_keyword(std::string_view name, std::string_view value) {
+  if (value.empty()) return std::nullopt;
+  if (value == "true") return fmt::format("{}=True", name);
+  if (value == "false") return fmt::format("{}=False", name);
+  if (value.find_first_not_of("0123456789.,-") != value.npos)
+    return fmt::format("{}=\"{}\"", name, value);
+  if (value.find(',') != value.npos) return fmt::format("{}=[{}]", name, value);
+  return fmt::format("{}={}", name, value);
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
-  constexpr std::array kKinds = {"invalid_argument", "not_found", "bad_file", "unsupported",
-                                 "too_large",        "io",        "network"};
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    const std::string message = spell_options(error.what(), &spell_keyword);
     const nb::object made = nb::module_::import_("clearhead.errors")
-                                .attr("make_error")(kKinds[static_cast<size_t>(error.kind())],
-                                                    convert(std::string(error.what())));
+                                .attr("make_error")(convert(error.kind()), convert(message));
     PyErr_SetObject(made.type().ptr(), made.ptr());
   }
 }
@@ -126,7 +134,9 @@ void bind_model(nb::module_& module) {
         return convert(self.chat.messages());
       });
 
-  Guarded{nb::class_<Model>(module, "Model")}
+  Guarded model{nb::class_<Model>(module, "Model")};
+  for_each_method([&](const char* name, auto call) { model.def(name, method(call)); });
+  model
       .def("origin", [](const Model& self) { return convert(self.origin()); })
       .def("config", [](const Model& self) { return convert(self.config()); })
       .def("runtime", [](const Model& self) { return convert(self.runtime()); })
@@ -134,19 +144,6 @@ void bind_model(nb::module_& module) {
       .def("weight_names", [](const Model& self) { return convert(self.weight_names()); })
       .def("has_tokenizer", &Model::has_tokenizer)
       .def("tokenizer", &Model::tokenizer)
-      .def("run", method(&Model::run_batch))
-      .def("attend", method(&Model::attend))
-      .def("predict", method(&Model::predict))
-      .def("score", method(&Model::score))
-      .def("generate", method(&Model::generate))
-      .def("embed", method(&Model::embed))
-      .def("compare", method(&Model::compare))
-      .def("classify", method(&Model::classify))
-      .def("patch", method(&Model::patch))
-      .def("lens", method(&Model::lens))
-      .def("gradients", method(&Model::gradients))
-      .def("attribute", method(&Model::attribute))
-      .def("view", method(&Model::view))
       .def("search", search)
       .def("chat",
            [](const Model& self, const nb::dict& keywords) {
@@ -156,6 +153,12 @@ void bind_model(nb::module_& module) {
            [](const Model& self, const nb::dict& keywords) {
              const auto options = options_from<HeadsOptions>(keywords);
              return convert(without_gil([&] { return self.heads(options); }));
+           })
+      .def("blend",
+           [](const Model& self, nb::handle given, const nb::dict& keywords) {
+             const auto text = read_as<std::string>(given, "text");
+             const auto options = options_from<BlendOptions>(keywords);
+             return convert(without_gil([&] { return self.blend(text, options); }));
            })
       .def("weight",
            [](const Model& self, nb::handle given) {
@@ -169,14 +172,20 @@ void bind_model(nb::module_& module) {
 }
 
 /// `hooks` and `arrays` have an entry for each pattern that the run kept.
-nb::object show_run(const nb::dict& keywords) {
+nb::object show_run(nb::handle given, nb::handle given_hooks, nb::handle given_arrays,
+                    nb::handle given_max_mb) {
+  const auto hooks = read_as<std::vector<Hook>>(given_hooks, "hooks");
+  const auto arrays = read_as<std::vector<Array>>(given_arrays, "kept");
+  const auto max_mb = read_as<double>(given_max_mb, "max_mb");
   Run run;
-  std::vector<Hook> hooks;
-  std::vector<Array> arrays;
-  double max_mb = 0;
-  Keywords{keywords}("tokens", run.tokens)("source_tokens", run.source_tokens)(
-      "dropped", run.dropped)("model", run.origin.model)("dtype", run.dtype)("hooks", hooks)(
-      "arrays", arrays)("max_mb", max_mb);
+  const auto copy = [](nb::handle from, const char* name, auto& field) {
+    read(Given{nb::getattr(from, name), name}, field);
+  };
+  copy(given, "tokens", run.tokens);
+  copy(given, "source_tokens", run.source_tokens);
+  copy(given, "dropped", run.dropped);
+  copy(given, "dtype", run.dtype);
+  copy(nb::getattr(given, "origin"), "model", run.origin.model);
   for (size_t i = 0; i < hooks.size(); ++i) {
     run.kept[hooks[i].name] = arrays.at(i);
     run.parts[hooks[i].name] = hooks[i].where;
@@ -196,7 +205,9 @@ void bind_functions(nb::module_& module) {
            [](nb::handle given_file, nb::handle given_out, const nb::dict& keywords) {
              const auto file = read_as<std::string>(given_file, "file");
              const auto out = read_as<std::string>(given_out, "out");
-             const auto options = options_from<TrainOptions>(keywords);
+             auto options = options_from<TrainOptions>(keywords);
+             options.load.on_progress = options.on_progress;
+             options.load.heartbeat = check_signals;
              return convert(without_gil([&] { return train(file, out, options); }));
            })
       .def("load_runs",
@@ -212,19 +223,15 @@ void bind_functions(nb::module_& module) {
                  [&] { return attention(arrays.at(0), arrays.at(1), arrays.at(2), options); }));
            })
       .def("blend_arrays",
-           [](const nb::dict& keywords) {
-             Array vectors;
-             Array similarity;
-             Keywords{keywords}("vectors", vectors)("similarity", similarity);
-             return convert(without_gil([&] { return blend(vectors, similarity); }));
+           [](const nb::list& given) {
+             auto arrays = read_as<std::vector<Array>>(given, "vectors or similarity");
+             arrays.resize(2);
+             return convert(without_gil([&] { return blend(arrays[0], arrays[1]); }));
            })
       .def("blend_text", [](nb::handle given, const nb::dict& keywords) {
         const auto text = read_as<std::string>(given, "text");
         const auto options = options_from<BlendOptions>(keywords);
-        const nb::object holder = Keywords(keywords).object("model");
-        const Model* model = holder.is_none() ? nullptr : nb::cast<const Model*>(holder);
-        return convert(without_gil(
-            [&] { return model != nullptr ? model->blend(text, options) : blend(text, options); }));
+        return convert(without_gil([&] { return blend(text, options); }));
       });
 }
 

@@ -1,16 +1,17 @@
-// The library's results to Python's. A struct becomes the dataclass of that name in
-// clearhead.results, or a dict for the package to reshape.
+// The library's results to Python's, from their tables of fields. A struct becomes the dataclass
+// of the same name in clearhead.results or, if there is none, a dict.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
-#include <concepts>
 #include <map>
 #include <optional>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
-#include "clearhead/clearhead.hpp"
+#include "api/enum_names.h"
+#include "api/result_fields.h"
 
 namespace clearhead::python {
 
@@ -19,46 +20,9 @@ namespace nb = nanobind;
 /// Shares the numbers, and keeps them alive. An array that was never made becomes None.
 nb::object convert(const Array& array);
 nb::object convert(const std::string& text);
-nb::object convert(AttentionKind kind);
-nb::object convert(FinishReason reason);
-nb::object convert(PatchAxis axis);
-nb::object convert(const Origin& x);
-nb::object convert(const Config& x);
-nb::object convert(const Info& x);
-nb::object convert(const Runtime& x);
-nb::object convert(const Token& x);
-nb::object convert(const Where& x);
-nb::object convert(const HookInfo& x);
-nb::object convert(const Run& x);
-nb::object convert(const HeadLink& x);
-nb::object convert(const Focus& x);
-nb::object convert(const Attention& x);
-nb::object convert(const Candidate& x);
-nb::object convert(const Prediction& x);
-nb::object convert(const Predictions& x);
-nb::object convert(const Score& x);
-nb::object convert(const Generation& x);
-nb::object convert(const Message& x);
-nb::object convert(const Embeddings& x);
-nb::object convert(const Comparison& x);
-nb::object convert(const Match& x);
-nb::object convert(const Matches& x);
-nb::object convert(const Label& x);
-nb::object convert(const Classifications& x);
-nb::object convert(const Blend& x);
-nb::object convert(const Patching& x);
-nb::object convert(const DirectShares& x);
-nb::object convert(const Lens& x);
-nb::object convert(const HeadScores& x);
-nb::object convert(Measure measure);
-nb::object convert(const Gradients& x);
-nb::object convert(const Attribution& x);
-nb::object convert(const TrainStep& x);
-nb::object convert(const Evaluation& x);
-nb::object convert(const AttentionResult& x);
-
-template <typename Number>
-requires std::is_arithmetic_v<Number> nb::object convert(Number number) { return nb::cast(number); }
+/// A number, an enum or a struct.
+template <typename Value>
+nb::object convert(const Value& value);
 
 template <typename Value>
 nb::object convert(const std::optional<Value>& value) {
@@ -77,6 +41,24 @@ nb::object convert(const std::map<std::string, Value>& entries) {
   nb::dict dict;
   for (const auto& [key, value] : entries) dict[convert(key)] = convert(value);
   return dict;
+}
+
+/// "Candidate", for clearhead::Candidate.
+std::string struct_name(const std::type_info& type);
+nb::object make_result(const std::string& name, const nb::dict& fields);
+
+template <typename Value>
+nb::object convert(const Value& value) {
+  if constexpr (std::is_arithmetic_v<Value>) {
+    return nb::cast(value);
+  } else if constexpr (AnyEnum<Value>) {
+    return convert(name_of(value));
+  } else {
+    static const std::string name = struct_name(typeid(Value));
+    nb::dict fields;
+    for_each_field(value, [&](const char* key, const auto& field) { fields[key] = convert(field); });
+    return make_result(name, fields);
+  }
 }
 
 }  // namespace clearhead::python

@@ -4,11 +4,11 @@ import os
 from typing import Literal
 
 from clearhead import _core
-from clearhead._inputs import Progress, show_progress
+from clearhead._inputs import Path, Progress, show_progress
 from clearhead.errors import AccessError, Error, InputError
 from clearhead.generation import Chat, GenerateOptions, Stream
 from clearhead.hooks import Edit, Hook, add, apply, at, replace, scale, zero
-from clearhead.model import Model, Path
+from clearhead.model import Model
 from clearhead.page import Page
 from clearhead.plain import attention, blend
 from clearhead.results import Generation, HookInfo, Info, Run
@@ -61,8 +61,8 @@ def load(
 ) -> Model:
     """Loads a folder, or NAME or NAME@REVISION from the Hugging Face Hub.
 
-    `bos` puts the model's first token before every input. Wherever `progress` is taken, True
-    reports slow work on stderr, and a function is called with (task, done, total).
+    `bos` puts the beginning-of-sequence token before every input. Wherever `progress` is taken,
+    True reports slow work on stderr, and a function is called with (task, done, total).
     """
     options = {"dtype": dtype, "device": device, "threads": threads, "offline": offline, "bos": bos}
     return Model(os.fspath(name), options, progress)
@@ -80,7 +80,7 @@ def info(name: Path, *, offline: bool = False) -> Info:
 
 def pull(name: Path, *, progress: Progress | bool = True) -> Info:
     """Downloads all that `load` needs."""
-    return _core.pull(os.fspath(name), {"on_progress": show_progress(progress)})
+    return _core.pull(os.fspath(name), {"progress": show_progress(progress)})
 
 
 def load_runs(path: Path) -> list[Run]:

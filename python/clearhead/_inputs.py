@@ -1,17 +1,20 @@
 """The shapes in which users give texts, hooks and edits."""
 
+import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from clearhead.errors import InputError
 from clearhead.hooks import Edit, Hook
 
 Input = str | Sequence[int] | npt.NDArray[np.integer[Any]]
+Path = str | os.PathLike[str]
 Edits = Edit | Sequence[Edit]
 Keep = str | Hook | Sequence[str | Hook]
 Progress = Callable[[str, int, int], object]
@@ -23,6 +26,14 @@ def as_batch(given: Any) -> tuple[list[Any], bool]:
         return [given], False
     items = list(given)
     return (items, True) if not items or np.iterable(items[0]) else ([items], False)
+
+
+def one_for_each(given: Any, count: int, name: str) -> list[Any]:
+    """One for each of `count` inputs, from one for all or from a list."""
+    items, many = as_batch(given)
+    if many and len(items) != count:
+        raise InputError(f"there are {count} inputs, but {name} has {len(items)} entries")
+    return items if many else items * count
 
 
 def as_list(given: Any) -> list[Any]:
@@ -63,3 +74,23 @@ def show_progress(given: Progress | bool) -> Progress | None:
         due, shown = time.monotonic() + 0.5, not finished
 
     return report
+
+
+# These options have a short form, such as one edit for a list of them, in every method.
+_LONG_FORMS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(["edits", "keep", "pair", "stop"], as_list),
+    **dict.fromkeys(["answer", "baseline", "foil"], as_token),
+    "progress": show_progress,
+}
+
+
+def as_options(**given: Any) -> dict[str, Any]:
+    """Keywords as the engine takes them. It raises TypeError for one that it does not read."""
+    return given | {name: _LONG_FORMS[name](given[name]) for name in given if name in _LONG_FORMS}
+
+
+def refuse_unknown(options: Mapping[str, object], typed_dict: type) -> None:
+    """Holds **options to the keys that their TypedDict documents."""
+    known = typed_dict.__annotations__
+    if unknown := options.keys() - known.keys():
+        raise TypeError(f"there is no option {min(unknown)}; the options are {', '.join(known)}")

@@ -4,11 +4,11 @@ import atexit
 import queue
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from clearhead import _core
-from clearhead._inputs import Edits, Keep, as_list
+from clearhead._inputs import Edits, Keep, as_options, refuse_unknown
 from clearhead.results import Generation
 
 if TYPE_CHECKING:
@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 
 class GenerateOptions(TypedDict, total=False):
-    """What is left out follows the checkpoint's generation_config.json."""
+    """As the flags of `clearhead generate`. Defaults come from generation_config.json.
+
+    `presence_penalty` is subtracted from the logit of each token generated so far, and
+    `frequency_penalty` once for each time that it was. `logit_bias` maps token ids to numbers that
+    are added to their logits: -100 bans a token, and 100 forces it.
+    """
 
     max_tokens: int | None
     min_tokens: int | None
@@ -29,6 +34,9 @@ class GenerateOptions(TypedDict, total=False):
     beams: int | None
     length_penalty: float | None
     repetition_penalty: float | None
+    presence_penalty: float
+    frequency_penalty: float
+    logit_bias: Mapping[int, float] | None
     no_repeat_ngram: int | None
     ignore_eos: bool
     truncate: bool
@@ -38,10 +46,8 @@ class GenerateOptions(TypedDict, total=False):
 
 
 def generation_keywords(options: GenerateOptions) -> dict[str, Any]:
-    if unknown := options.keys() - GenerateOptions.__annotations__.keys():
-        known = ", ".join(GenerateOptions.__annotations__)
-        raise TypeError(f"there is no option {min(unknown)}; the options are {known}")
-    return {**options} | {name: as_list(options.get(name)) for name in ("stop", "keep", "edits")}
+    refuse_unknown(options, GenerateOptions)
+    return as_options(**options)
 
 
 class _Writer(threading.Thread):

@@ -1,9 +1,11 @@
 """A loaded model, and all that it can do."""
 
+# The engine's methods are looked up by name, so only the signatures here type their results.
+# mypy: warn-return-any=False
+
 import functools
 import json
 import os
-import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -17,41 +19,25 @@ from clearhead._inputs import (
     Edits,
     Input,
     Keep,
+    Path,
     Progress,
     as_batch,
     as_list,
-    as_token,
-    show_progress,
+    as_options,
+    one_for_each,
     warn_if_cut,
 )
+from clearhead.analyses import Analyses
 from clearhead.errors import InputError
 from clearhead.generation import Chat, GenerateOptions, Stream, generation_keywords
 from clearhead.hooks import Indices, as_indices
-from clearhead.page import Page
 from clearhead.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Path = str | os.PathLike[str]
 Layer = int | Literal["embed"] | None
 Logits = Literal["all", "last"] | None
-Answer = str | int
-Measure = Literal["logit", "logprob", "loss"]
-
-
-def _keywords(arguments: dict[str, Any], **changed: Any) -> dict[str, Any]:
-    """A method's arguments, from `locals()`, as the engine's options. It ignores other names."""
-    progress = show_progress(arguments.get("progress", False))
-    return arguments | {"edits": as_list(arguments.get("edits")), "on_progress": progress} | changed
-
-
-def _each(given: Any, count: int, name: str) -> list[Any]:
-    """One for each of `count` inputs, from one for all or from a list."""
-    items, many = as_batch(given)
-    if many and len(items) != count:
-        raise InputError(f"there are {count} inputs, but {name} has {len(items)} entries")
-    return items if many else items * count
 
 
 def _view_again(
@@ -64,17 +50,17 @@ def _view_again(
         return None
     heads = [where.heads for where in patterns.values()]
     options = {
-        "layers": sorted({int(name.split(".")[1]) for name in patterns}),
-        "heads": sorted(set().union(*heads)) if all(heads) else [],
+        "layer": sorted({int(name.split(".")[1]) for name in patterns}),
+        "head": sorted(set().union(*heads)) if all(heads) else [],
         # With only its start token, the decoder has nothing to show: let the model write.
         "target": run.ids if run.source_ids and len(run.ids) > 1 else None,
         "truncate": run.dropped > 0,
         "max_mb": max_mb,
     }
-    return loaded._core.view(text or run.source_ids or run.ids, options)
+    return loaded._call("view", text or run.source_ids or run.ids, **options)
 
 
-class Model:
+class Model(Analyses):
     """Get one from `clearhead.load`.
 
     Methods release the GIL, and may be called from several threads. A model pickles as its name,
@@ -84,7 +70,7 @@ class Model:
     def __init__(
         self, name: str, options: dict[str, Any], progress: Progress | bool = False
     ) -> None:
-        self._core = _core.load(name, options | {"on_progress": show_progress(progress)})
+        self._core = _core.load(name, as_options(**options, progress=progress))
         self.origin = self._core.origin()
         self.config = self._core.config()
         self.runtime = self._core.runtime()
@@ -168,7 +154,7 @@ class Model:
         """Runs a text or ids; a list of either gives a list of runs.
 
         `keep` takes hook points' names, patterns with *, and `clearhead.at(...)`. `edits` is one
-        list for all inputs or a list for each. `target` is what an encoder-decoder has written.
+        list for all inputs or a list for each. `target` is an encoder-decoder's output so far.
         `save` streams the arrays to a safetensors file in place of memory; `load_runs` reads it.
         """
         inputs, many = as_batch(input)
@@ -177,39 +163,18 @@ class Model:
         changes = as_list(edits)
         for_each = any(isinstance(change, Sequence) for change in changes)
         options = {
-            "keep": as_list(keep),
+            "keep": keep,
             "logits": "none" if logits is None else logits,
             "truncate": truncate,
-            "targets": None if target is None else _each(target, len(inputs), "target"),
+            "targets": None if target is None else one_for_each(target, len(inputs), "target"),
             "save": None if save is None else os.fspath(save),
         }
         options |= {"edits_each": list(map(as_list, changes))} if for_each else {"edits": changes}
-        runs = self._core.run(inputs, options)
+        runs = self._call("run", inputs, **options)
         for given, run in zip(inputs, runs, strict=True) if not changes else ():
             text = given if isinstance(given, str) else None
             results._repeatable[run] = functools.partial(_view_again, weakref.ref(self), text)
         return runs if many else runs[0]
-
-    def attend(
-        self,
-        input: Input,
-        *,
-        token: str | None = None,
-        position: int | None = None,
-        to: str | None = None,
-        layer: Indices = None,
-        head: Indices = None,
-        kind: Literal["encoder", "decoder", "cross"] | None = None,
-        target: Input | None = None,
-        weights: bool = True,
-        truncate: bool = False,
-        edits: Edits = (),
-    ) -> results.Attention:
-        """Where each token looks, or the word `token`; with `to`, the heads ranked by that link."""
-        return self._core.attend(
-            input,
-            _keywords(locals(), layers=as_indices(layer, "layer"), heads=as_indices(head, "head")),
-        )
 
     def predict(
         self,
@@ -222,8 +187,8 @@ class Model:
         edits: Edits = (),
     ) -> results.Predictions:
         """The likeliest next tokens, or those for each mask."""
-        options = _keywords(locals(), positions=as_indices(position, "position"))
-        return results.Predictions(**self._core.predict(input, options))
+        at = as_indices(position, "position")
+        return self._call("predict", input, top=top, position=at, target=target, truncate=truncate, edits=edits)
 
     def score(
         self,
@@ -237,7 +202,7 @@ class Model:
         progress: Progress | bool = True,
     ) -> results.Score:
         """Each token's log-probability. A long text is scored with a sliding window."""
-        return self._core.score(input, _keywords(locals()))
+        return self._call("score", input, window=window, stride=stride, target=target, truncate=truncate, edits=edits, progress=progress)
 
     def generate(self, input: Input, **options: "Unpack[GenerateOptions]") -> results.Generation:
         """Continues a text. Temperature 0 is greedy; `GenerateOptions` lists the rest."""
@@ -308,7 +273,7 @@ class Model:
     ) -> Any:
         """[text, width] for a list, [width] for one text; with `tokens`, [token, width] each."""
         inputs, many = as_batch(input)
-        result = self._core.embed(inputs, _keywords(locals()))
+        result = self._call("embed", inputs, tokens=tokens, normalize=normalize, prompt_name=prompt_name, prompt=prompt, layer=layer, truncate=truncate, edits=edits, progress=progress)
         warn_if_cut(result)
         vectors = result["vectors"]
         if tokens:
@@ -328,7 +293,7 @@ class Model:
         progress: Progress | bool = True,
     ) -> results.Comparison:
         """Cosine similarities of the texts, or of one word across them, layer by layer."""
-        result = self._core.compare(as_batch(inputs)[0], _keywords(locals()))
+        result = self._call("compare", as_batch(inputs)[0], word=word, layer=layer, prompt_name=prompt_name, prompt=prompt, truncate=truncate, edits=edits, progress=progress)
         warn_if_cut(vars(result))
         return result
 
@@ -346,7 +311,8 @@ class Model:
     ) -> list[results.Match]:
         """The rows, of an array or a .npy file, that are nearest to the query."""
         rows = os.fspath(vectors) if isinstance(vectors, os.PathLike) else vectors
-        result = self._core.search(query, rows, _keywords(locals()))
+        options = as_options(top=top, layer=layer, prompt_name=prompt_name, prompt=prompt, truncate=truncate, edits=edits)
+        result = self._core.search(query, rows, options)
         warn_if_cut(result)
         return list(result["matches"])
 
@@ -362,7 +328,7 @@ class Model:
     ) -> list[Any]:
         """A text's labels, best first, or a list of those. A `query` goes before each text."""
         inputs, many = as_batch(input)
-        result = self._core.classify(inputs, _keywords(locals(), pairs=as_list(pair)))
+        result = self._call("classify", inputs, pair=pair, query=query, truncate=truncate, edits=edits, progress=progress)
         warn_if_cut(result)
         return list(result["results"] if many else result["results"][0])
 
@@ -371,172 +337,4 @@ class Model:
     ) -> results.Blend:
         """Similarity attention over this model's embedding table."""
         table = None if similarity is None else os.fspath(similarity)
-        return _core.blend_text(
-            text, {"model": self._core, "similarity": table, "encoding": encoding}
-        )
-
-    def patch(
-        self,
-        clean: Input | Sequence[Input],
-        corrupt: Input | Sequence[Input] | None = None,
-        *,
-        answer: Answer | Sequence[Answer],
-        foil: Answer | Sequence[Answer] | None = None,
-        site: str = "head",
-        by: Literal["head", "position"] | None = None,
-        ablate: Literal["zero", "mean"] | None = None,
-        position: int | None = None,
-        target: Input | Sequence[Input] | None = None,
-        edits: Edits = (),
-        estimate: bool = False,
-        progress: Progress | bool = True,
-    ) -> results.Patching:
-        """Puts each clean activation in turn into the corrupt run, or ablates it in the clean.
-
-        The metric is logit(answer) - logit(foil). `site` is "head", "resid", "mlp" or a hook inside
-        the block. With a list of prompts, the others may be lists too, or one for all. `estimate`
-        is attribution patching: one backward pass stands in for all the runs.
-        """
-        options = _keywords(locals())
-        prompts, many = as_batch(clean)
-        columns: dict[str, Any] = {"corrupt": corrupt, "target": target}
-        for name, given in (("answer", answer), ("foil", foil)):
-            tokens = [as_token(token) for token in as_list(given)]
-            columns[name] = tokens if len(tokens) > 1 else next(iter(tokens), None)
-        columns = {name: _each(given, len(prompts), name) for name, given in columns.items()}
-        cases = [
-            {"clean": prompt} | {name: column[i] for name, column in columns.items()}
-            for i, prompt in enumerate(prompts)
-        ]
-
-        result = self._core.patch(cases, options)
-        for name in ("clean", "corrupt"):
-            metrics = result[name] or None
-            result[name] = np.array(metrics, np.float32) if many and metrics else metrics
-        for name in () if many else ("clean", "corrupt", "effects", "recovered", "tokens"):
-            result[name] = None if result[name] is None else result[name][0]
-        return results.Patching(**result)
-
-    def lens(
-        self,
-        input: Input,
-        *,
-        top: int = 5,
-        position: Indices = None,
-        answer: Answer | None = None,
-        foil: Answer | None = None,
-        target: Input | None = None,
-        truncate: bool = False,
-        edits: Edits = (),
-        progress: Progress | bool = True,
-    ) -> results.Lens:
-        """Each layer's guesses. With an answer, also each head's and MLP's direct share of it."""
-        return self._core.lens(
-            input,
-            _keywords(
-                locals(),
-                positions=as_indices(position, "position"),
-                answer=as_token(answer),
-                foil=as_token(foil),
-            ),
-        )
-
-    def gradients(
-        self,
-        input: Input,
-        keep: Keep,
-        *,
-        answer: Answer | None = None,
-        foil: Answer | None = None,
-        measure: Measure = "logit",
-        position: int | None = None,
-        logit_gradients: npt.ArrayLike | None = None,
-        target: Input | None = None,
-        truncate: bool = False,
-        edits: Edits = (),
-    ) -> results.Gradients:
-        """The gradient of a metric at each hook point in `keep`, and the values there.
-
-        The metric is the answer's logit or logprob, its lead over a foil, or the text's loss. For
-        any other, give its gradient with respect to `run(input).logits`.
-        """
-        options = _keywords(
-            locals(), keep=as_list(keep), answer=as_token(answer), foil=as_token(foil)
-        )
-        return self._core.gradients(input, options)
-
-    def attribute(
-        self,
-        input: Input,
-        *,
-        method: Literal["integrated", "gradient"] = "integrated",
-        answer: Answer | None = None,
-        foil: Answer | None = None,
-        measure: Measure | None = None,
-        position: int | None = None,
-        steps: int = 64,
-        baseline: Answer | None = None,
-        target: Input | None = None,
-        truncate: bool = False,
-        edits: Edits = (),
-        progress: Progress | bool = True,
-    ) -> results.Attribution:
-        """Which tokens mattered to an answer: integrated gradients, or gradient times input."""
-        options = _keywords(
-            locals(), answer=as_token(answer), foil=as_token(foil), baseline=as_token(baseline)
-        )
-        result = self._core.attribute(input, options)
-        if result.baseline_metric is not None:
-            source = [] if result.source_scores is None else result.source_scores.tolist()
-            scores, gap = result.scores.tolist() + source, result.metric - result.baseline_metric
-            if abs(sum(scores) - gap) > 0.1 * max(map(abs, [gap, *scores])):
-                message = "the scores miss the metric's rise by over a tenth"
-                warnings.warn(f"{message}; try more steps, or another baseline", stacklevel=2)
-        return result
-
-    def heads(
-        self,
-        text: Input | None = None,
-        *,
-        length: int | None = None,
-        seed: int = 0,
-        kind: Literal["encoder", "decoder"] | None = None,
-        edits: Edits = (),
-    ) -> results.HeadScores:
-        """Previous-token, duplicate and induction scores, by default on repeated random tokens."""
-        return self._core.heads(_keywords(locals()))
-
-    def view(
-        self,
-        input: Input,
-        *,
-        token: str | None = None,
-        position: int | None = None,
-        to: str | None = None,
-        layer: Indices = None,
-        head: Indices = None,
-        kind: Literal["encoder", "decoder", "cross"] | None = None,
-        target: Input | None = None,
-        truncate: bool = False,
-        edits: Edits = (),
-        word: str | None = None,
-        sentences: Sequence[str] = (),
-        corrupt: Input | None = None,
-        answer: Answer | None = None,
-        foil: Answer | None = None,
-        attention_only: bool = False,
-        max_mb: float = 25,
-    ) -> Page:
-        """All the viewer's views of a text, as a page for a notebook or a file.
-
-        It opens on `token` and `to`, as `attend` takes them. `word` and `sentences` replace the
-        corkboard's example, and `corrupt`, `answer` and `foil` that of patching.
-        """
-        options = _keywords(
-            locals(),
-            layers=as_indices(layer, "layer"),
-            heads=as_indices(head, "head"),
-            answer=as_token(answer),
-            foil=as_token(foil),
-        )
-        return Page(self._core.view(input, options))
+        return self._core.blend(text, {"similarity": table, "encoding": encoding})

@@ -70,7 +70,7 @@ def attention(
     one_head = all(array.ndim == 2 for array in arrays)
     if mask is not None and arrays[0].ndim > 1 and arrays[1].ndim > 1:
         mask = _as_bias(np.asarray(mask), (*arrays[0].shape[:-1], arrays[1].shape[-2]))
-    options = {"causal": causal, "scale": scale, "bias": mask, "weights": weights}
+    options = {"causal": causal, "scale": scale, "mask": mask, "weights": weights}
     result = _core.attention([array[None] if one_head else array for array in arrays], options)
     part = 0 if one_head else slice(None)
     return (result["output"][part], result["weights"][part]) if weights else result["output"][part]
@@ -91,7 +91,7 @@ def blend(
     if not isinstance(input, str):
         if vectors is not None:
             raise TypeError("give an array of vectors, or a text and a file of them, not both")
-        return _core.blend_arrays({"vectors": input, "similarity": similarity})
+        return _core.blend_arrays([input] if similarity is None else [input, similarity])
     files = {"vectors": vectors, "similarity": similarity}
     paths = {name: os.fspath(path) for name, path in files.items() if path is not None}
     return _core.blend_text(input, paths | {"encoding": encoding})

@@ -135,8 +135,7 @@ class Run(_Keeper):
         patterns = self._patterns()
         hooks = [SimpleNamespace(name=name, **vars(where)) for name, where in patterns.items()]
         arrays = [self.kept[name] for name in patterns]
-        given = {"model": self.origin.model, "hooks": hooks, "arrays": arrays, "max_mb": max_mb}
-        return _core.show_run(vars(self) | given)
+        return _core.show_run(self, hooks, arrays, max_mb)
 
 
 # Kept beside the runs and not in them, so that a run pickles and compares as plain data.

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from clearhead import _core
-from clearhead._inputs import Progress, show_progress
-from clearhead.model import Path
+from clearhead._inputs import Path, Progress, refuse_unknown, show_progress
 from clearhead.results import Evaluation, TrainStep
 
 if TYPE_CHECKING:
@@ -69,9 +68,7 @@ def train(
 
     If a callback raises, or Ctrl-C comes, the run is saved first, and `resume=True` goes on.
     """
-    if unknown := options.keys() - TrainOptions.__annotations__.keys():
-        known = ", ".join(TrainOptions.__annotations__)
-        raise TypeError(f"there is no option {min(unknown)}; the options are {known}")
+    refuse_unknown(options, TrainOptions)
     report = show_progress(progress)
 
     def stepped(step: TrainStep) -> None:
@@ -90,5 +87,5 @@ def train(
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in options.items()
     }
-    keywords |= {"on_step": stepped, "on_evaluation": evaluated, "on_progress": report}
+    keywords |= {"on_step": stepped, "on_evaluation": evaluated, "progress": report}
     return _core.train(os.fspath(file), os.fspath(out), keywords)

@@ -11,7 +11,6 @@
 namespace clearhead::cli {
 namespace {
 
-const std::vector<std::string> kMeasureNames = {"logit", "logprob", "loss"};
 constexpr int kScoreBarWidth = 20;
 
 /// Bars to the right of a line for what helps, and to its left for what hinders.
@@ -36,43 +35,17 @@ void print_scores(const std::string& title, const std::vector<std::string>& toke
 struct Attribute {
   InputFlags input;
   ModelFlags model;
-  TargetFlags target;
-  TokenFlag answer;
-  TokenFlag foil;
-  TokenFlag baseline;
-  std::string method = "integrated";
-  std::string measure;
   AttributeOptions options;
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.choice("--method", {"integrated", "gradient"}, method,
-                 "Integrated gradients (default), or gradient × input");
-    answer.declare(flags, "--answer", "The token or label to explain (default: the likeliest)");
-    foil.declare(flags, "--foil", "Explain the answer's lead over this one");
-    flags.choice("--measure", kMeasureNames, measure, "Default logprob; loss is the whole text's");
-    flags.add("--position", "P", options.position,
-              "Where the answer is read (default: the last token, or the mask)");
-    flags.add("--steps", "N", options.steps, "Of the integration (default 64)");
-    baseline.declare(flags, "--baseline",
-                     "Start from this token's vector (default: the mean of all, or T5's <unk>)");
-    target.declare(flags, "What an encoder-decoder has written so far");
-    flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
 
   void run() {
-    require_at_least("--steps", options.steps, 1);
     const Input text = input.read(model.options.bos);
-    if (method == "gradient") options.method = AttributionMethod::gradient_times_input;
-    if (!measure.empty())
-      options.measure =
-          static_cast<Measure>(std::ranges::find(kMeasureNames, measure) - kMeasureNames.begin());
-    options.answer = answer.read_one();
-    options.foil = foil.read_one();
-    options.baseline = baseline.read_one();
-    options.target = target.read();
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     ProgressBar progress("steps");
@@ -89,7 +62,7 @@ struct Attribute {
         !result.answer ? "The text's loss"
         : options.foil
             ? fmt::format("The lead of {} over the foil", quoted_token(result.answer->token))
-            : fmt::format("The {} of {}", kMeasureNames[static_cast<size_t>(result.measure)],
+            : fmt::format("The {} of {}", name_of(result.measure),
                           quoted_token(result.answer->token));
     print_line("{} is {:.3f}.\n", what, result.metric);
 
@@ -121,20 +94,14 @@ struct Attribute {
 
   void write_json(const Attribution& result, const Origin& origin) const {
     JsonWriter json = model.begin_json(origin);
-    json.field("method", method);
-    json.field("measure", kMeasureNames[static_cast<size_t>(result.measure)]);
+    json.field("method", name_of(options.method));
+    json.field("measure", name_of(result.measure));
     json.field("answer", result.answer ? std::optional(result.answer->token) : std::nullopt);
     json.field("answer_id", result.answer ? std::optional(result.answer->id) : std::nullopt);
-    json.field("metric", result.metric);
-    json.field("baseline_metric", result.baseline_metric);
-    json.field("ids", result.ids);
-    json.field("tokens", result.tokens);
-    json.field("scores", result.scores);
-    if (!result.source_ids.empty()) {
-      json.field("source_ids", result.source_ids);
-      json.field("source_tokens", result.source_tokens);
-      json.field("source_scores", result.source_scores);
-    }
+    std::vector<std::string_view> omit = {"measure", "answer", "dropped"};
+    if (result.source_ids.empty())
+      omit.insert(omit.end(), {"source_ids", "source_tokens", "source_scores"});
+    ResultWriter(json, omit).fields(result);
     json.finish();
   }
 };
@@ -143,7 +110,7 @@ struct Attribute {
 
 Command attribute_command() {
   return make_command<Attribute>("attribute",
-                                 "Find which tokens mattered to an answer, by gradients",
+                                 "Attribute an answer to the input tokens, by gradients",
                                  R"(attribute "The Eiffel Tower is in the city of")");
 }
 

@@ -73,9 +73,7 @@ struct BlendText {
 
   void declare(Flags& flags) {
     input.declare(flags, false);
-    flags.add("--vectors", "FILE", options.vectors, "Word vectors, as GloVe or word2vec text");
-    flags.add("--similarity", "FILE", options.similarity,
-              "A square CSV table, in place of cosines");
+    flags.add_table(options);
     model.declare(flags, "");
   }
 

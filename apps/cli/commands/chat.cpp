@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "cli/commands.h"
-#include "cli/generation.h"
+#include "cli/common.h"
 #include "cli/terminal/terminal.h"
 #include "formats/text_file.h"
 
@@ -23,22 +23,21 @@ struct Converse {
   ChatOptions setup;
   GenerateOptions options;
   ModelFlags model;
+  const Flags* declared = nullptr;
 
   void declare(Flags& flags) {
+    declared = &flags;
     flags.add("text", "", turns, "Your turns; with none, they are read as you type them");
     flags.add("--file", "PATH", file, "Read one turn a line from a file");
-    declare_text_options(flags, reading);
-    flags.add("--system", "TEXT", system, "Instructions that come before the conversation");
-    flags.add("--variables", "JSON", setup.variables,
-              R"(For the template: '{"enable_thinking": false}')");
-    flags.add("--truncate", options.truncate, "Forget the oldest turns when the context is full");
-    declare_generation(flags, options, 1024);
+    flags.add_table(reading);
+    flags.add("--system", "TEXT", system, "The system prompt");
+    flags.add_table(setup);
+    flags.add_table(options, {"slide"});
     model.declare(flags, kAssistant);
     model.declare_zero(flags);
   }
 
   void run() {
-    check_generation(options);
     if (file && !turns.empty()) throw UsageError("give turns or --file, not both");
     if (file) {
       TextReader text(*file, reading);
@@ -76,7 +75,7 @@ struct Converse {
       try {
         reply(loaded, chat, line);
       } catch (const Error& error) {
-        note(error.what());  // The conversation is as it was, and can go on.
+        note(declared->spell(error.what()));  // The conversation is as it was, and can go on.
       }
       (void)std::signal(SIGINT, SIG_DFL);
     }
@@ -90,7 +89,7 @@ struct Converse {
       return interrupted == 0;
     };
     const Generation result = chat.send(turn, options);
-    model.json ? write_generation(model.begin_json(loaded.origin()), result) : print("\n");
+    model.json ? model.print_json(loaded.origin(), result, {"dropped", "kept"}) : print("\n");
     flush();
     warn_if_cut(result.dropped);
     if (!model.json && result.finish_reason == FinishReason::length) {

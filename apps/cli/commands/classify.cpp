@@ -25,11 +25,9 @@ struct Classify {
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("--pair", "TEXT", options.pairs, "A second text: give one for all, or one for each");
+    flags.add_table(options);
     flags.add("--pair-column", "NAME", input.pair_column, "The file's column of second texts");
-    flags.add("--query", "TEXT", options.query, "Rank the texts by how well they answer this");
     flags.add("--top", "K", top, "How many labels to show (default 3), or ranked texts (10)");
-    flags.add("--truncate", options.truncate, "Shorten a text that is too long");
     model.declare(flags, kSentiment, std::string("; for pairs and queries, ") + kReranker);
     model.declare_zero(flags);
   }
@@ -115,11 +113,7 @@ struct Classify {
     json.key("results").open('[');
     classify_all(loaded, [&](const Chunk& chunk, const std::vector<Labels>& results) {
       for (const Labels& labels : results) {
-        json.objects(labels, [&](const Label& label) {
-          json.field("label", label.label);
-          json.field("score", label.score);
-          json.field("logit", label.logit);
-        });
+        ResultWriter(json).value(labels);
         if (options.query) scores.push_back(relevance(loaded, labels));
       }
       ids.insert(ids.end(), chunk.ids.begin(), chunk.ids.end());

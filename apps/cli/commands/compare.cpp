@@ -68,7 +68,7 @@ void print_by_layer(const Array& by_layer) {
 
 struct Compare {
   TextsFlags input;
-  EmbedFlags how;
+  EmbedOptions embedding;
   ModelFlags model;
   std::optional<std::string> word;
   std::optional<std::string> query;
@@ -81,7 +81,7 @@ struct Compare {
     flags.add("--query", "TEXT", query, "Find the texts or stored vectors nearest to this");
     flags.add("--vectors", "FILE.npy", vectors, "From embed -o; give its texts too, to see them");
     flags.add("--top", "K", top, "How many matches (default 10)");
-    how.declare(flags);
+    flags.add_table(embedding, {"tokens", "normalize"});
     model.declare(flags, kEmbedder);
     model.declare_zero(flags);
   }
@@ -98,7 +98,7 @@ struct Compare {
   void compare() {
     const Chunk texts = input.read_all();
     if (texts.inputs.size() < 2) throw UsageError("give at least two texts, or a --query");
-    CompareOptions options{word.value_or(""), how.read()};
+    CompareOptions options{word.value_or(""), embedding};
     const Model loaded = model.load();
     options.embed.edits = model.edits(loaded);
     ProgressBar progress("texts");
@@ -175,7 +175,7 @@ struct Compare {
   }
 
   void search(const std::string& text) {
-    SearchOptions options{top, how.read()};
+    SearchOptions options{top, embedding};
     if (vectors) {
       (void)open_npy(*vectors);
       const std::optional<std::string> maker = stored_model(*vectors);
@@ -192,8 +192,7 @@ struct Compare {
     if (model.json) {
       JsonWriter json = model.begin_json(loaded.origin());
       json.key("matches").objects(found.matches, [&](const Match& match) {
-        json.field("row", match.row);
-        json.field("score", match.score);
+        ResultWriter(json).fields(match);
         if (ids_.contains(match.row)) json.field("id", ids_[match.row]);
         if (texts_.contains(match.row)) json.field("text", texts_[match.row]);
       });

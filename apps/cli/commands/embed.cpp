@@ -39,23 +39,20 @@ void print_vectors(const Chunk& chunk, const Embeddings& embeddings) {
 
 struct Embed {
   TextsFlags input;
-  EmbedFlags how;
+  EmbedOptions options;
   ModelFlags model;
   std::optional<std::string> output;
 
   void declare(Flags& flags) {
     input.declare(flags);
     flags.add("-o,--output", "FILE.npy", output, "Save the vectors, for NumPy or compare --query");
-    flags.add("--tokens", how.options.tokens, "A vector for each token, in its context");
-    flags.add("--normalize", how.options.normalize, "Scale each vector to length 1");
-    how.declare(flags);
+    flags.add_table(options);
     model.declare(flags, kEmbedder);
     model.declare_zero(flags);
   }
 
   void embed_all(const Model& loaded,
                  const std::function<void(const Chunk&, const Embeddings&)>& take) const {
-    const EmbedOptions options = how.read();
     Embeddings embeddings;
     uint64_t cut = 0;
     input.for_each_chunk(
@@ -69,11 +66,10 @@ struct Embed {
 
   void run() {
     if (output && !output->ends_with(".npy")) throw UsageError("-o takes a name that ends in .npy");
-    const EmbedOptions options = how.read();
     if (output && input.file) VectorFiles::protect(*output, *input.file);
     input.check();
     const Model loaded = model.load();
-    how.options.edits = model.edits(loaded);
+    options.edits = model.edits(loaded);
     const size_t width = loaded.embed({}, options).vectors.shape()[1];
     if (output) return save(loaded, *output, width);
     if (model.json) return write_json(loaded);
@@ -85,11 +81,11 @@ struct Embed {
   }
 
   void save(const Model& loaded, const std::string& path, size_t width) const {
-    VectorFiles files(path, width, input.id_column || how.options.tokens);
+    VectorFiles files(path, width, input.id_column || options.tokens);
     embed_all(loaded, [&](const Chunk& chunk, const Embeddings& embeddings) {
       files.append(chunk, embeddings);
     });
-    files.commit(loaded, how.read());
+    files.commit(loaded, options);
     if (!model.json) return print_line("Saved {} × {} in {}", files.rows(), width, printable(path));
     JsonWriter json = model.begin_json(loaded.origin());
     json.field("output", path);
@@ -109,14 +105,14 @@ struct Embed {
         json.list(vector_at(embeddings, row++), [&](float x) { json.value(x); });
       };
       for (size_t i = 0; i < chunk.inputs.size(); ++i) {
-        how.options.tokens ? json.list(embeddings.tokens[i], write_next) : write_next(i);
+        options.tokens ? json.list(embeddings.tokens[i], write_next) : write_next(i);
       }
       ids.insert(ids.end(), chunk.ids.begin(), chunk.ids.end());
       tokens.insert(tokens.end(), embeddings.tokens.begin(), embeddings.tokens.end());
     });
     json.close(']');
     if (input.id_column) json.field("row_ids", ids);
-    if (how.options.tokens) json.field("tokens", tokens);
+    if (options.tokens) json.field("tokens", tokens);
     json.finish();
   }
 };

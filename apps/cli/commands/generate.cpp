@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "cli/generation.h"
+#include "cli/common.h"
 #include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
@@ -14,22 +14,19 @@ struct Generate {
 
   void declare(Flags& flags) {
     input.declare(flags);
-    declare_generation(flags, options, 64);
-    flags.add("--truncate", options.truncate, "Cut a prompt that is too long");
-    flags.add("--slide", options.slide, "Go on past the context, forgetting the oldest tokens");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
 
   void run() {
-    check_generation(options);
     const Input prompt = input.read(model.options.bos);
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     const Generation result =
         model.json ? loaded.generate(prompt, options) : stream(loaded, prompt);
     warn_if_cut(result.dropped);
-    if (model.json) return write_generation(model.begin_json(loaded.origin()), result);
+    if (model.json) return model.print_json(loaded.origin(), result, {"dropped", "kept"});
     if (loaded.config().kind != "decoder" && result.finish_reason == FinishReason::length) {
       note(fmt::format("the text was cut at {} tokens; -n allows more", result.ids.size()));
     } else if (loaded.config().kind == "decoder" && !options.slide &&

@@ -17,36 +17,20 @@ struct Heads {
   InputFlags input;
   ModelFlags model;
   HeadsOptions options;
-  std::optional<uint64_t> seed;
-  std::string kind;
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("--length", "N", options.length,
-              "With no text, repeat this many random tokens (default 50)");
-    flags.add("--seed", "N", seed, "Of those tokens (default 0)");
-    flags.choice("--kind", {"encoder", "decoder"}, kind, "Which stack of an encoder-decoder");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
 
   void run() {
-    require_at_least("--length", options.length, 2);
-    if (input.text || input.file || input.ids) options.text = input.read();
-    if (!kind.empty())
-      options.kind = kind == "encoder" ? AttentionKind::encoder : AttentionKind::decoder;
-    options.seed = seed.value_or(0);
+    if (input.given()) options.text = input.read();
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     const HeadScores scores = loaded.heads(options);
-    if (model.json) {
-      JsonWriter json = model.begin_json(loaded.origin());
-      json.field("ids", scores.ids);
-      json.field("previous_token", scores.previous_token);
-      json.field("duplicate_token", scores.duplicate_token);
-      json.field("induction", scores.induction);
-      return json.finish();
-    }
+    if (model.json) return model.print_json(loaded.origin(), scores);
     print_line("{}, on {} tokens{}", printable(loaded.origin().model), scores.ids.size(),
                options.text ? "" : ": random ones, and the same again");
     print_scores("Previous-token heads", "weight on the token before", scores.previous_token);

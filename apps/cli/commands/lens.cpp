@@ -84,30 +84,18 @@ void print_shares(const DirectShares& shares) {
 
 struct LookThrough {
   InputFlags input;
-  TargetFlags target;
-  TokenFlag answer;
-  TokenFlag foil;
   ModelFlags model;
   LensOptions options;
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("--position", "P", options.positions, "Only these positions; -1 is the last");
-    flags.add("--top", "K", options.top, "How many candidates (default 5)");
-    answer.declare(flags, "--answer", "Split this token's logit among the heads and MLPs,");
-    foil.declare(flags, "--foil", "less this one's");
-    target.declare(flags, "What an encoder-decoder has written so far");
-    flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
 
   void run() {
-    require_at_least("--top", options.top, 1);
-    options.answer = answer.read_one();
-    options.foil = foil.read_one();
     if (options.foil && !options.answer) throw UsageError("--foil needs an --answer");
-    options.target = target.read();
     const Input text = input.read(model.options.bos);
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
@@ -132,26 +120,10 @@ struct LookThrough {
   }
 
   void write_json(const Model& loaded, const Lens& lens) const {
-    JsonWriter json = model.begin_json(loaded.origin());
-    json.field("ids", lens.ids);
-    json.field("tokens", lens.tokens);
-    json.field("positions", lens.positions);
-    json.key("guesses").list(lens.guesses, [&](const auto& row) {
-      json.list(row, [&](const std::vector<Candidate>& candidates) {
-        write_candidates(json, candidates);
-      });
-    });
-    if (options.answer) json.field("metric", lens.metric);
-    if (const auto& shares = lens.direct) {
-      json.key("direct").open('{');
-      json.field("embedding", shares->embedding);
-      json.field("heads", shares->heads);
-      json.field("cross_heads", shares->cross_heads);
-      json.field("mlps", shares->mlps);
-      json.field("biases", shares->biases);
-      json.close('}');
-    }
-    json.finish();
+    std::vector<std::string_view> omit = {"dropped"};
+    if (!options.answer) omit.emplace_back("metric");
+    if (!lens.direct) omit.emplace_back("direct");
+    model.print_json(loaded.origin(), lens, omit);
   }
 };
 
@@ -159,7 +131,7 @@ struct LookThrough {
 
 Command lens_command() {
   return make_command<LookThrough>(
-      "lens", "Show each layer's guess, and each head's share of a logit",
+      "lens", "Show each layer's prediction (logit lens), and direct logit attribution",
       R"(lens "The Eiffel Tower is in the city of" --answer " Paris" --foil " London")");
 }
 

@@ -76,18 +76,33 @@ void print_patching(const Patching& result, const std::string& model, bool estim
                strongest_heads(map, -1));
 }
 
+/// The cases' answers or foils, as texts or as ids.
+struct TokenFlags {
+  std::vector<std::string> texts;
+  std::vector<int> ids;
+
+  void declare(Flags& flags, const std::string& name, std::string_view help) {
+    flags.add(name, "TOKEN", texts, help);
+    flags.add(name + "-id", "ID", ids, "The same as a token id");
+  }
+
+  [[nodiscard]] std::vector<Input> read() const {
+    std::vector<Input> tokens(texts.begin(), texts.end());
+    for (const int id : ids) tokens.emplace_back(std::vector{id});
+    return tokens;
+  }
+};
+
 struct Patch {
   std::vector<std::string> clean;
   std::vector<std::string> corrupt;
   std::vector<std::string> clean_ids;
   std::vector<std::string> corrupt_ids;
-  TokenFlag answer;
-  TokenFlag foil;
-  TargetFlags target;
+  TokenFlags answer;
+  TokenFlags foil;
+  std::optional<Input> target;
   std::optional<std::string> file;
   TextOptions reading;
-  std::string by;
-  std::string ablate;
   PatchOptions options;
   ModelFlags model;
 
@@ -98,23 +113,13 @@ struct Patch {
     flags.add("--corrupt", "TEXT", corrupt, "A prompt of as many tokens that does not");
     flags.add("--clean-ids", "1,2,3", clean_ids, "Token ids in place of --clean");
     flags.add("--corrupt-ids", "1,2,3", corrupt_ids, "Token ids in place of --corrupt");
-    answer.declare(flags, "--answer", "The metric is this token's logit, or this label's,");
-    foil.declare(flags, "--foil", "less this one's");
+    answer.declare(flags, "--answer", "The metric is this token's logit, or this label's");
+    foil.declare(flags, "--foil", kFoilFlag.help);
     flags.add("--file", "PATH", file, "A table with the columns clean, corrupt, answer and foil");
-    declare_text_options(flags, reading);
-    target.declare(flags, "What an encoder-decoder has written so far");
+    flags.add_table(reading);
+    flags.add("--target", kTargetFlag.value, target, kTargetFlag.help);
     flags.group("Options");
-    flags.add("--site", "SITE", options.site,
-              "head (default), resid, mlp, or a hook such as attn.hook_v; for an encoder-decoder "
-              "also encoder.SITE and cross.head");
-    flags.choice("--by", {"head", "position"}, by,
-                 "The axis to sweep (default: head, if it has one)");
-    flags.choice("--ablate", {"zero", "mean"}, ablate,
-                 "Put this into the clean run; needs no --corrupt");
-    flags.add("--estimate", options.estimate,
-              "Attribution patching: estimate them all from one backward pass");
-    flags.add("--position", "P", options.position,
-              "For a masked-token model, in place of the mask");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
@@ -123,7 +128,7 @@ struct Patch {
   void read_table(const std::string& path) {
     std::vector<std::pair<std::string, std::vector<std::string>*>> wanted = {{"clean", &clean}};
     if (!clean.empty() || !clean_ids.empty()) throw UsageError("give --clean or --file, not both");
-    if (ablate.empty() && corrupt.empty()) wanted.emplace_back("corrupt", &corrupt);
+    if (!options.ablate && corrupt.empty()) wanted.emplace_back("corrupt", &corrupt);
     if (answer.read().empty())
       wanted.insert(wanted.end(), {{"answer", &answer.texts}, {"foil", &foil.texts}});
     std::vector<std::string> columns(wanted.size());
@@ -145,7 +150,7 @@ struct Patch {
     };
     std::vector<PatchCase> cases;
     for (const Input& input : prompts(clean, clean_ids))
-      cases.push_back({.clean = input, .target = target.read()});
+      cases.push_back({.clean = input, .target = target});
     const auto deal = [&](const char* flag, const std::vector<Input>& inputs,
                           std::optional<Input> PatchCase::*field) {
       if (inputs.size() > 1 && inputs.size() != cases.size())
@@ -158,7 +163,7 @@ struct Patch {
     deal("--foil", foil.read(), &PatchCase::foil);
     if (cases.empty() || !cases[0].answer)
       throw UsageError("give a --clean prompt and an --answer");
-    if (cases[0].corrupt.has_value() != ablate.empty())
+    if (cases[0].corrupt.has_value() == options.ablate.has_value())
       throw UsageError("give either --corrupt or --ablate");
     return cases;
   }
@@ -166,8 +171,6 @@ struct Patch {
   void run() {
     if (file) read_table(*file);
     const std::vector<PatchCase> cases = read_cases();
-    if (!by.empty()) options.by = by == "head" ? PatchAxis::head : PatchAxis::position;
-    if (!ablate.empty()) options.ablate = ablate == "zero" ? Ablation::zero : Ablation::mean;
     const Model loaded = model.load();
     if (model.options.dtype == "int8")
       note("int8's rounding can hide small effects; check those in f32");
@@ -192,7 +195,7 @@ struct Patch {
       many ? json.value(values) : json.slice(values, 0);
     };
     json.field("hook", result.hook);
-    json.field("by", result.by == PatchAxis::head ? "head" : "position");
+    json.field("by", name_of(result.by));
     each("tokens", result.tokens);
     each("clean", result.clean);
     each("corrupt", result.corrupt);

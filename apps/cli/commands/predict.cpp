@@ -9,23 +9,17 @@ namespace {
 
 struct Predict {
   InputFlags input;
-  TargetFlags target;
   ModelFlags model;
   PredictOptions options;
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("--top", "K", options.top, "How many candidates (default 10)");
-    flags.add("--truncate", options.truncate, "Cut a text that is too long");
-    flags.add("--position", "P", options.positions, "Fill in these positions, and not the masks");
-    target.declare(flags, "What an encoder-decoder has written so far");
+    flags.add_table(options);
     model.declare(flags, kGpt2, fmt::format("; for [MASK], {}; for <mask>, {}", kBert, kRoberta));
     model.declare_zero(flags);
   }
 
   void run() {
-    require_at_least("--top", options.top, 1);
-    options.target = target.read();
     const Input text = input.read(model.options.bos);
     if (const std::string* words = text.text()) {
       if (words->find("<mask>") != std::string::npos) model.fallback = kRoberta;
@@ -35,7 +29,7 @@ struct Predict {
     options.edits = model.edits(loaded);
     const Predictions result = loaded.predict(text, options);
     warn_if_cut(result.dropped);
-    if (model.json) return write_json(loaded, result);
+    if (model.json) return model.print_json(loaded.origin(), result, {"dropped"});
     for (const Prediction& prediction : result.predictions) {
       if (result.predictions.size() > 1)
         print_line("{}", bold(fmt::format("Position {}", prediction.position)));
@@ -47,15 +41,6 @@ struct Predict {
       }
       table.print();
     }
-  }
-
-  void write_json(const Model& loaded, const Predictions& result) const {
-    JsonWriter json = model.begin_json(loaded.origin());
-    json.key("predictions").objects(result.predictions, [&](const Prediction& prediction) {
-      json.field("position", prediction.position);
-      write_candidates(json.key("candidates"), prediction.candidates);
-    });
-    json.finish();
   }
 };
 

@@ -10,12 +10,10 @@ namespace {
 
 struct RunText {
   InputFlags input;
-  TargetFlags target;
   ModelFlags model;
-  RunOptions options;
+  RunOptions options{.logits = Logits::none};
   std::vector<std::string> keep;
   Where where;
-  std::string logits = "none";
 
   void declare(Flags& flags) {
     input.declare(flags);
@@ -24,10 +22,7 @@ struct RunText {
         "A hook point, or a pattern with *; may be repeated. With none, their names are listed");
     flags.add("--head", "H", where.heads, "Only these heads, as in 4 or 4,5");
     flags.add("--position", "P", where.positions, "Only these positions; -1 is the last");
-    flags.choice("--logits", {"all", "last", "none"}, logits, "Keep these too (default none)");
-    flags.add("-o,--output", "FILE", options.save, "Stream them to this safetensors file");
-    target.declare(flags, "What an encoder-decoder has written");
-    flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
@@ -45,21 +40,19 @@ struct RunText {
   void run() {
     if (!options.save.empty() && !options.save.ends_with(".safetensors"))
       throw UsageError("-o takes a name that ends in .safetensors");
-    if (keep.empty() && logits == "none") {
-      if (!options.save.empty() || input.text || input.file || input.ids || !model.zeroed.empty()) {
+    if (keep.empty() && options.logits == Logits::none) {
+      if (!options.save.empty() || input.given() || !model.zeroed.empty()) {
         throw UsageError("name something to --keep; `clearhead run` alone lists the hook points");
       }
       return list_hooks();
     }
     for (const std::string& name : keep) options.keep.push_back(at(name, where));
-    options.logits = logits == "all" ? Logits::all : logits == "last" ? Logits::last : Logits::none;
-    options.target = target.read();
     const Input text = input.read(model.options.bos);
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     Run result = loaded.run(text, options);
     warn_if_cut(result.dropped);
-    if (model.json) return write_json(result);
+    if (model.json) return model.print_json(result.origin, result, {"dropped", "source_ids", "source_tokens", "parts", "origin", "dtype"});
     if (!options.save.empty())
       return print_line("Saved {} tokens' values in {}", result.ids.size(),
                         printable(options.save));
@@ -70,17 +63,6 @@ struct RunText {
       table.row({name, fmt::format("[{}]", fmt::join(array.shape(), ", "))});
     table.print();
     print_line("{}", dim("--json prints the values, and -o FILE.safetensors saves them."));
-  }
-
-  void write_json(const Run& result) const {
-    JsonWriter json = model.begin_json(result.origin);
-    json.field("ids", result.ids);
-    json.field("tokens", result.tokens);
-    json.field("logits", result.logits);
-    json.key("kept").open('{');
-    for (const auto& [name, array] : result.kept) json.field(name, array);
-    json.close('}');
-    json.finish();
   }
 };
 

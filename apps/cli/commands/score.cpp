@@ -34,17 +34,12 @@ void print_score(const Score& score) {
 
 struct ScoreText {
   InputFlags input;
-  TargetFlags target;
   ModelFlags model;
   ScoreOptions options;
 
   void declare(Flags& flags) {
     input.declare(flags);
-    flags.add("--window", "N", options.window, "Tokens seen at once (default: the context)");
-    flags.add("--stride", "N", options.stride, "How far the window slides (default: half of it)");
-    target.declare(flags, "For an encoder-decoder, the output to score");
-    flags.add("--truncate", options.truncate,
-              "Keep the start of an encoder's text that is too long");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
@@ -57,19 +52,11 @@ struct ScoreText {
 
   void run() {
     const Input text = input.read();
-    options.target = target.read();
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     const Score score = compute(loaded, text);
     warn_if_cut(score.dropped);
-    if (!model.json) return print_score(score);
-    JsonWriter json = model.begin_json(loaded.origin());
-    json.field("ids", score.ids);
-    json.field("tokens", score.tokens);
-    json.field("logprobs", score.logprobs);
-    json.field("loss", score.loss);
-    json.field("perplexity", score.perplexity);
-    json.finish();
+    model.json ? model.print_json(loaded.origin(), score, {"dropped"}) : print_score(score);
   }
 };
 

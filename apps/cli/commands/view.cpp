@@ -45,13 +45,9 @@ void open_in_browser(std::string url) {
 
 struct View {
   InputFlags input;
-  FocusFlags focus;
   ModelFlags model;
   PageFlags page;
   ViewOptions options;
-  std::optional<std::string> corrupt;
-  TokenFlag answer;
-  TokenFlag foil;
   std::optional<int> port;
   bool no_browser = false;
   bool no_model = false;
@@ -63,34 +59,25 @@ struct View {
               fmt::format("On {} (default {}, or any that is free)", kLoopback, kViewerPort));
     flags.add("--no-browser", no_browser, "Only print the address");
     flags.add("--no-model", no_model, "Only the views that need no model, and no download");
-    flags.group("Attention");
-    focus.declare(flags, "(default cross)");
-    flags.group("In place of the other views' examples");
-    flags.add("--word", "WORD", options.word, "For the corkboard,");
-    flags.add("--sentence", "TEXT", options.sentences, "with two or more sentences that hold it");
-    flags.add("--corrupt", "TEXT", corrupt, "Patch the text into this one");
-    answer.declare(flags, "--answer", "Default: the text's likeliest token");
-    foil.declare(flags, "--foil", "Default: the corrupt text's");
+    flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }
 
   void check() const {
     check_port(port);
+    if (options.position && !options.token.empty())
+      throw UsageError("give --token or --position, not both");
     if (port && page.wanted()) throw UsageError("give --html or --port, not both");
     if (model.json && page.wanted()) throw UsageError("give --html or --json, not both");
   }
 
   void run() {
     check();
-    focus.fill(options);
-    if (corrupt) options.corrupt = *corrupt;
-    options.answer = answer.read_one();
-    options.foil = foil.read_one();
     const bool looks = !options.token.empty() || options.position || !options.to.empty() ||
                        !options.layers.empty() || !options.heads.empty() || options.kind ||
                        options.target;
-    const bool experiments = !options.word.empty() || corrupt || !model.zeroed.empty();
+    const bool experiments = !options.word.empty() || options.corrupt || !model.zeroed.empty();
     if (no_model && (input.given() || !model.name.empty() || looks || experiments))
       throw UsageError("--no-model takes no text, no -m, and no flag that needs a model");
     const std::optional<Input> text =

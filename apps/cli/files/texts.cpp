@@ -24,7 +24,7 @@ void TextsFlags::declare(Flags& flags) {
   flags.add("--column", "NAME", column, "The file is CSV, TSV or JSON Lines; its texts are here");
   flags.add("--id-column", "NAME", id_column, "Carry this column along with the results");
   flags.add("--ids", "1,2,3", token_ids, "Token ids in place of a text; may be repeated");
-  declare_text_options(flags, reading);
+  flags.add_table(reading);
   flags.group("Options");
 }
 
@@ -119,24 +119,6 @@ Chunk TextsFlags::read_all() const {
     all.ids.insert(all.ids.end(), chunk.ids.begin(), chunk.ids.end());
   });
   return all;
-}
-
-void EmbedFlags::declare(Flags& flags) {
-  flags.add("--layer", "L|embed", layer, "Read the vectors after block L, or at the lookup table");
-  flags.add("--prompt-name", "NAME", options.prompt_name, "Put this prompt of the model's first");
-  flags.add("--prompt", "TEXT", options.prompt, "Put this text first, as in \"query: \"");
-  flags.add("--truncate", options.truncate, "Keep the start of a text that is too long");
-}
-
-EmbedOptions EmbedFlags::read() const {
-  EmbedOptions result = options;
-  if (!layer) return result;
-  const std::optional<long long> block = parse_integer(*layer);
-  if (*layer != "embed" && (!block || *block != static_cast<int>(*block))) {
-    throw UsageError("--layer takes a block's number or embed, not " + quote(*layer));
-  }
-  result.layer = block ? Layer(static_cast<int>(*block)) : Layer::embed();
-  return result;
 }
 
 void warn_if_texts_cut(uint64_t count, int limit) {

@@ -53,15 +53,6 @@ struct TextsFlags {
   uint64_t total_ = 0;  // 0 if unknown.
 };
 
-/// How sentence vectors are made.
-struct EmbedFlags {
-  EmbedOptions options;
-  std::optional<std::string> layer;
-
-  void declare(Flags& flags);
-  [[nodiscard]] EmbedOptions read() const;
-};
-
 void warn_if_texts_cut(uint64_t count, int limit);
 
 }  // namespace clearhead::cli
