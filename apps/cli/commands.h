@@ -4,26 +4,26 @@
 #include "cli/flags.h"
 
 #define CLEARHEAD_COMMANDS(X) \
-  X(attend) \
-  X(view) \
-  X(generate) \
-  X(chat) \
-  X(predict) \
-  X(score) \
-  X(embed) \
-  X(compare) \
-  X(classify) \
-  X(run) \
-  X(patch) \
-  X(lens) \
-  X(heads) \
-  X(attribute) \
-  X(train) \
-  X(serve) \
-  X(blend) \
-  X(tokenize) \
-  X(info) \
-  X(pull) \
+  X(attend)                   \
+  X(view)                     \
+  X(generate)                 \
+  X(chat)                     \
+  X(predict)                  \
+  X(score)                    \
+  X(embed)                    \
+  X(compare)                  \
+  X(classify)                 \
+  X(run)                      \
+  X(patch)                    \
+  X(lens)                     \
+  X(heads)                    \
+  X(attribute)                \
+  X(train)                    \
+  X(serve)                    \
+  X(blend)                    \
+  X(tokenize)                 \
+  X(info)                     \
+  X(pull)                     \
   X(bench)
 
 namespace clearhead::cli {

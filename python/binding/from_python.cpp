@@ -157,7 +157,8 @@ void read(Given given, std::function<bool(std::string_view)>& to) {
 void read(Given given, std::map<int, double>& to) {
   const nb::object items = attribute(given, "items", "a dict from token ids to numbers");
   for (const nb::handle item : nb::tuple(items()))
-    to[read_as<int>(nb::object(item[0]), given.name)] = read_as<double>(nb::object(item[1]), given.name);
+    to[read_as<int>(nb::object(item[0]), given.name)] =
+        read_as<double>(nb::object(item[1]), given.name);
 }
 
 }  // namespace clearhead::python

@@ -136,8 +136,7 @@ void bind_model(nb::module_& module) {
 
   Guarded model{nb::class_<Model>(module, "Model")};
   for_each_method([&](const char* name, auto call) { model.def(name, method(call)); });
-  model
-      .def("origin", [](const Model& self) { return convert(self.origin()); })
+  model.def("origin", [](const Model& self) { return convert(self.origin()); })
       .def("config", [](const Model& self) { return convert(self.config()); })
       .def("runtime", [](const Model& self) { return convert(self.runtime()); })
       .def("hook_names", [](const Model& self) { return convert(self.hook_names()); })

@@ -56,7 +56,8 @@ nb::object convert(const Value& value) {
   } else {
     static const std::string name = struct_name(typeid(Value));
     nb::dict fields;
-    for_each_field(value, [&](const char* key, const auto& field) { fields[key] = convert(field); });
+    for_each_field(value,
+                   [&](const char* key, const auto& field) { fields[key] = convert(field); });
     return make_result(name, fields);
   }
 }

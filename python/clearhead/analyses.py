@@ -12,7 +12,17 @@ import numpy as np
 import numpy.typing as npt
 
 from clearhead import _core, results
-from clearhead._inputs import Edits, Input, Keep, Progress, as_batch, as_list, as_options, as_token, one_for_each
+from clearhead._inputs import (
+    Edits,
+    Input,
+    Keep,
+    Progress,
+    as_batch,
+    as_list,
+    as_options,
+    as_token,
+    one_for_each,
+)
 from clearhead.hooks import Indices, as_indices
 from clearhead.page import Page
 
@@ -45,7 +55,20 @@ class Analyses:
         edits: Edits = (),
     ) -> results.Attention:
         """Attention weights, of all tokens or of the word `token`. `to` ranks heads by a word."""
-        return self._call("attend", input, token=token, position=position, to=to, layer=as_indices(layer, "layer"), head=as_indices(head, "head"), kind=kind, target=target, weights=weights, truncate=truncate, edits=edits)
+        return self._call(
+            "attend",
+            input,
+            token=token,
+            position=position,
+            to=to,
+            layer=as_indices(layer, "layer"),
+            head=as_indices(head, "head"),
+            kind=kind,
+            target=target,
+            weights=weights,
+            truncate=truncate,
+            edits=edits,
+        )
 
     def patch(
         self,
@@ -80,7 +103,17 @@ class Analyses:
             for i, prompt in enumerate(prompts)
         ]
 
-        patching = self._call("patch", cases, site=site, by=by, ablate=ablate, position=position, edits=edits, estimate=estimate, progress=progress)
+        patching = self._call(
+            "patch",
+            cases,
+            site=site,
+            by=by,
+            ablate=ablate,
+            position=position,
+            edits=edits,
+            estimate=estimate,
+            progress=progress,
+        )
         result = dict(vars(patching))
         for name in ("clean", "corrupt"):
             metrics = result[name] or None
@@ -103,7 +136,18 @@ class Analyses:
         progress: Progress | bool = True,
     ) -> results.Lens:
         """The logit lens: each layer's predictions. An answer adds direct logit attribution."""
-        return self._call("lens", input, top=top, position=as_indices(position, "position"), answer=answer, foil=foil, target=target, truncate=truncate, edits=edits, progress=progress)
+        return self._call(
+            "lens",
+            input,
+            top=top,
+            position=as_indices(position, "position"),
+            answer=answer,
+            foil=foil,
+            target=target,
+            truncate=truncate,
+            edits=edits,
+            progress=progress,
+        )
 
     def gradients(
         self,
@@ -124,7 +168,19 @@ class Analyses:
         The metric is the answer's logit or logprob, its logit difference from a foil, or the
         text's loss. For any other, give its gradient with respect to `run(input).logits`.
         """
-        return self._call("gradients", input, keep=keep, answer=answer, foil=foil, measure=measure, position=position, logit_gradients=logit_gradients, target=target, truncate=truncate, edits=edits)
+        return self._call(
+            "gradients",
+            input,
+            keep=keep,
+            answer=answer,
+            foil=foil,
+            measure=measure,
+            position=position,
+            logit_gradients=logit_gradients,
+            target=target,
+            truncate=truncate,
+            edits=edits,
+        )
 
     def attribute(
         self,
@@ -143,7 +199,21 @@ class Analyses:
         progress: Progress | bool = True,
     ) -> results.Attribution:
         """Attributes an answer to the tokens, by integrated gradients or gradient times input."""
-        result = self._call("attribute", input, method=method, answer=answer, foil=foil, measure=measure, position=position, steps=steps, baseline=baseline, target=target, truncate=truncate, edits=edits, progress=progress)
+        result = self._call(
+            "attribute",
+            input,
+            method=method,
+            answer=answer,
+            foil=foil,
+            measure=measure,
+            position=position,
+            steps=steps,
+            baseline=baseline,
+            target=target,
+            truncate=truncate,
+            edits=edits,
+            progress=progress,
+        )
         if result.baseline_metric is not None:
             scores = result.scores + result.source_scores
             gap = result.metric - result.baseline_metric
@@ -192,5 +262,24 @@ class Analyses:
         It opens on `token` and `to`, as `attend` takes them. `word` and `sentences` replace the
         corkboard's example, and `corrupt`, `answer` and `foil` that of patching.
         """
-        source = self._call("view", input, token=token, position=position, to=to, layer=as_indices(layer, "layer"), head=as_indices(head, "head"), kind=kind, target=target, truncate=truncate, edits=edits, word=word, sentences=sentences, corrupt=corrupt, answer=answer, foil=foil, attention_only=attention_only, max_mb=max_mb)
+        source = self._call(
+            "view",
+            input,
+            token=token,
+            position=position,
+            to=to,
+            layer=as_indices(layer, "layer"),
+            head=as_indices(head, "head"),
+            kind=kind,
+            target=target,
+            truncate=truncate,
+            edits=edits,
+            word=word,
+            sentences=sentences,
+            corrupt=corrupt,
+            answer=answer,
+            foil=foil,
+            attention_only=attention_only,
+            max_mb=max_mb,
+        )
         return Page(source)

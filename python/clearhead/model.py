@@ -188,7 +188,9 @@ class Model(Analyses):
     ) -> results.Predictions:
         """The likeliest next tokens, or those for each mask."""
         at = as_indices(position, "position")
-        return self._call("predict", input, top=top, position=at, target=target, truncate=truncate, edits=edits)
+        return self._call(
+            "predict", input, top=top, position=at, target=target, truncate=truncate, edits=edits
+        )
 
     def score(
         self,
@@ -202,7 +204,16 @@ class Model(Analyses):
         progress: Progress | bool = True,
     ) -> results.Score:
         """Each token's log-probability. A long text is scored with a sliding window."""
-        return self._call("score", input, window=window, stride=stride, target=target, truncate=truncate, edits=edits, progress=progress)
+        return self._call(
+            "score",
+            input,
+            window=window,
+            stride=stride,
+            target=target,
+            truncate=truncate,
+            edits=edits,
+            progress=progress,
+        )
 
     def generate(self, input: Input, **options: "Unpack[GenerateOptions]") -> results.Generation:
         """Continues a text. Temperature 0 is greedy; `GenerateOptions` lists the rest."""
@@ -273,7 +284,18 @@ class Model(Analyses):
     ) -> Any:
         """[text, width] for a list, [width] for one text; with `tokens`, [token, width] each."""
         inputs, many = as_batch(input)
-        result = self._call("embed", inputs, tokens=tokens, normalize=normalize, prompt_name=prompt_name, prompt=prompt, layer=layer, truncate=truncate, edits=edits, progress=progress)
+        result = self._call(
+            "embed",
+            inputs,
+            tokens=tokens,
+            normalize=normalize,
+            prompt_name=prompt_name,
+            prompt=prompt,
+            layer=layer,
+            truncate=truncate,
+            edits=edits,
+            progress=progress,
+        )
         warn_if_cut(result)
         vectors = result["vectors"]
         if tokens:
@@ -293,7 +315,17 @@ class Model(Analyses):
         progress: Progress | bool = True,
     ) -> results.Comparison:
         """Cosine similarities of the texts, or of one word across them, layer by layer."""
-        result = self._call("compare", as_batch(inputs)[0], word=word, layer=layer, prompt_name=prompt_name, prompt=prompt, truncate=truncate, edits=edits, progress=progress)
+        result = self._call(
+            "compare",
+            as_batch(inputs)[0],
+            word=word,
+            layer=layer,
+            prompt_name=prompt_name,
+            prompt=prompt,
+            truncate=truncate,
+            edits=edits,
+            progress=progress,
+        )
         warn_if_cut(vars(result))
         return result
 
@@ -311,7 +343,14 @@ class Model(Analyses):
     ) -> list[results.Match]:
         """The rows, of an array or a .npy file, that are nearest to the query."""
         rows = os.fspath(vectors) if isinstance(vectors, os.PathLike) else vectors
-        options = as_options(top=top, layer=layer, prompt_name=prompt_name, prompt=prompt, truncate=truncate, edits=edits)
+        options = as_options(
+            top=top,
+            layer=layer,
+            prompt_name=prompt_name,
+            prompt=prompt,
+            truncate=truncate,
+            edits=edits,
+        )
         result = self._core.search(query, rows, options)
         warn_if_cut(result)
         return list(result["matches"])
@@ -328,7 +367,15 @@ class Model(Analyses):
     ) -> list[Any]:
         """A text's labels, best first, or a list of those. A `query` goes before each text."""
         inputs, many = as_batch(input)
-        result = self._call("classify", inputs, pair=pair, query=query, truncate=truncate, edits=edits, progress=progress)
+        result = self._call(
+            "classify",
+            inputs,
+            pair=pair,
+            query=query,
+            truncate=truncate,
+            edits=edits,
+            progress=progress,
+        )
         warn_if_cut(result)
         return list(result["results"] if many else result["results"][0])
 

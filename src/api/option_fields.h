@@ -156,7 +156,8 @@ void for_each_field(ClassifyOptions& o, auto&& f) {
 
 /// The fields that AttendOptions and ViewOptions share.
 void for_each_attention_field(auto& o, auto&& f, std::string_view kind_help) {
-  f("token", o.token, {.value = "WORD", .help = "Show this word's attention", .heading = "Attention"});
+  f("token", o.token,
+    {.value = "WORD", .help = "Show this word's attention", .heading = "Attention"});
   f("position", o.position, {"P", "Show the attention of the token at this position"});
   f("to", o.to, {"WORD", "Rank the heads by their attention to this word"});
   f("layer", o.layers, {"L", "Only these layers, as in 4 or 4,5"});
@@ -200,7 +201,8 @@ void for_each_field(PatchOptions& o, auto&& f) {
     {"SITE",
      "head (default), resid, mlp, or a hook point such as attn.hook_v; for an encoder-decoder "
      "also encoder.SITE and cross.head"});
-  f("by", o.by, {.help = "Patch each head or each position (default: head, if the site has heads)"});
+  f("by", o.by,
+    {.help = "Patch each head or each position (default: head, if the site has heads)"});
   f("ablate", o.ablate, {.help = "Put zeros or the mean into the clean run; needs no --corrupt"});
   f("estimate", o.estimate, {"", "Attribution patching: estimate all from one backward pass"});
   f("position", o.position, {"P", "Read a masked-token model's answer here, instead of the mask"});
@@ -232,7 +234,8 @@ void for_each_metric_field(auto& o, auto&& f) {
   f("answer", o.answer, {"TOKEN", "The token or label to explain (default: the likeliest)"});
   f("foil", o.foil, kFoilFlag);
   f("measure", o.measure, {.help = "The metric (default logprob); loss is the whole text's"});
-  f("position", o.position, {"P", "Where the answer is read (default: the last token or the mask)"});
+  f("position", o.position,
+    {"P", "Where the answer is read (default: the last token or the mask)"});
   f("target", o.target, kTargetFlag);
   f("truncate", o.truncate, kTruncateFlag);
   f("edits", o.edits);
@@ -322,7 +325,8 @@ void for_each_field(TrainOptions& o, auto&& f) {
      .help = "The text's or source's column in a CSV, TSV or JSON Lines file",
      .heading = "Data"});
   f("target_column", o.target_column, {"NAME", "The target's column"});
-  f("held_out", o.held_out, {"SHARE", "Validate on this share of the file, at its end (default 0.1)"});
+  f("held_out", o.held_out,
+    {"SHARE", "Validate on this share of the file, at its end (default 0.1)"});
   for_each_field(o.text, f);
   for_each_new_model_field(o, f);
   for_each_hyperparameter(o, f);

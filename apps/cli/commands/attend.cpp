@@ -27,8 +27,14 @@ struct Attend {
       throw UsageError("give --token or --position, not both");
     require_at_least("--top", top, 0);
     const Input text = input.read(model.options.bos);
-    ViewOptions drawing{.token = options.token, .position = options.position, .to = options.to,
-    .layers = options.layers, .heads = options.heads, .target = options.target, .truncate = options.truncate, .attention_only = true};
+    ViewOptions drawing{.token = options.token,
+                        .position = options.position,
+                        .to = options.to,
+                        .layers = options.layers,
+                        .heads = options.heads,
+                        .target = options.target,
+                        .truncate = options.truncate,
+                        .attention_only = true};
     page.prepare(drawing);
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
@@ -44,8 +50,7 @@ struct Attend {
       model.print_json(loaded.origin(), attention, {"by_layer", "mean", "sinks", "dropped"});
     } else {
       std::string name = loaded.origin().model;
-      if (loaded.config().encoder_layers > 0)
-        name += ", " + name_of(attention.kind) + " attention";
+      if (loaded.config().encoder_layers > 0) name += ", " + name_of(attention.kind) + " attention";
       print_attention(attention, {.model = name, .to = options.to, .top = top});
     }
   }

@@ -58,12 +58,11 @@ struct Attribute {
   void print_result(const Attribution& result, const Origin& origin) const {
     print_line("{}  {}", bold(result.baseline_metric ? "Integrated gradients" : "Gradient × input"),
                dim(printable(origin.model)));
-    const std::string what =
-        !result.answer ? "The text's loss"
-        : options.foil
-            ? fmt::format("The lead of {} over the foil", quoted_token(result.answer->token))
-            : fmt::format("The {} of {}", name_of(result.measure),
-                          quoted_token(result.answer->token));
+    const std::string what = !result.answer ? "The text's loss"
+                             : options.foil ? fmt::format("The lead of {} over the foil",
+                                                          quoted_token(result.answer->token))
+                                            : fmt::format("The {} of {}", name_of(result.measure),
+                                                          quoted_token(result.answer->token));
     print_line("{} is {:.3f}.\n", what, result.metric);
 
     std::vector<float> all = result.source_scores;

@@ -52,7 +52,10 @@ struct RunText {
     options.edits = model.edits(loaded);
     Run result = loaded.run(text, options);
     warn_if_cut(result.dropped);
-    if (model.json) return model.print_json(result.origin, result, {"dropped", "source_ids", "source_tokens", "parts", "origin", "dtype"});
+    if (model.json)
+      return model.print_json(
+          result.origin, result,
+          {"dropped", "source_ids", "source_tokens", "parts", "origin", "dtype"});
     if (!options.save.empty())
       return print_line("Saved {} tokens' values in {}", result.ids.size(),
                         printable(options.save));
