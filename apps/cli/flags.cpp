@@ -64,7 +64,9 @@ void parse_into(std::map<int, double>& target, const std::string& flag, const st
 void check_range(const std::string& flag, const std::string& text, double least, double most) {
   if (std::isinf(least) && std::isinf(most)) return;
   double number = 0;
-  parse_into(number, flag, text);
+  // Of ID=NUMBER, it is the number that has a range.
+  const size_t equals = text.find('=');
+  parse_into(number, flag, equals == std::string::npos ? text : text.substr(equals + 1));
   require_at_least(flag, number, least);
   if (number > most) throw UsageError(fmt::format("{} must be at most {}", flag, most));
 }
@@ -75,7 +77,7 @@ void check_choice(const std::string& flag, const std::string& text, std::string_
       fmt::format("{} takes {}, not {}", flag, replace_all(choices, "|", " or "), quote(text)));
 }
 
-std::string flag_for(std::string_view option) { return "--" + replace_all(option, "_", "-"); }
+/// "--max-tokens", of "-n,--max-tokens".
 std::string long_name(std::string_view names) { return std::string(split(names, ',').back()); }
 
 template <typename Target>
@@ -125,8 +127,9 @@ std::vector<int> parse_ids(std::string text) {
 
 std::string Flags::enter(const char* option, const Flag& flag) {
   if (!flag.heading.empty()) group_ = flag.heading;
-  if (flag.names.empty()) return flag_for(option);
-  if (!flag.value.empty()) renamed_[option] = long_name(flag.names);
+  if (flag.names.empty()) return as_flag(option, "");
+  // A switch's names, such as --no-mask, already follow from its option and its value.
+  if (!flag.value.empty()) renamed_[option] = long_name(flag.names).substr(2);
   return std::string(flag.names);
 }
 
@@ -166,6 +169,7 @@ void Flags::declare(const std::string& names, Target& target, const Flag& flag) 
                 });
 }
 
+// The types that a flag can fill. Each has a parse_into above.
 using Name = const std::string&;
 template void Flags::declare(Name, std::string&, const Flag&);
 template void Flags::declare(Name, int&, const Flag&);
@@ -212,15 +216,16 @@ void Flags::declare(const std::string& name, std::optional<Input>& target, const
 }
 
 std::string Flags::spell(std::string_view message) const {
-  return spell_options(
-      message, [&](std::string_view option, std::string_view value) -> std::optional<std::string> {
-        const auto renamed = renamed_.find(option);
-        std::string flag = renamed != renamed_.end() ? renamed->second : flag_for(option);
-        if (value == "false") flag.insert(2, "no-");
-        if (command_.get_option_no_throw(flag) == nullptr) return std::nullopt;
-        const bool bare = value.empty() || value == "true" || value == "false";
-        return bare ? flag : fmt::format("{} {}", flag, value);
-      });
+  const auto spell_one = [this](std::string_view option,
+                                std::string_view value) -> std::optional<std::string> {
+    const auto renamed = renamed_.find(option);
+    std::string flag = as_flag(renamed == renamed_.end() ? option : renamed->second, value);
+    // Advice to use a flag that this command lacks would only lead to another error.
+    if (command_.get_option_no_throw(flag.substr(0, flag.find(' '))) == nullptr)
+      return std::nullopt;
+    return flag;
+  };
+  return spell_options(message, spell_one);
 }
 
 void dispatch(const std::vector<Command>& commands, int argc, char** argv) {

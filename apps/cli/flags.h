@@ -1,6 +1,7 @@
 // Declaring a command's flags, by hand or from an options struct's table, and parsing them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -38,7 +39,9 @@ class Flags {
 
   /// Adds the flags in an options struct's table, but for the options that `omit` names.
   void add_table(auto& options, std::vector<std::string_view> omit = {}) {
+    const std::string heading = group_;
     for_each_field(options, TableReader{*this, std::move(omit)});
+    group_ = heading;  // A table's own headings end with it.
   }
   /// `names` is "-n,--max-tokens", or a bare name for a positional argument. `value` is the word
   /// that stands for the value in the help. A vector or a map makes the flag repeatable.
@@ -57,6 +60,7 @@ class Flags {
  private:
   using Parser = std::function<void(const std::string& text)>;
 
+  /// Declares the rows of a table that have a Flag, and skips the others.
   struct TableReader {
     Flags& flags;
     std::vector<std::string_view> omit;
@@ -92,7 +96,7 @@ class Flags {
 
   CLI::App& command_;
   std::string group_ = "Options";
-  std::map<std::string, std::string, std::less<>> renamed_;  // Such as save → --output.
+  std::map<std::string, std::string, std::less<>> renamed_;  // Such as save → output.
 };
 
 struct Command {

@@ -44,12 +44,7 @@ void Given::reject_choice(const EnumNames& choices) const {
 }
 
 void refuse_unknown(const nb::dict& keywords, const std::vector<std::string>& known) {
-  for (const auto& entry : keywords) {
-    if (std::ranges::count(known, read_as<std::string>(entry.first, "a keyword")) > 0) continue;
-    PyErr_Format(PyExc_TypeError, "there is no option %S; the options are %s", entry.first.ptr(),
-                 join(known, ", ").c_str());
-    throw nb::python_error();
-  }
+  nb::module_::import_("clearhead.errors").attr("refuse_unknown")(keywords, convert(known));
 }
 
 nb::tuple items_of(Given given) {

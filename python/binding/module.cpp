@@ -72,22 +72,11 @@ struct GuardedChat {
   }
 };
 
-/// truncate=True or by="position". A bare name is already the keyword.
-std::optional<std::string> spell_keyword(std::string_view name, std::string_view value) {
-  if (value.empty()) return std::nullopt;
-  if (value == "true") return fmt::format("{}=True", name);
-  if (value == "false") return fmt::format("{}=False", name);
-  if (value.find_first_not_of("0123456789.,-") != value.npos)
-    return fmt::format("{}=\"{}\"", name, value);
-  if (value.find(',') != value.npos) return fmt::format("{}=[{}]", name, value);
-  return fmt::format("{}={}", name, value);
-}
-
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const std::string message = spell_options(error.what(), &spell_keyword);
+    const std::string message = spell_options(error.what(), &as_keyword);
     const nb::object made = nb::module_::import_("clearhead.errors")
                                 .attr("make_error")(convert(error.kind()), convert(message));
     PyErr_SetObject(made.type().ptr(), made.ptr());

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,10 +87,3 @@ _LONG_FORMS: dict[str, Callable[[Any], Any]] = {
 def as_options(**given: Any) -> dict[str, Any]:
     """Keywords as the engine takes them. It raises TypeError for one that it does not read."""
     return given | {name: _LONG_FORMS[name](given[name]) for name in given if name in _LONG_FORMS}
-
-
-def refuse_unknown(options: Mapping[str, object], typed_dict: type) -> None:
-    """Holds **options to the keys that their TypedDict documents."""
-    known = typed_dict.__annotations__
-    if unknown := options.keys() - known.keys():
-        raise TypeError(f"there is no option {min(unknown)}; the options are {', '.join(known)}")

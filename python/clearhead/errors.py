@@ -1,5 +1,8 @@
 """What clearhead raises. Each class is also the built-in exception that fits."""
 
+import difflib
+from collections.abc import Collection, Iterable
+
 
 class Error(Exception):
     """`kind` is invalid_argument, not_found, bad_file, unsupported, too_large, io or network."""
@@ -26,3 +29,13 @@ def make_error(kind: str, message: str) -> Error:
     error = (AccessError if kind in ("not_found", "io", "network") else InputError)(message)
     error.kind = kind
     return error
+
+
+def refuse_unknown(keywords: Iterable[str], known: Collection[str]) -> None:
+    """Raises TypeError for a keyword that nothing would read, as Python does for a function's."""
+    for keyword in keywords:
+        if keyword not in known:
+            near = difflib.get_close_matches(keyword, known)
+            guess = f" (did you mean {' or '.join(near)}?)" if near else ""
+            listed = ", ".join(known)
+            raise TypeError(f"there is no option {keyword}{guess}; the options are {listed}")

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from clearhead import _core
-from clearhead._inputs import Edits, Keep, as_options, refuse_unknown
+from clearhead._inputs import Edits, Keep, as_options
+from clearhead.errors import refuse_unknown
 from clearhead.results import Generation
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ class GenerateOptions(TypedDict, total=False):
 
 
 def generation_keywords(options: GenerateOptions) -> dict[str, Any]:
-    refuse_unknown(options, GenerateOptions)
+    # The engine would refuse it too, but a stream only starts the engine on another thread.
+    refuse_unknown(options, GenerateOptions.__annotations__)
     return as_options(**options)
 
 

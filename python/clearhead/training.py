@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from clearhead import _core
-from clearhead._inputs import Path, Progress, refuse_unknown, show_progress
+from clearhead._inputs import Path, Progress, show_progress
+from clearhead.errors import refuse_unknown
 from clearhead.results import Evaluation, TrainStep
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class TrainOptions(TypedDict, total=False):
     column: str
     target_column: str
     encoding: str
+    raw: bool
     eval_every: int
     save_every: int
     resume: bool
@@ -68,7 +70,7 @@ def train(
 
     If a callback raises, or Ctrl-C comes, the run is saved first, and `resume=True` goes on.
     """
-    refuse_unknown(options, TrainOptions)
+    refuse_unknown(options, TrainOptions.__annotations__)
     report = show_progress(progress)
 
     def stepped(step: TrainStep) -> None:

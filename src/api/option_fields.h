@@ -28,7 +28,7 @@ inline constexpr Flag kFoilFlag = {"TOKEN", "A wrong answer, whose logit is subt
 inline constexpr Flag kThreadsFlag = {"N", "CPU threads (default: one for each core)", 0};
 inline constexpr Flag kOfflineFlag = {"", "Use only models that are already downloaded"};
 
-/// The methods that take an input and an options struct.
+/// The methods that take one input and an options struct. Python binds each under this name.
 void for_each_method(auto&& f) {
   f("run", &Model::run_batch);
   f("predict", &Model::predict);
@@ -105,11 +105,11 @@ void for_each_field(GenerateOptions& o, auto&& f) {
   f("length_penalty", o.length_penalty, {"P", "Higher favours longer beams"});
   f("repetition_penalty", o.repetition_penalty, {"R", "Above 1 discourages repeats", 0.001});
   f("presence_penalty", o.presence_penalty,
-    {"P", "Subtract P (-2 to 2) from the logit of each token generated so far"});
+    {"P", "Subtract P (-2 to 2) from the logit of each token generated so far", -2, 2});
   f("frequency_penalty", o.frequency_penalty,
-    {"P", "Subtract P (-2 to 2) once for each time that a token was generated"});
+    {"P", "Subtract P (-2 to 2) once for each time that a token was generated", -2, 2});
   f("logit_bias", o.logit_bias,
-    {"ID=BIAS", "Add BIAS (-100 to 100) to this token id's logit; may be repeated"});
+    {"ID=BIAS", "Add BIAS (-100 to 100) to this token id's logit; may be repeated", -100, 100});
   f("no_repeat_ngram", o.no_repeat_ngram, {"N", "Never repeat an n-gram of N tokens", 0});
   f("stop", o.stop, {"TEXT", "Stop before this text; may be repeated"});
   f("ignore_eos", o.ignore_eos, {"", "Continue past the end-of-text (EOS) token"});
@@ -177,10 +177,12 @@ void for_each_field(ViewOptions& o, auto&& f) {
   for_each_attention_field(o, f, "For an encoder-decoder (default cross)");
   f("word", o.word,
     {.value = "WORD",
-     .help = "The word whose vectors the corkboard maps",
+     .help = "The word whose vectors to map across sentences",
      .heading = "Instead of the other views' examples"});
   f("sentences", o.sentences,
-    {.value = "TEXT", .help = "Has that word; give two or more", .names = "--sentence"});
+    {.value = "TEXT",
+     .help = "A sentence with that word; give two or more",
+     .names = "--sentence"});
   f("corrupt", o.corrupt, {"TEXT", "The corrupt prompt for activation patching"});
   f("answer", o.answer, {"TOKEN", "The right answer (default: the text's likeliest token)"});
   f("foil", o.foil, {"TOKEN", "The wrong answer (default: the corrupt prompt's likeliest)"});
@@ -275,7 +277,7 @@ void for_each_new_model_field(TrainOptions& o, auto&& f) {
      .help = "Sizes and hyperparameters (default tiny)",
      .heading = "A new model"});
   f("family", o.family,
-    {"gpt2|llama|bert|marian", "bert learns masked tokens, and marian pairs (default gpt2)"});
+    {"gpt2|llama|bert|marian", "bert trains on masked tokens, and marian on pairs (default gpt2)"});
   f("tokenizer", o.tokenizer,
     {"NAME|FOLDER", "Use this model's tokenizer (default: a token for each character)"});
   f("layers", o.layers, {"N", "Blocks in each stack"});
@@ -299,14 +301,15 @@ void for_each_hyperparameter(TrainOptions& o, auto&& f) {
   f("batch", o.batch, {"N", "Sequences in a forward pass"});
   f("accumulate", o.accumulate, {"N", "Accumulate gradients over N passes (default 1)"});
   f("learning_rate", o.learning_rate, {"RATE", "The peak learning rate"});
-  f("final_learning_rate", o.final_learning_rate, {"RATE", "Default: a tenth of the peak"});
+  f("final_learning_rate", o.final_learning_rate,
+    {"RATE", "The last step's rate (default: a tenth of the peak)"});
   f("warmup", o.warmup, {"N", "Warm-up steps (default: a twentieth of all steps)"});
   f("beta1", o.beta1, {"B", "AdamW's decay rate for the mean gradient"});
   f("beta2", o.beta2, {"B", "AdamW's decay rate for the mean squared gradient"});
-  f("weight_decay", o.weight_decay, {"D", "Applies to matrices only"});
+  f("weight_decay", o.weight_decay, {"D", "AdamW's weight decay, on matrices only"});
   f("clip", o.clip, {"NORM", "Clip the gradient to this norm (default 1; 0 is no limit)"});
-  f("dropout", o.dropout, {"P", "On the embeddings and on each sublayer's output"});
-  f("seed", o.seed, {"N", "Default 0"});
+  f("dropout", o.dropout, {"P", "Dropout on the embeddings and on each sublayer's output"});
+  f("seed", o.seed, {"N", "The random seed (default 0)"});
 }
 
 void for_each_field(TrainOptions& o, auto&& f) {
@@ -317,7 +320,7 @@ void for_each_field(TrainOptions& o, auto&& f) {
   f("resume", o.resume, {"", "Continue from the folder's last checkpoint, with its settings"});
   f("overwrite", o.overwrite, {"", "Replace the model that is in the folder"});
   f("eval_every", o.eval_every, {"N", "Steps between evaluations and samples"});
-  f("save_every", o.save_every, {"N", "Steps between checkpoints (default: the same)"});
+  f("save_every", o.save_every, {"N", "Steps between checkpoints (default: as --eval-every)"});
   f("threads", o.load.threads, kThreadsFlag);
   f("offline", o.load.offline, kOfflineFlag);
   f("column", o.column,

@@ -48,6 +48,10 @@ def test_penalties_lower_the_logits_of_new_tokens(clearhead, tiny, presence, fre
         ("generate a --logit-bias x=1", "--logit-bias's id takes a whole number"),
         ("chat a --logit-bias 13=x", "--logit-bias takes a number"),
         ("chat a --presence-penalty x", "--presence-penalty takes a number"),
+        ("generate a --presence-penalty 2.5", "--presence-penalty must be at most 2"),
+        ("generate a --frequency-penalty -3", "--frequency-penalty must be -2 or more"),
+        ("generate a --frequency-penalty nan", "--frequency-penalty must be -2 or more"),
+        ("generate a --logit-bias 500=101", "--logit-bias must be at most 100"),
         ("chat a --slide", 'no flag "--slide"'),
         ("generate a --min-p 1.5", "--min-p must be at most 1"),
         ("generate a --beams 0", "--beams must be 1 or more"),
@@ -80,6 +84,12 @@ def test_wrong_usage_is_refused_before_a_model_loads(clearhead, line, words):
 def test_json_keeps_its_fields_in_order(clearhead, tiny, line, fields):
     printed = clearhead.json(*line.split(), *tiny)
     assert list(printed) == ["model", "revision", "dtype", *fields.split()]
+
+
+def test_a_tables_heading_does_not_take_in_later_flags(clearhead):
+    general, _, attention = clearhead("attend", "--help").partition("\nAttention:")
+    assert "--json" in general
+    assert "--token" in attention
 
 
 def test_errors_spell_options_as_flags(clearhead, tiny):

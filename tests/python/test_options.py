@@ -35,24 +35,34 @@ def test_no_keyword_in_a_signature_is_ignored(tiny, name):
 
 @pytest.mark.parametrize("value", [1, None])
 def test_the_engine_refuses_a_keyword_that_it_does_not_read(tiny, fixtures, value):
-    with pytest.raises(TypeError, match="there is no option strid; the options are window, stride"):
+    with pytest.raises(TypeError, match=r"no option strid \(did you mean stride\?\); the options"):
         tiny("gpt2")._call("score", "a b", strid=value)
-    with pytest.raises(TypeError, match="there is no option thread;"):
-        clearhead.Model(str(fixtures / "gpt2"), {"thread": value})
+    with pytest.raises(TypeError, match="there is no option zzz; the options are dtype, device"):
+        clearhead.Model(str(fixtures / "gpt2"), {"zzz": value})
 
 
 def test_a_misspelt_sampling_option_is_refused_at_once(tiny):
     chat = tiny("llama").chat()
     for call in (tiny("gpt2").generate, tiny("gpt2").stream, chat.send, chat.stream):
-        with pytest.raises(TypeError, match="there is no option topk;"):
+        with pytest.raises(TypeError, match=r"there is no option topk \(did you mean top_k"):
             call("a", topk=1)
 
 
-def test_generate_options_lists_the_engines_table(tiny):
+def engines_options(function, *arguments):
     with pytest.raises(TypeError) as refusal:
-        tiny("gpt2")._call("generate", "a", unknown=1)
-    table = str(refusal.value).partition("the options are ")[2].split(", ")
-    assert {*clearhead.GenerateOptions.__annotations__, "on_text"} == set(table)
+        function(*arguments, {"unknown": 1})
+    return set(str(refusal.value).partition("the options are ")[2].split(", "))
+
+
+def test_generate_options_lists_the_engines_table(tiny):
+    table = engines_options(tiny("gpt2")._core.generate, "a")
+    assert {*clearhead.GenerateOptions.__annotations__, "on_text"} == table
+
+
+def test_train_options_lists_the_engines_table():
+    table = engines_options(clearhead._core.train, "file", "out")
+    callbacks = {"on_step", "on_evaluation", "progress"}
+    assert {*clearhead.TrainOptions.__annotations__, *callbacks} == table
 
 
 @pytest.mark.parametrize("bias", [[5], {"a": 1}, {5: "a"}, {1.5: 1}])

@@ -26,12 +26,17 @@ void require_finite(float value);
 /// Quotes untrusted text for a message, cutting it short if it is long.
 std::string quote(std::string_view text);
 
-/// A front's own way to write an option, such as --truncate. `value` may be empty. Nothing leaves
-/// the name as it is.
+/// A front's own way to write an option, such as --truncate. `value` may be empty. If it returns
+/// nothing, the message keeps the option as it is.
 using OptionSpeller =
     FunctionRef<std::optional<std::string>(std::string_view name, std::string_view value)>;
 /// Rewrites each `name` or `name=value` in a message, except in the user's own quoted text.
 std::string spell_options(std::string_view message, OptionSpeller spell);
+
+/// The option as a command line has it: --top-k, --truncate, --no-bias or --by position.
+std::string as_flag(std::string_view name, std::string_view value);
+/// The option as a Python call has it: `top_k`, truncate=True, layer=[4,5] or by="position".
+std::string as_keyword(std::string_view name, std::string_view value);
 
 /// "548 MB".
 std::string format_bytes(double bytes);

@@ -34,5 +34,28 @@ TEST(SpellOptions, LeavesAMessageWithNoWholePairOfBackticks) {
     EXPECT_EQ(spelled(message), message);
 }
 
+TEST(SpellOptions, GoesOnAfterAQuoteThatIsNeverClosed) {
+  EXPECT_EQ(spelled(R"(no word """; raise `top`)"), R"(no word """; raise <top|>)");
+}
+
+TEST(SpellOptions, LeavesBackticksThatHoldNoName) {
+  for (const char* message : {"run `git lfs pull`", "`embed -o`", "`a == b`", "``", "`=1`"})
+    EXPECT_EQ(spelled(message), message);
+}
+
+TEST(SpellOptions, WritesFlags) {
+  EXPECT_EQ(spell_options("`top_k`, `truncate=true` or `bias=false`", &as_flag),
+            "--top-k, --truncate or --no-bias");
+  EXPECT_EQ(spell_options("`by=position`, `layer=4,5` or `file=-`", &as_flag),
+            "--by position, --layer 4,5 or --file -");
+}
+
+TEST(SpellOptions, WritesKeywords) {
+  EXPECT_EQ(spell_options("`top_k`, `truncate=true` or `bias=false`", &as_keyword),
+            "`top_k`, truncate=True or bias=False");
+  EXPECT_EQ(spell_options("`by=position`, `layer=4,5`, `min_p=0.5` or `file=-`", &as_keyword),
+            R"(by="position", layer=[4,5], min_p=0.5 or file="-")");
+}
+
 }  // namespace
 }  // namespace clearhead::test
