@@ -16,7 +16,7 @@ struct Attend {
   void declare(Flags& flags) {
     input.declare(flags);
     flags.add("--top", "K", top, "How many heads to list (default 8)");
-    page.declare(flags, "Also save a page that draws it");
+    page.declare(flags, "Also save an HTML page of the attention");
     flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);

@@ -79,7 +79,8 @@ struct Compare {
     input.declare(flags);
     flags.add("--word", "WORD", word, "Compare this word across the texts, layer by layer");
     flags.add("--query", "TEXT", query, "Find the texts or stored vectors nearest to this");
-    flags.add("--vectors", "FILE.npy", vectors, "From embed -o; give its texts too, to see them");
+    flags.add("--vectors", "FILE.npy", vectors,
+              "Search this file from embed -o; give its texts too, to show them");
     flags.add("--top", "K", top, "How many matches (default 10)");
     flags.add_table(embedding, {"tokens", "normalize"});
     model.declare(flags, kEmbedder);
@@ -218,7 +219,7 @@ struct Compare {
 
 Command compare_command() {
   return make_command<Compare>(
-      "compare", "Measure how alike texts are, or one word across them",
+      "compare", "Give the cosine similarity of texts, or of one word across them",
       R"(compare "The bank of the river" "Money in the bank" --word bank)");
 }
 

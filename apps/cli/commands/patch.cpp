@@ -109,8 +109,9 @@ struct Patch {
   void declare(Flags& flags) {
     flags.group("Input");
     flags.add("--clean", "TEXT", clean,
-              "The prompt that gives the answer; repeat these for more cases");
-    flags.add("--corrupt", "TEXT", corrupt, "A prompt of as many tokens that does not");
+              "The prompt that gives the answer; repeat the flags for more cases");
+    flags.add("--corrupt", "TEXT", corrupt,
+              "A prompt of equal length that does not give the answer");
     flags.add("--clean-ids", "1,2,3", clean_ids, "Token ids in place of --clean");
     flags.add("--corrupt-ids", "1,2,3", corrupt_ids, "Token ids in place of --corrupt");
     answer.declare(flags, "--answer", "The metric is this token's logit, or this label's");

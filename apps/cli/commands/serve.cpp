@@ -51,22 +51,24 @@ struct Serve {
     const auto limit = [&](const char* name, int& target, const char* help) {
       flags.add(name, "N", target, fmt::format("{} (default {})", help, target));
     };
-    flags.add("--host", "ADDRESS", host, "Default 127.0.0.1, which only this machine can reach");
-    limit("--port", port, "0 is any that is free");
-    flags.add("--name", "NAME", settings.name, "What requests call the model (default: as in -m)");
-    flags.add("--api-key-file", "PATH", key_file,
-              fmt::format("Holds the key that clients must send; or set {}", kKeyVariable));
+    flags.add("--host", "ADDRESS", host,
+              "Listen on this address (default 127.0.0.1: only this machine)");
+    limit("--port", port, "Listen on this port; 0 is any free one");
+    flags.add("--name", "NAME", settings.name, "The model's name in requests (default: as in -m)");
+    flags.add(
+        "--api-key-file", "PATH", key_file,
+        fmt::format("A file with the API key that clients must send; or set {}", kKeyVariable));
     flags.add("--cors", "ORIGIN", access.origins,
               "Let this site's pages call the API; may be repeated");
     flags.add("--quiet", quiet, "Log no requests");
     flags.group("Limits");
     limit("--batch", settings.batch, "Sequences that run at once");
     limit("--max-requests", settings.requests, "Requests running or waiting");
-    limit("--encoder-tokens", settings.encoder_tokens,
-          "In a text for an encoder, which reads it whole");
-    limit("--cache-mb", settings.cache_mb, "Keys and values, in use or kept for reuse");
-    limit("--request-mb", settings.request_mb, "One request's tokens, results and kept values");
-    limit("--body-mb", body_mb, "A request's body");
+    limit("--encoder-tokens", settings.encoder_tokens, "Tokens in one text for an encoder");
+    limit("--cache-mb", settings.cache_mb, "MB of KV cache, in use or kept for reuse");
+    limit("--request-mb", settings.request_mb,
+          "MB for one request's tokens, results and activations");
+    limit("--body-mb", body_mb, "MB in a request's body");
     limit("--timeout", timeout, "Seconds that a client may idle or stall");
     flags.group("Options");
     model.declare(flags, kGpt2);

@@ -29,7 +29,7 @@ struct Train {
   void declare(Flags& flags) {
     flags.add("--file", "PATH", file,
               "The text; for pairs, a source, a tab and a target on each line");
-    flags.add("--out", "FOLDER", out, "Where the model goes");
+    flags.add("--out", "FOLDER", out, "Save the model in this folder");
     flags.add("--json", json, "Print each evaluation as a line of JSON");
     flags.add_table(options);
   }

@@ -54,9 +54,9 @@ struct View {
 
   void declare(Flags& flags) {
     input.declare(flags);
-    page.declare(flags, "Save all the views as one page, in place of serving them");
+    page.declare(flags, "Save all the views as one page, instead of serving them");
     flags.add("--port", "N", port,
-              fmt::format("On {} (default {}, or any that is free)", kLoopback, kViewerPort));
+              fmt::format("The port on {} (default {}, or any free one)", kLoopback, kViewerPort));
     flags.add("--no-browser", no_browser, "Only print the address");
     flags.add("--no-model", no_model, "Only the views that need no model, and no download");
     flags.add_table(options);
@@ -111,7 +111,7 @@ struct View {
 
 Command view_command() {
   return make_command<View>(
-      "view", "Draw the model at work, in a browser",
+      "view", "Explore attention and activations in a browser",
       R"(view "The animal didn't cross the street because it was too tired")");
 }
 

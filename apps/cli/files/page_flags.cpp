@@ -8,7 +8,7 @@ namespace clearhead::cli {
 void PageFlags::declare(Flags& flags, const std::string& help) {
   flags.add("--html", "FILE", path_, help);
   flags.add("--max-mb", "N", max_mb_,
-            fmt::format("The most that the page may take (default {})", ViewOptions().max_mb));
+            fmt::format("The page's size limit in MB (default {})", ViewOptions().max_mb));
 }
 
 void PageFlags::prepare(ViewOptions& options) {

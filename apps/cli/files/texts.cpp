@@ -21,8 +21,8 @@ void TextsFlags::declare(Flags& flags) {
   flags.group("Input");
   flags.add("text", "", texts, "The texts, each in quotes");
   flags.add("--file", "PATH", file, "Read one text a line from a file; - is standard input");
-  flags.add("--column", "NAME", column, "The file is CSV, TSV or JSON Lines; its texts are here");
-  flags.add("--id-column", "NAME", id_column, "Carry this column along with the results");
+  flags.add("--column", "NAME", column, "The texts' column in a CSV, TSV or JSON Lines file");
+  flags.add("--id-column", "NAME", id_column, "Copy this column's row ids into the results");
   flags.add("--ids", "1,2,3", token_ids, "Token ids in place of a text; may be repeated");
   flags.add_table(reading);
   flags.group("Options");
