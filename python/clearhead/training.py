@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from clearhead import _core
-from clearhead._inputs import Progress, show_progress
-from clearhead.model import Path
+from clearhead._inputs import Path, Progress, show_progress
+from clearhead.errors import refuse_unknown
 from clearhead.results import Evaluation, TrainStep
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class TrainOptions(TypedDict, total=False):
     column: str
     target_column: str
     encoding: str
+    raw: bool
     eval_every: int
     save_every: int
     resume: bool
@@ -69,9 +70,7 @@ def train(
 
     If a callback raises, or Ctrl-C comes, the run is saved first, and `resume=True` goes on.
     """
-    if unknown := options.keys() - TrainOptions.__annotations__.keys():
-        known = ", ".join(TrainOptions.__annotations__)
-        raise TypeError(f"there is no option {min(unknown)}; the options are {known}")
+    refuse_unknown(options, TrainOptions.__annotations__)
     report = show_progress(progress)
 
     def stepped(step: TrainStep) -> None:
@@ -90,5 +89,5 @@ def train(
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in options.items()
     }
-    keywords |= {"on_step": stepped, "on_evaluation": evaluated, "on_progress": report}
+    keywords |= {"on_step": stepped, "on_evaluation": evaluated, "progress": report}
     return _core.train(os.fspath(file), os.fspath(out), keywords)
