@@ -47,12 +47,12 @@ Tokenizer load_tokenizer(const std::string& name, const LoadOptions& options) {
 }
 
 Evaluation train(const std::string& file, const std::string& folder, const TrainOptions& options) {
-  return train_in_team(file, folder, options, Team());
+  return train_in_group(file, folder, options, ProcessGroup());
 }
 
-Evaluation train_in_team(const std::string& file, const std::string& folder,
-                         const TrainOptions& options, const Team& team) {
-  return run_training(file, folder, options, make_backend(options.load), team);
+Evaluation train_in_group(const std::string& file, const std::string& folder,
+                          const TrainOptions& options, const ProcessGroup& group) {
+  return run_training(file, folder, options, make_backend(options.load), group);
 }
 
 std::string version() { return CLEARHEAD_VERSION; }

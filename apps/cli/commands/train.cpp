@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/mpi_team.h"
+#include "cli/mpi_group.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/training_report.h"
 #include "formats/file.h"
@@ -36,22 +36,22 @@ struct Train {
 
   void run() {
     if (!file || !out) throw UsageError("give a --file to learn from, and an --out folder");
-    if (!train_with(*join_team())) (void)std::raise(training_signal);
+    if (!train_with(*join_group())) (void)std::raise(training_signal);
   }
 
   /// False if a signal stopped it.
-  bool train_with(const Team& team) {
+  bool train_with(const ProcessGroup& group) {
     TrainingReport report(json);
-    if (team.leads()) report.follow(options);
+    if (group.is_root()) report.follow(options);
     for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, stop_training);
     options.load.heartbeat = [] {
       if (training_signal != 0) throw TrainingStopped();
     };
-    if (team.leads() && options.resume && !is_folder(*out))
+    if (group.is_root() && options.resume && !is_folder(*out))
       note(fmt::format("{} does not exist yet, so the run starts at step 0", *out));
     try {
-      const Evaluation result = train_in_team(*file, *out, options, team);
-      if (!team.leads()) return true;
+      const Evaluation result = train_in_group(*file, *out, options, group);
+      if (!group.is_root()) return true;
       report.finish(result);
       if (!json)
         print_line("\nThe model is in {0}, and its loss curve in {0}/training/loss.svg",

@@ -24,7 +24,7 @@ std::string choose_prompt(const LoadedModel& impl, const EmbedOptions& options) 
   for (const auto& entry : recipe.prompts) names.push_back(entry.first);
   fail(ErrorKind::invalid_argument, "{} has no prompt named {}; {}", impl.info.origin.model,
        quote(name),
-       names.empty() ? "give one of your own with --prompt" : "it has " + join(names, ", "));
+       names.empty() ? "give one of your own with `prompt`" : "it has " + join(names, ", "));
 }
 
 }  // namespace

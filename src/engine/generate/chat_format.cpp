@@ -15,7 +15,7 @@ std::string find_template(const LoadedModel& model) {
   model.require_head({HeadKind::next_token}, "chat", kChatSuggestion);
   if (model.spec().encoder) {
     fail(ErrorKind::unsupported,
-         "{} is an encoder-decoder, so it can `generate` but not chat; try -m {}",
+         "{} is an encoder-decoder, so it can generate but not chat; try the model {}",
          model.info.origin.model, kChatSuggestion);
   }
   if (model.chat_template) return *model.chat_template;
@@ -25,7 +25,7 @@ std::string find_template(const LoadedModel& model) {
     if (entry["name"].as_string() == "default") return entry["template"].as_string();
   }
   fail(ErrorKind::unsupported,
-       "{} has no chat template, so it can `generate` but not chat; try -m {}",
+       "{} has no chat template, so it can generate but not chat; try the model {}",
        model.info.origin.model, kChatSuggestion);
 }
 

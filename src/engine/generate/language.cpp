@@ -71,7 +71,7 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
   const Transformer& model = impl_->transformer;
   const bool has_encoder = model.spec().encoder.has_value();
   if (has_encoder && !options.target) {
-    fail(ErrorKind::invalid_argument, "{} scores a target given the text; add --target",
+    fail(ErrorKind::invalid_argument, "{} scores a target given the text; add `target`",
          origin().model);
   }
   const Window window = choose_window(options, config().context);

@@ -22,7 +22,7 @@ std::vector<int> lens_positions(const LoadedModel& impl, const Prompt& prompt,
   }
   if (options.answer && positions.size() > 1) {
     fail(ErrorKind::invalid_argument,
-         "an answer is measured at one position, not {}; choose it with --position",
+         "an answer is measured at one position, not {}; choose it with `position`",
          positions.size());
   }
   return positions;

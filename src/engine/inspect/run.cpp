@@ -104,8 +104,9 @@ std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
   }
   std::optional<RunFile> file;
   if (options.save.empty()) {
-    require_memory(sizeof(float) * floats, "the result",
-                   "keep fewer hook points, heads or positions, or `save` them to a file");
+    require_memory(
+        sizeof(float) * floats, "the result",
+        "keep fewer hook points, heads or positions, or write them to a file with `save`");
   } else {
     file.emplace(options.save, runs, shapes);
   }

@@ -14,7 +14,7 @@ std::vector<int> LoadedModel::masked_positions(const Prompt& prompt,
   const std::optional<int> mask =
       tokenizer.get() != nullptr ? require_tokenizer().special("mask_token") : std::nullopt;
   if (!mask)
-    fail(ErrorKind::invalid_argument, "{} names no mask token; give a --position",
+    fail(ErrorKind::invalid_argument, "{} names no mask token; give a `position`",
          info.origin.model);
   for (int i = 0; i < prompt.size(); ++i) {
     if (prompt.ids[i] == *mask) chosen.push_back(i);
@@ -31,14 +31,14 @@ int LoadedModel::metric_position(const Prompt& prompt, std::optional<int> chosen
   const HeadKind head = spec().head.kind;
   if (chosen && head != HeadKind::masked_token) {
     fail(ErrorKind::invalid_argument,
-         "a position stands in for a masked-token model's mask; to sweep over positions, use --by "
-         "position");
+         "a position stands in for a masked-token model's mask; to sweep over positions, use "
+         "`by=position`");
   }
   if (head != HeadKind::masked_token) return head == HeadKind::labels ? 0 : prompt.size() - 1;
   const std::vector<int> masks =
       masked_positions(prompt, chosen ? std::vector{*chosen} : std::vector<int>{});
   if (masks.size() > 1)
-    fail(ErrorKind::invalid_argument, "the text has {} masks; choose one with --position",
+    fail(ErrorKind::invalid_argument, "the text has {} masks; choose one with `position`",
          masks.size());
   return masks[0];
 }

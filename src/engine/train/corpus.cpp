@@ -63,7 +63,7 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
          "a target column is for an encoder-decoder, such as the marian family");
   } else if ((is_table(path) || has_extension(path, {".tsv"})) && !settings.column) {
     fail(ErrorKind::invalid_argument,
-         "{} is a table; name its texts with --column, or pipe it to --file - to learn it as it is",
+         "{} is a table; name its texts with `column`, or pipe it to `file=-` to learn it as it is",
          path);
   } else {
     settings.column ? read_documents() : read_running_text();
@@ -123,7 +123,7 @@ void Corpus::read_pairs() {
     if (texts.size() != 2) {
       fail(ErrorKind::bad_file,
            "{} line {} is not a source and a target with one tab between them; for a table, name "
-           "its --column and --target-column",
+           "its `column` and `target_column`",
            path_, reader.line_number());
     }
     append_pair(texts[0], texts[1], reader.line_number());

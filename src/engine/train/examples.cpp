@@ -73,14 +73,14 @@ Examples::Examples(const Corpus& corpus, Objective objective, const TrainOptions
        "{} is too short: it has {} {}, of which {} are held out, but training needs {}{}{}",
        corpus.path(), size_, objective == Objective::pairs ? "pairs" : "tokens", size_ - split_,
        stride_ + overlap_, holds_out ? fmt::format(", and the held-out part {}", overlap_ + 1) : "",
-       objective == Objective::pairs ? "" : "; use more text, or a shorter --context");
+       objective == Objective::pairs ? "" : "; use more text, or a shorter `context`");
 }
 
 void Examples::check_pairs() const {
   const auto check = [&](Corpus::Longest longest, size_t special, const char* part) {
     if (longest.tokens + special <= static_cast<size_t>(context_)) return;
     fail(ErrorKind::too_large,
-         "{} line {}: the {} has {} tokens, but the context is {}; shorten it, or raise --context",
+         "{} line {}: the {} has {} tokens, but the context is {}; shorten it, or raise `context`",
          corpus_.path(), longest.line, part, longest.tokens + special, context_);
   };
   const Example first = pair(0);

@@ -11,7 +11,7 @@ namespace clearhead {
 Loss Learner::find_gradients(std::span<const Example> examples, float dropout) {
   parameters_.forget_gradients();
   const Loss loss = run(examples, &tape_, dropout);
-  team_.sum(parameters_.gradients());
+  group_.sum(parameters_.gradients());
   return loss;
 }
 
@@ -27,12 +27,13 @@ Loss Learner::run(std::span<const Example> examples, Tape* tape, float dropout) 
   for (const Example& example : examples) loss.predictions += example.targets.size();
   const auto weight = 1 / static_cast<double>(loss.predictions);
 
-  const size_t end = examples.size() * (team_.rank() + 1) / team_.size();
-  for (size_t first = examples.size() * team_.rank() / team_.size(); first < end; first += batch_) {
+  const size_t end = examples.size() * (group_.rank() + 1) / group_.size();
+  for (size_t first = examples.size() * group_.rank() / group_.size(); first < end;
+       first += batch_) {
     loss.mean += weight * pass(examples.subspan(first, std::min(batch_, end - first)),
                                static_cast<float>(weight));
   }
-  team_.sum({&loss.mean, 1});
+  group_.sum({&loss.mean, 1});
   return loss;
 }
 

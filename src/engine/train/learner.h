@@ -5,7 +5,7 @@
 #include "autograd/tape.h"
 #include "train/examples.h"
 #include "train/parameters.h"
-#include "train/team.h"
+#include "train/process_group.h"
 
 namespace clearhead {
 
@@ -19,15 +19,15 @@ struct Loss {
 class Learner {
  public:
   /// A pass takes at most `batch` examples.
-  Learner(const Transformer& model, Parameters& parameters, const Team& team, int batch)
+  Learner(const Transformer& model, Parameters& parameters, const ProcessGroup& group, int batch)
       : model_(model),
         parameters_(parameters),
-        team_(team),
+        group_(group),
         batch_(batch),
         context_(model.backend()),
         tape_(model.backend(), &parameters.gradient_places()) {}
 
-  /// Each member of the team passes all the examples, and runs its own share.
+  /// Each member of the group passes all the examples, and runs its own share.
   Loss measure(std::span<const Example> examples) { return run(examples, nullptr, 0); }
   /// The same, and leaves the gradients of the mean loss in the parameters.
   Loss find_gradients(std::span<const Example> examples, float dropout);
@@ -40,7 +40,7 @@ class Learner {
 
   const Transformer& model_;
   Parameters& parameters_;
-  const Team& team_;
+  const ProcessGroup& group_;
   size_t batch_;
   Context context_;
   Tape tape_;

@@ -72,9 +72,10 @@ void Preparation::find_state(const RunFolder& folder, bool guards_folder) {
   }
   if (settings.overwrite || !folder.is_in_use()) return;
   if (settings.resume) fail(ErrorKind::not_found, "{} holds no run to resume", folder.path());
-  fail(ErrorKind::invalid_argument,
-       "{} exists and is not empty; choose another folder, or add --resume or --overwrite",
-       folder.path());
+  fail(
+      ErrorKind::invalid_argument,
+      "{} exists and is not empty; choose another folder, or add `resume=true` or `overwrite=true`",
+      folder.path());
 }
 
 Objective Preparation::start_from(Repository& repository, bool resuming) {

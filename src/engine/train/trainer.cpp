@@ -26,29 +26,29 @@ struct Interruption {
 class Trainer {
  public:
   Trainer(const Preparation& prepared, RunFolder& folder,
-          const std::shared_ptr<const Backend>& backend, const Team& team)
+          const std::shared_ptr<const Backend>& backend, const ProcessGroup& group)
       : prepared_(prepared),
         settings_(prepared.settings),
         examples_(*prepared.examples),
         folder_(folder),
-        team_(team),
+        group_(group),
         state_(prepared.state),
         saved_step_(state_.step),
         model_(load_transformer(prepared.blueprint, prepared.tensors, "the model", backend,
                                 [this] { pause(); })),
         parameters_(model_, prepared.blueprint, prepared.tensors, prepared.rules()),
-        learner_(model_, parameters_, team, *settings_.batch) {
+        learner_(model_, parameters_, group, *settings_.batch) {
     require_memory(
         3.0 * sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint)) +
             model_.taped_bytes(1.0 * *settings_.batch * *settings_.context),
         "training",
-        "choose a smaller model, or a smaller --batch and make up for it with --accumulate");
+        "choose a smaller model, or a smaller `batch` and make up for it with `accumulate`");
     if (state_.step > 0) folder.read_optimiser(parameters_);
-    check_team();
+    check_group();
   }
 
   Evaluation run() {
-    if (team_.leads()) {
+    if (group_.is_root()) {
       folder_.claim(state_);
       if (state_.step == 0) folder_.begin(state_, prepared_.files);
     }
@@ -72,16 +72,16 @@ class Trainer {
   }
 
  private:
-  void check_team() const {
-    if (*settings_.batch * *settings_.accumulate < team_.size()) {
+  void check_group() const {
+    if (*settings_.batch * *settings_.accumulate < group_.size()) {
       fail(ErrorKind::invalid_argument,
-           "a step has {} sequences, too few to share among {} processes; raise --batch",
-           *settings_.batch * *settings_.accumulate, team_.size());
+           "a step has {} sequences, too few to share among {} processes; raise `batch`",
+           *settings_.batch * *settings_.accumulate, group_.size());
     }
     const auto agree = [&](const char* what, const std::string& own, const char* advice) {
-      const std::string leaders = team_.leaders(own);
+      const std::string leaders = group_.broadcast(own);
       if (own == leaders) return;
-      fail(ErrorKind::invalid_argument, "rank {} has {} {}, but rank 0 has {}; {}", team_.rank(),
+      fail(ErrorKind::invalid_argument, "rank {} has {} {}, but rank 0 has {}; {}", group_.rank(),
            what, own, leaders, advice);
     };
     // Gradients are added up as they lie, and each kind of kernel lays them out in its own way.
@@ -113,7 +113,7 @@ class Trainer {
                         static_cast<float>(clip), report.step});
     ++state_.step;
     state_.losses += report.loss;
-    if (team_.leads()) folder_.log(step_json(report));
+    if (group_.is_root()) folder_.log(step_json(report));
     tell(settings_.on_step, report);
   }
 
@@ -130,7 +130,7 @@ class Trainer {
     } else {
       require_sound_weights();
     }
-    if (team_.leads()) {
+    if (group_.is_root()) {
       result.sample =
           write_sample(model_, result.val_loss ? examples_.held_out(0) : examples_.training(0),
                        prepared_.framing);
@@ -153,7 +153,7 @@ class Trainer {
 
   /// On that many examples, spread evenly.
   Loss held_out_loss(uint64_t count) {
-    const uint64_t at_once = uint64_t{1} * *settings_.batch * team_.size();
+    const uint64_t at_once = uint64_t{1} * *settings_.batch * group_.size();
     Loss total;
     for (uint64_t first = 0; first < count; first += at_once) {
       std::vector<Example> batch;
@@ -171,7 +171,7 @@ class Trainer {
 
   void save() {
     require_sound_weights();
-    if (team_.leads()) folder_.save(state_, parameters_, *settings_.steps);
+    if (group_.is_root()) folder_.save(state_, parameters_, *settings_.steps);
     saved_step_ = state_.step;
   }
 
@@ -184,14 +184,14 @@ class Trainer {
   void require_sound(double loss, int step) const {
     if (std::isfinite(loss)) return;
     fail(ErrorKind::invalid_argument,
-         "the loss or its gradient is not finite at step {}; {}; try a lower --learning-rate", step,
+         "the loss or its gradient is not finite at step {}; {}; try a lower `learning_rate`", step,
          saved_step_ > 0 ? fmt::format("{} keeps the model of step {}", folder_.path(), saved_step_)
                          : "no checkpoint was saved yet");
   }
 
-  /// Between layers. A team can only stop together, so it waits for `tell`.
+  /// Between layers. A group can only stop together, so it waits for `tell`.
   void pause() const {
-    if (!settings_.load.heartbeat || team_.size() > 1 || (!running_ && state_.step != saved_step_))
+    if (!settings_.load.heartbeat || group_.size() > 1 || (!running_ && state_.step != saved_step_))
       return;
     try {
       settings_.load.heartbeat();
@@ -212,7 +212,7 @@ class Trainer {
       cause = std::current_exception();
     }
     double stopping = cause ? 1 : 0;
-    team_.sum({&stopping, 1});
+    group_.sum({&stopping, 1});
     if (stopping == 0) return;
     throw Interruption{
         cause ? cause
@@ -223,7 +223,7 @@ class Trainer {
   const TrainOptions& settings_;
   const Examples& examples_;
   RunFolder& folder_;
-  const Team& team_;
+  const ProcessGroup& group_;
   RunState state_;
   int saved_step_;
   bool running_ = false;
@@ -236,8 +236,8 @@ class Trainer {
 
 Evaluation run_training(const std::string& file, const std::string& folder,
                         const TrainOptions& options, const std::shared_ptr<const Backend>& backend,
-                        const Team& team) {
-  if (launched_copies() > team.size()) {
+                        const ProcessGroup& group) {
+  if (launched_copies() > group.size()) {
     fail(ErrorKind::unsupported,
          "this is one of {} copies, but it cannot reach the others, so each would train alone; "
          "data-parallel training needs the "
@@ -245,14 +245,14 @@ Evaluation run_training(const std::string& file, const std::string& folder,
          launched_copies());
   }
   if (backend->dtype() != Dtype::f32) fail(ErrorKind::unsupported, "training is in f32 only");
-  if (file == "-" && team.size() > 1)
+  if (file == "-" && group.size() > 1)
     fail(ErrorKind::invalid_argument,
          "only rank 0 gets standard input; give a file that all can read");
   RunFolder output(folder);
-  const Preparation prepared(file, output, options, team.leads());
+  const Preparation prepared(file, output, options, group.is_root());
   const double weights = sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint));
   require_memory(4 * weights, "training this model", "choose a smaller one");
-  return Trainer(prepared, output, backend, team).run();
+  return Trainer(prepared, output, backend, group).run();
 }
 
 }  // namespace clearhead

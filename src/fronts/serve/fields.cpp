@@ -27,8 +27,10 @@ void refuse_unknown(const Json& object, std::string_view known) {
 }
 
 void require_neutral(const Json& field, const std::vector<std::string>& neutral) {
-  if (field.present() && std::ranges::count(neutral, field.dump()) == 0)
-    field.unsupported(join(neutral, " or "));
+  if (!field.present() || std::ranges::count(neutral, field.dump()) > 0) return;
+  field.reject(
+      "this server does not support that; leave the field out, or send " + join(neutral, " or "),
+      ErrorKind::unsupported);
 }
 
 std::optional<double> number_within(const Json& field, double min, double max) {

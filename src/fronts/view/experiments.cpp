@@ -76,9 +76,9 @@ void write_corkboard(Answer& out, const Model& model, const Json& question) {
 void write_lens(Answer& out, const Model& model, const PatternRun& pattern_run, int page) {
   const Spec& spec = loaded(model).spec();
   if (!gives_guesses(spec)) {
-    fail(
-        ErrorKind::unsupported,
-        "this model predicts no tokens, so there is nothing to read; try -m openai-community/gpt2");
+    fail(ErrorKind::unsupported,
+         "this model predicts no tokens, so there is nothing to read; try the model "
+         "openai-community/gpt2");
   }
   // A classifier reads only the first token.
   const int tokens = spec.head.labels.empty() ? static_cast<int>(pattern_run.run().ids.size()) : 1;

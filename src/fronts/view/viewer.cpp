@@ -138,9 +138,10 @@ std::string Viewer::live_page() const {
 std::string Viewer::saved_page() const {
   const ViewOptions& options = handler_->options();
   const auto admit = [&](double bytes) {
-    require_page_size(bytes, options.max_mb,
-                      "choose some layers or heads, as in --layer 4,5 --head 0, shorten the text, "
-                      "raise --max-mb, or use the live `clearhead view`");
+    require_page_size(
+        bytes, options.max_mb,
+        "choose some layers or heads, as in `layers=4,5` `heads=0`, shorten the text, "
+        "raise `max_mb`, or use the live `clearhead view`");
   };
   std::shared_ptr<const PatternRun> pattern_run;
   if (handler_->model() != nullptr) {

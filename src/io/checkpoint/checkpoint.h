@@ -7,6 +7,7 @@
 
 #include "clearhead/error.hpp"
 #include "clearhead/options.hpp"
+#include "clearhead/tokenizer.hpp"
 #include "formats/safetensors.h"
 #include "text/tokenizer_files.h"
 

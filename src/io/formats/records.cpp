@@ -178,8 +178,8 @@ std::unique_ptr<RecordReader> open_records(TextReader text, const Names& columns
   if (columns.empty()) {
     if (!named_json && !named_table) return std::make_unique<LineRecords>(std::move(text));
     fail(ErrorKind::invalid_argument,
-         "{} is a table, whose first line is {}; name the texts with --column, or pipe it to "
-         "--file - to read whole lines",
+         "{} is a table, whose first line is {}; name the texts with `column`, or pipe it to "
+         "`file=-` to read whole lines",
          path, quote(split(text.peek(), '\n')[0]));
   }
   if (named_json || (!named_table && trim(text.peek()).starts_with('{'))) {

@@ -113,7 +113,7 @@ bool TextReader::refill() {
   if (!sound || got == 0) {
     fail(ErrorKind::bad_file,
          "{} is not valid {} at line {} (byte {}); if it has another encoding, name it, as in "
-         "--encoding windows-1252",
+         "`encoding=windows-1252`",
          path(), options_.encoding, lines_decoded_ + 1, bytes_read_ - undecoded_.size());
   }
   return true;

@@ -59,7 +59,10 @@ bool order_is_lost(const std::string& name, bool keep_positions) {
   Repository repository(fixture(name), {});
   Blueprint blueprint = read_blueprint(Json::load(repository.require("config.json")));
   blueprint.spec.stack.causal = false;
-  if (!keep_positions) blueprint.spec.positions = {};
+  if (!keep_positions) {
+    blueprint.spec.positions = {};
+    for (LayerSpec& layer : blueprint.spec.stack.layers) layer.attention.rotary = {};
+  }
   const Transformer model =
       load_transformer(blueprint, open_weights(repository), name, backend_for(levels().front(), 1));
 

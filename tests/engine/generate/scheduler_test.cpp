@@ -38,7 +38,8 @@ class Scheduling : public ::testing::Test {
     while (!ticket.done()) ticket.collect(std::chrono::seconds(1));
   }
 
-  Transformer model_ = load_fixture("llama", backend_for(levels().front(), 2));
+  Model handle_ = load(fixture("llama"), {.threads = 2});
+  const Transformer& model_ = loaded(handle_).transformer;
   std::deque<Writer> writers_;
 };
 
@@ -101,7 +102,8 @@ TEST_F(Scheduling, TheStoreForgetsWhatWasUsedLongestAgo) {
 }
 
 TEST_F(Scheduling, ATaskThatCouldNeverFitIsRefused) {
-  Scheduler scheduler(model_, {.batch = 4, .cache_bytes = model_.make_cache().bytes_for(100)});
+  Scheduler scheduler(loaded(handle_),
+                      {.batch = 4, .cache_bytes = model_.make_cache().bytes_for(100)});
   const auto run = [&](Writer& chosen) {
     Scheduler::Ticket ticket(scheduler, {&chosen.task}, false);
     await(ticket);
@@ -115,7 +117,7 @@ TEST_F(Scheduling, ThreadsGetWhatTheyWouldAloneWhileOthersGiveUp) {
   constexpr unsigned kThreads = 6;
   constexpr unsigned kRounds = 6;
   const size_t cache_bytes = model_.make_cache().bytes_for(700);
-  Scheduler scheduler(model_, {.batch = 4, .cache_bytes = cache_bytes});
+  Scheduler scheduler(loaded(handle_), {.batch = 4, .cache_bytes = cache_bytes});
   for (unsigned i = 0; i < kThreads * kRounds; ++i) {
     std::vector<int> ids = random_ids(1 + i * 37 % 200, i % 4);  // Many start alike.
     ids.back() = static_cast<int>(i);

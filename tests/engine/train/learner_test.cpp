@@ -20,7 +20,7 @@ struct TrainingRig {
         expected(open_safetensors(TESTS_FOLDER "/expected/training/" + name + ".safetensors")),
         model(load_transformer(blueprint, tensors, name, std::move(backend))),
         parameters(model, blueprint, tensors, {true, fixed_token(blueprint, config)}),
-        learner(model, parameters, team, batch) {}
+        learner(model, parameters, group, batch) {}
 
   [[nodiscard]] std::vector<int> ints(const std::string& key) const {
     const std::vector<float> floats =
@@ -65,7 +65,7 @@ struct TrainingRig {
   TensorIndex expected;
   Transformer model;
   Parameters parameters;
-  Team team;
+  ProcessGroup group;
   Learner learner;
 };
 

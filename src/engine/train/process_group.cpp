@@ -1,4 +1,4 @@
-#include "train/team.h"
+#include "train/process_group.h"
 
 #include "base/string_util.h"
 #include "base/system.h"

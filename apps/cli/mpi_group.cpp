@@ -1,4 +1,4 @@
-#include "cli/mpi_team.h"
+#include "cli/mpi_group.h"
 
 #ifdef CLEARHEAD_HAS_MPI
 #include <mpi.h>
@@ -13,18 +13,18 @@ namespace clearhead::cli {
 namespace {
 
 /// MPI's own handler ends the whole job if a call fails.
-class MpiTeam final : public Team {
+class MpiGroup final : public ProcessGroup {
  public:
-  MpiTeam() {
+  MpiGroup() {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
   }
-  MpiTeam(const MpiTeam&) = delete;
-  MpiTeam& operator=(const MpiTeam&) = delete;
+  MpiGroup(const MpiGroup&) = delete;
+  MpiGroup& operator=(const MpiGroup&) = delete;
   // After an error the others may be waiting for us. To exit unfinalised has the launcher end them.
-  ~MpiTeam() override {
+  ~MpiGroup() override {
     if (std::uncaught_exceptions() == 0) MPI_Finalize();
   }
 
@@ -33,7 +33,7 @@ class MpiTeam final : public Team {
   void sum(std::span<float> values) const override { sum(values, MPI_FLOAT); }
   void sum(std::span<double> values) const override { sum(values, MPI_DOUBLE); }
 
-  [[nodiscard]] std::string leaders(std::string text) const override {
+  [[nodiscard]] std::string broadcast(std::string text) const override {
     auto length = static_cast<int>(text.size());
     MPI_Bcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD);
     text.resize(length);
@@ -59,11 +59,11 @@ class MpiTeam final : public Team {
 }  // namespace
 #endif
 
-std::unique_ptr<Team> join_team() {
+std::unique_ptr<ProcessGroup> join_group() {
 #ifdef CLEARHEAD_HAS_MPI
-  if (launched_copies() > 1) return std::make_unique<MpiTeam>();
+  if (launched_copies() > 1) return std::make_unique<MpiGroup>();
 #endif
-  return std::make_unique<Team>();
+  return std::make_unique<ProcessGroup>();
 }
 
 }  // namespace clearhead::cli

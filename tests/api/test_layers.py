@@ -1,0 +1,29 @@
+"""Rules about the source that the compiler cannot check."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def lines_matching(pattern, *folders):
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cpp")]
+    assert files
+    return [
+        f"{path.relative_to(ROOT)}: {line.strip()}"
+        for path in files
+        for line in path.read_text().splitlines()
+        if re.search(pattern, line.split("//")[0])
+    ]
+
+
+def test_no_front_reaches_past_the_engine():
+    inside = r"::Impl\b|[.>]transformer\b|\b(Transformer|Backend|Context|Tensor|KvCache)[&* ]+[a-z]"
+    assert lines_matching(inside, "src/engine")
+    assert lines_matching(inside, "src/fronts", "apps", "python/binding") == []
+
+
+def test_no_library_message_names_a_flag():
+    flag = r'"([^"]*[ (])?(--[a-z]|-m )'
+    assert lines_matching(flag, "apps/cli")
+    assert lines_matching(flag, "src/core", "src/io", "src/engine", "src/fronts") == []
