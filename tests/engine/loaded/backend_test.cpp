@@ -1,4 +1,8 @@
 // The engine asks nothing of a backend's memory that a GPU's could not give.
+#include <unistd.h>
+
+#include <array>
+
 #include "loaded/load.h"
 #include "ops/reference.h"
 #include "support/opaque_backend.h"
@@ -14,9 +18,12 @@ Model load_on(const std::string& name, const std::shared_ptr<const Backend>& bac
 TEST(OpaqueBackend, KeepsTheHostOutAndRefusesItsMemory) {
   const std::unique_ptr<Backend> backend = make_opaque_backend();
   Arena arena = backend->make_arena();
-  const volatile float* uploaded = upload({1, 2}, *backend, arena);
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(std::exit(static_cast<int>(uploaded[0] - 1)), "");
+  const float* uploaded = upload({1, 2}, *backend, arena);
+  std::array<int, 2> ends = {};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_EQ(write(ends[1], uploaded, sizeof(float)), -1);  // Reading it here would crash.
+  for (const int end : ends) close(end);
+  EXPECT_EQ(to_host(*backend, uploaded, 2), (std::vector<float>{1, 2}));
   float host = 0;
   EXPECT_THROW(backend->softmax(Tensor::dense(&host, 1, 1), arena.tensor(1, 1)), std::logic_error);
 }
