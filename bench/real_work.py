@@ -15,7 +15,7 @@ from setting import Setting, fingerprint, remembered
 TEXT = "The river ran past the old mill and under the bridge. " * 3 + "The river ran"
 NEW_TOKENS = 4
 
-# Loose for the narrow widths, whose finer errors are the accuracy section's business.
+# Loose for the lower precisions, whose finer errors the accuracy section measures.
 SMALLEST_COSINE = {"f32": 0.9999, "bf16": 0.99, "int8": 0.8}
 
 

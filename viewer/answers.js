@@ -17,6 +17,8 @@
  * @property {boolean} embedding_norm
  * @property {boolean} norm_before
  * @property {boolean} norm_after
+ * @property {boolean} output_norm A sublayer's output is normalised before it is added.
+ * @property {number} logit_cap The soft cap on the logits; 0 is none.
  * @property {number[]} windows For each layer, how far back a token sees; 0 is no limit.
  * @property {boolean} parallel
  * @property {boolean} gated
@@ -46,6 +48,7 @@
  * @property {number} position
  * @property {number} dot
  * @property {number} scaled
+ * @property {number | null} [capped] After the soft cap, if the head has one.
  * @property {number | null} [bias]
  * @property {number | null} score Null if it is masked.
  * @property {number} weight
@@ -62,8 +65,8 @@
  * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[]}
  *   | {kind: "text", text: string, unedited?: string}
  *   | {kind: "vector", vector: Packed, cosine?: number, limit?: number}} outcome
- * @property {{scale: number, rotary: boolean, biased: boolean, query: Packed, keys: KeyStep[],
- *   rest: number, blend: Packed}} head
+ * @property {{scale: number, rotary: boolean, cap: number, biased: boolean, query: Packed,
+ *   keys: KeyStep[], rest: number, blend: Packed}} head
  * @property {Record<"joined" | "input" | "written" | "attended" | "hidden" | "fed" | "output", Packed>} block
  * @property {{id: number, lookup: Packed, place: Packed, start: Packed, cosines: number[],
  *   guesses?: Guess[][]}} stack

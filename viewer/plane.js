@@ -46,7 +46,7 @@ function align(points, guide) {
 }
 
 /**
- * A picture for each layer, each turned to follow its neighbour so that the points seem to travel.
+ * A picture for each layer, each rotated to follow its neighbour so that the points seem to travel.
  * @param {number[][][]} cosines By layer.
  */
 export function layOut(cosines) {

@@ -110,7 +110,7 @@ def rotations(graph: Graph) -> list[str]:
     if base is None:
         return []
     angles = np.outer(np.arange(CONTEXT), base ** (-np.arange(0, head_dim, 2) / head_dim))
-    return [graph.constant(turn(angles).astype(np.float32)) for turn in (np.cos, np.sin)]
+    return [graph.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
 
 
 def add_decoder(graph: Graph) -> None:

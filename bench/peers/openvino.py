@@ -84,5 +84,5 @@ def load(job: Job) -> Decoder | Encoder:
     types = weight_types(compiled)
     if job.dtype == "bf16" and types != {"bf16"}:
         kind = "an encoder's" if job.is_encoder else "a decoder's"
-        raise Unsupported(f"it turns {kind} weights into {', '.join(sorted(types))} as it loads")
+        raise Unsupported(f"it converts {kind} weights to {', '.join(sorted(types))} as it loads")
     return Embedder(compiled) if job.is_encoder else Writer(compiled)

@@ -24,8 +24,8 @@ from setting import GPT2, MINILM, SMOL, T5, Setting, fingerprint, remembered, sa
 WINDOWS, WINDOW_TOKENS = 8, 1024
 LINES = 400
 
-# clearhead may be a tenth further from f32 than this peer is at the same width.
-YARDSTICKS = {"bf16": "pytorch", "int8": "llamacpp"}
+# clearhead may be a tenth further from f32 than this peer is at the same precision.
+BASELINES = {"bf16": "pytorch", "int8": "llamacpp"}
 SLACK = 1.1
 PERPLEXITY_CHANGE = 0.02
 SMALLEST_COSINE = 0.999
@@ -54,7 +54,7 @@ def load(setting: Setting, model: str, dtype: Any) -> clearhead.Model:
 def peer_results(
     setting: Setting, model: str, dtype: str, inputs: object, measure: Callable[[Peer], Any]
 ) -> Iterator[tuple[Entry, Any]]:
-    """A result for each peer and recipe that has the width. Other options are about speed."""
+    """A result for each peer and recipe that has the precision. Other options are about speed."""
 
     def compute(entry: Entry) -> Any:
         say(f"accuracy: {model}, {dtype}, {entry}")
@@ -83,12 +83,12 @@ def true_logits(setting: Setting, model: str, windows: list[list[int]]) -> list[
     return [np.load(path, mmap_mode="r") for path in paths]
 
 
-def gates(own: Tally, yardstick: Tally | None, true_perplexity: float) -> str:
+def thresholds(own: Tally, baseline: Tally | None, true_perplexity: float) -> str:
     passed = {"perplexity": abs(own.perplexity / true_perplexity - 1) <= PERPLEXITY_CHANGE}
-    if yardstick:
-        passed["KL"] = own.mean_divergence <= SLACK * yardstick.mean_divergence
-        passed["top-1"] = own.disagreement <= SLACK * yardstick.disagreement
-    return ", ".join(f"{gate}: {report.verdict(ok)}" for gate, ok in passed.items())
+    if baseline:
+        passed["KL"] = own.mean_divergence <= SLACK * baseline.mean_divergence
+        passed["top-1"] = own.disagreement <= SLACK * baseline.disagreement
+    return ", ".join(f"{threshold}: {report.verdict(ok)}" for threshold, ok in passed.items())
 
 
 def decoder(setting: Setting, model: str, text: str) -> None:
@@ -121,19 +121,19 @@ def decoder(setting: Setting, model: str, text: str) -> None:
         report.row(dtype, side, f"{tally.mean_divergence:.2e}", agreement, perplexity, verdicts)
 
     title = f"{report.short_name(model)}, {WINDOWS} × {WINDOW_TOKENS:,} tokens"
-    report.header("width", title, "mean KL from f32", "same top token", "perplexity", "gates")
+    report.header("precision", title, "mean KL from f32", "same top token", "perplexity", "thresholds")
     show("f32", "transformers", true)
     for dtype in setting.dtypes:
-        yardstick = None
+        baseline = None
         for entry, result in peer_results(
             setting, model, dtype, windows, lambda peer: score(peer_logits(peer))
         ):
             show(dtype, entry, Tally(**result))
-            if entry.peer == YARDSTICKS[dtype]:
-                yardstick = Tally(**result)
+            if entry.peer == BASELINES[dtype]:
+                baseline = Tally(**result)
         ours = load(setting, model, dtype)
         own = Tally(**score(ours.run(window).logits for window in windows))
-        show(dtype, "**clearhead**", own, gates(own, yardstick, true.perplexity))
+        show(dtype, "**clearhead**", own, thresholds(own, baseline, true.perplexity))
 
 
 def encoder(setting: Setting, model: str, text: str) -> None:
@@ -153,7 +153,7 @@ def encoder(setting: Setting, model: str, text: str) -> None:
         return [float(each.min()), float(each.mean())]
 
     title = f"{report.short_name(model)}, {len(texts)} lines"
-    report.header("width", title, "smallest cosine with f32", "mean", "gate")
+    report.header("precision", title, "smallest cosine with f32", "mean", "threshold")
     for dtype in setting.dtypes:
         for entry, (smallest, mean) in peer_results(
             setting, model, dtype, texts, lambda peer: score(peer.ask("each_vector", texts))
@@ -174,7 +174,7 @@ def translator(setting: Setting, model: str, _: str) -> None:
 
     truths, differences = translate("f32"), []
     title = f"{report.short_name(model)}, greedy translations as in f32"
-    report.header("width", title, "finite", "gate")
+    report.header("precision", title, "finite", "threshold")
     for dtype in setting.dtypes:
         results = truths if dtype == "f32" else translate(dtype)
         changed = [(a, b) for a, b in zip(results, truths, strict=True) if a.ids != b.ids]

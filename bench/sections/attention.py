@@ -19,7 +19,7 @@ def run(setting: Setting) -> None:
     report.heading(f"Causal attention, {HEADS} heads × {TOKENS:,} tokens × {HEAD_DIM}")
     builds = PYTORCH_BUILDS if "pytorch" in setting.peers else {}
     names = [f"PyTorch, {name}" for name in builds.values()]
-    report.header("GFLOP/s", "clearhead", *names, "ratio", "target", "share of the limit")
+    report.header("GFLOP/s", "clearhead", *names, "ratio", "target", "share of hardware limit")
     program, limits = setting.build / "bench" / "attention", Limits(setting)
     with contextlib.ExitStack() as stack:
         peers = [

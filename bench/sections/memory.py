@@ -30,7 +30,7 @@ def probe(setting: Setting, model: str, dtype: str, tokens: int) -> Any:
 
 def once_loaded(setting: Setting, models: list[str]) -> None:
     titles = ["weights", "peak while loading", "once loaded", "tokens", "KV cache", "peak at work"]
-    report.header("MB", "width", *titles)
+    report.header("MB", "precision", *titles)
     for model in models:
         info = setting.info(model)
         tokens = 128 if info["kind"] == "encoder" else min(1024, info["context"])
@@ -79,5 +79,5 @@ def run(setting: Setting) -> None:
     once_loaded(setting, models)
     for model in models:
         if setting.info(model)["context"] >= max(LONG_PROMPTS):
-            # Long prompts are slow, so only at the narrowest width, where growth shows the most.
+            # Long prompts are slow, so only at the lowest precision, where growth shows the most.
             growth(setting, model, setting.dtypes[-1])

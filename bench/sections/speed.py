@@ -1,4 +1,4 @@
-"""Prompts, decoding and embedding, at each width, beside every peer that has that width."""
+"""Prefill, decode and embedding, at each precision, beside every peer that has that precision."""
 
 import contextlib
 from collections import defaultdict
@@ -141,7 +141,7 @@ class Table:
         report.heading(report.short_name(model))
         unit = "texts/s" if info["kind"] == "encoder" else "tokens/s"
         names = [NAMES[peer] for peer in setting.peers]
-        report.header(unit, "width", "clearhead", *names, "ratio", "target", "share of the limit")
+        report.header(unit, "precision", "clearhead", *names, "ratio", "target", "share of hardware limit")
         winners: dict[Entry, list[str]] = defaultdict(list)
         for index, work in enumerate(works):
             has_target = model in (GPT2, SMOL, MINILM) and work.tokens == LENGTHS[work.kind][0]

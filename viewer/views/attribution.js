@@ -79,7 +79,7 @@ export async function attributionView(app) {
   return [
     ...introduction(
       "Which tokens mattered?",
-      "Run backwards, the model tells how its answer would change with every number that went in. Summed over a token’s vector, that is the token’s score: above 0 it speaks for the answer, and below 0 against it.",
+      "The backward pass gives the gradient: how the answer would change with every number that went in. Summed over a token’s vector, that is the token’s score: above 0 it speaks for the answer, and below 0 against it.",
     ),
     ...(saved
       ? [html("p", {}, "The live viewer has integrated gradients too, and any answer.")]

@@ -17,7 +17,7 @@ const ALIKE = 0.99995;
 const PATTERNS = {
   sinusoidal: {
     title: "Sinusoids",
-    note: "The 2017 paper adds fixed waves to each token’s vector: fast ones tell neighbours apart, and slow ones distant places.",
+    note: "The 2017 paper adds fixed sinusoids to each token’s vector: fast ones tell neighbours apart, and slow ones distant places.",
     row: "position",
     col: "dimension",
     value: "value",
@@ -31,7 +31,7 @@ const PATTERNS = {
   },
   rotary: {
     title: "Rotary",
-    note: "Pairs of numbers in each query and key are turned by an angle that grows with position, so their dot product depends on distance alone.",
+    note: "Pairs of numbers in each query and key are rotated by an angle that grows with position (RoPE), so their dot product depends on distance alone.",
     row: "position",
     col: "pair",
     value: "cosine of the angle",

@@ -18,13 +18,23 @@ const numberCell = (name, value) => ({
   style: "number",
 });
 
+/** @type {(name: string, value?: number | null) => Cell | null} */
+const optionalCell = (name, value) => (typeof value === "number" ? numberCell(name, value) : null);
+
+/** @type {(what: string, cap: number) => string} */
+function capNote(what, cap) {
+  if (!cap) return "";
+  const limit = Number(cap.toPrecision(3));
+  return ` A soft cap, ${limit} · tanh(x / ${limit}), keeps each ${what} between −${limit} and ${limit}.`;
+}
+
 /** @type {(focus: Focus, stack: Answers["stack"], model: ModelFacts) => HTMLElement} */
 function lookupFigure({ queries, query }, stack, model) {
   const place = unpack(stack.place);
   const order = place.length
     ? "A vector for its position is added."
     : model.positions.includes("rotary")
-      ? "Its position comes in later, by turning queries and keys."
+      ? "Its position comes in later, when each head rotates its query and key (RoPE)."
       : "Nothing in it says where the token stands.";
   const type = model.token_types ? " So is one that says which text of a pair it is in." : "";
   const norm = model.embedding_norm ? " The sum is normalised: scaled to a standard size." : "";
@@ -77,6 +87,7 @@ function headFigures({ kind, layer, stack, queries, keys, query }, head, model) 
     "",
     "q · k",
     `× ${Number(head.scale.toPrecision(3))}`,
+    ...(head.cap ? ["cap"] : []),
     ...(head.biased ? ["bias"] : []),
     stack.causal ? "mask" : "score",
     "softmax",
@@ -85,9 +96,8 @@ function headFigures({ kind, layer, stack, queries, keys, query }, head, model) 
     token(step),
     numberCell("query · key", step.dot),
     numberCell("scaled", step.scaled),
-    ...(head.biased
-      ? [typeof step.bias === "number" ? numberCell("bias for the distance", step.bias) : null]
-      : []),
+    ...(head.cap ? [optionalCell("capped", step.capped)] : []),
+    ...(head.biased ? [optionalCell("bias for the distance", step.bias)] : []),
     step.score === null
       ? { text: "−∞", tip: "masked", style: "soft number" }
       : numberCell("score", step.score),
@@ -108,7 +118,7 @@ function headFigures({ kind, layer, stack, queries, keys, query }, head, model) 
     ],
   ];
 
-  const turned = head.rotary ? " Both are shown after their turn by position." : "";
+  const rotated = head.rotary ? " Both are shown after their rotation by position (RoPE)." : "";
   const dim = unpack(head.query).length;
   const isUsual = Math.abs(head.scale * Math.sqrt(dim) - 1) < 1e-4;
   const scaling =
@@ -123,13 +133,13 @@ function headFigures({ kind, layer, stack, queries, keys, query }, head, model) 
     figure(
       "keys",
       "2. Compare its query with each key",
-      `Three learned matrices turn each token’s ${read} into a query, a key and a value. The query says what this token is looking for, and a key what each token offers. Their dot product is large when they agree.${turned}`,
+      `Three learned matrices project each token’s ${read} into a query, a key and a value. The query says what this token is looking for, and a key what each token offers. Their dot product is large when they agree.${rotated}`,
       (width) => table(["", "vector", "q · k"], compared, width),
     ),
     figure(
       "softmax",
-      "3. Scale, mask, softmax",
-      `${scaling}${bias}${mask} Softmax turns the scores into weights that add up to 1.${rest}`,
+      `3. Scale, ${head.cap ? "cap, " : ""}mask, softmax`,
+      `${scaling}${capNote("score", head.cap)}${bias}${mask} Softmax turns the scores into weights that add up to 1.${rest}`,
       (width) => table(scoreTitles, scored, width),
     ),
     figure(
@@ -146,9 +156,11 @@ function blockFigures(focus, head, block, model) {
   const joined = unpack(block.joined);
   const share = unpack(head.blend).length / joined.length;
   const normed = model.norm_after ? ", normalised" : "";
+  const normedOutput = model.output_norm ? ", normalised" : "";
+  const added = model.output_norm ? "normalised, and then added" : "added";
   const between =
     focus.kind === "decoder" && model.kind === "encoder-decoder"
-      ? " Cross-attention has had its turn in between."
+      ? " Cross-attention runs between steps 5 and 6."
       : "";
   const beside = model.parallel
     ? " In this model it reads the layer’s input, side by side with attention."
@@ -157,7 +169,7 @@ function blockFigures(focus, head, block, model) {
     figure(
       "joined",
       "5. Join the heads, and add",
-      "All heads’ results are laid end to end, and one matrix mixes them. The outcome is added to the token’s running vector, the residual stream.",
+      `All heads’ results are concatenated, and the output projection mixes them. The result is ${added} to the token’s running vector, the residual stream.`,
       (width) =>
         strips(
           [
@@ -166,7 +178,7 @@ function blockFigures(focus, head, block, model) {
               joined,
               [focus.head * share, (focus.head + 1) * share],
             ],
-            ["→ mixed", unpack(block.written)],
+            [`→ projected${normedOutput}`, unpack(block.written)],
             ["+ the residual stream so far", unpack(block.input)],
             [`= after attention${normed}`, unpack(block.attended)],
           ],
@@ -176,12 +188,12 @@ function blockFigures(focus, head, block, model) {
     figure(
       "network",
       "6. Feed forward, and add",
-      `Now the token is on its own. A small network widens its ${model.norm_before ? "normalised " : ""}vector, bends it${model.gated ? " through a gate" : ""}, and narrows it again; that too is added.${between}${beside}`,
+      `The MLP works on each token alone. It projects the ${model.norm_before ? "normalised " : ""}vector up to a hidden layer, applies the activation${model.gated ? ", multiplies by a second projection (gating)" : ""}, and projects back down. That too is ${added}.${between}${beside}`,
       (width) =>
         strips(
           [
-            ["the wide hidden layer", unpack(block.hidden)],
-            ["→ narrowed", unpack(block.fed)],
+            ["the hidden layer", unpack(block.hidden)],
+            [`→ projected down${normedOutput}`, unpack(block.fed)],
             [`= the output of layer ${focus.layer}${normed}`, unpack(block.output)],
           ],
           width,
@@ -223,7 +235,7 @@ function stackFigures(focus, { cosines, guesses }, model) {
       model.output
     ] ?? `What comes after ${token}`;
   const last = guesses[guesses.length - 1].map(guessCells);
-  const how = `The last vector gets a score for every ${model.output === "labels" ? "label" : "token in the vocabulary"}, and one more softmax makes those probabilities.`;
+  const how = `The last vector gets a score, or logit, for every ${model.output === "labels" ? "label" : "token in the vocabulary"}.${capNote("logit", model.logit_cap)} One more softmax turns the logits into probabilities.`;
   return [climb, figure("guesses", `8. ${subject}`, how, (width) => table([], last, width))];
 }
 

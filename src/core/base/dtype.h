@@ -6,7 +6,7 @@
 namespace clearhead {
 
 /// How the inputs of matrix products are held. Sums, norms, softmax and the residual stream are
-/// f32 at every width.
+/// f32 at every precision.
 enum class Dtype : uint8_t {
   f32,
   bf16,  ///< The upper half of an f32: the same range, with 8 significant bits.

@@ -30,8 +30,8 @@ class RandomKey {
   /// From the standard normal distribution, by the method of Box and Muller.
   [[nodiscard]] float normal() const {
     const float radius = (static_cast<float>(bits_ >> 40U) + 1) * 0x1p-24F;
-    const float turn = static_cast<float>(bits_ & 0xFFFFFFU) * 0x1p-24F;
-    return std::sqrt(-2 * std::log(radius)) * std::cos(2 * std::numbers::pi_v<float> * turn);
+    const float angle = static_cast<float>(bits_ & 0xFFFFFFU) * 0x1p-24F;
+    return std::sqrt(-2 * std::log(radius)) * std::cos(2 * std::numbers::pi_v<float> * angle);
   }
 
  private:
@@ -46,7 +46,7 @@ class RandomKey {
   uint64_t bits_;
 };
 
-/// Scatters 32 bits, or each lane of a vector of them, where they lie.
+/// Hashes 32 bits, or each lane of a vector of them, in place.
 template <typename Bits>
 [[gnu::always_inline]] inline void scramble(Bits& x) {
   x = (x ^ (x >> 16U)) * 0x7FEB352DU;

@@ -19,7 +19,7 @@ class Recycler {
   /// A list of one block, so that moving it in and out allocates nothing.
   using Blocks = std::list<Block>;
 
-  /// Never destroyed, as arrays may be let go while the process ends.
+  /// Never destroyed, as arrays may be freed while the process ends.
   static Recycler& instance() {
     static auto* recycler = new Recycler;
     return *recycler;

@@ -67,7 +67,7 @@ class ThreadPool::Crew {
   [[nodiscard]] bool in_this_process() const { return fork_depth_ == fork_depth(); }
 
   void run(int count, FunctionRef<void(int)> task) {
-    const std::lock_guard turn(callers_);
+    const std::lock_guard one_caller(callers_);
     task_ = &task;
     count_ = count;
     unfinished_ = count;

@@ -1,4 +1,4 @@
-// The optimiser's passes over the parameters, which run at the speed of memory.
+// The optimiser's passes over the parameters, which are bound by memory bandwidth.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kOptimiserRun = 16384;
 
-/// A mean whose gradients have ceased would decay into subnormal numbers, which are slow.
+/// A moment whose gradients stay zero would decay into subnormal numbers, which are slow.
 inline Vec unless_tiny(Vec v) { return abs(v) < 1e-30F ? Vec{} : v; }
 
 void adamw_run(const AdamState& state, const AdamStep step, size_t first, int count) {

@@ -1,5 +1,5 @@
-// Attention that never holds n × n. Keys arrive in tiles, and each query keeps a running maximum,
-// a running sum and a running blend of values, rescaled whenever the maximum rises.
+// Tiled attention with an online softmax, which never holds n × n. Each query keeps a running
+// maximum, a running sum and a weighted sum of values, rescaled whenever the maximum rises.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -164,7 +164,7 @@ class RunningSoftmax {
   float largest_[kQueryBlock];
 };
 
-/// Zeroed room for a block's blends of values.
+/// A zeroed buffer for a block's weighted sums of values.
 struct Blends {
   Blends(int rows, int dim) : view(Tensor::dense(storage, rows, round_up(dim, kLanes))) {
     std::fill_n(storage, rows * view.cols, 0.0F);

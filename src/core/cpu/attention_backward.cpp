@@ -1,5 +1,5 @@
-// Attention's backward never holds n × n either. It takes a band of queries at a time, works their
-// weights out again, and passes their gradients on to the queries, keys and values.
+// Attention's backward never holds n × n either. It takes a band of queries at a time,
+// recomputes their weights, and passes their gradients on to the queries, keys and values.
 #include <algorithm>
 #include <utility>
 #include <vector>

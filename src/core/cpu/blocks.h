@@ -23,7 +23,7 @@ inline Word* make_room(std::vector<Word>& room, size_t words) {
   return room.data() + -reinterpret_cast<uintptr_t>(room.data()) % kLine / sizeof(Word);
 }
 
-/// Asks memory for rows that are too short for the processor to see them coming.
+/// Prefetches rows that are too short for the hardware prefetcher to follow.
 inline void prefetch(Tensor x) {
   constexpr int kLineFloats = 16;
   for (int row = 0; row < x.rows; ++row) {

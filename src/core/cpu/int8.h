@@ -1,7 +1,7 @@
-// int8: weights and inputs are cut into groups along the depth, and a group is bytes times a scale.
+// int8: weights and inputs are quantised in groups along the depth, each with a scale of its own.
 //
 // Transformers have outlier channels, and one outlier would leave the rest of its group a few
-// coarse steps. So each group, on both sides, is first turned by a Hadamard matrix. A rotation
+// coarse steps. So each group, on both sides, is first rotated by a Hadamard matrix. A rotation
 // changes no dot product, and this one spreads an outlier evenly over the group.
 #pragma once
 

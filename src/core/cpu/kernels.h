@@ -70,7 +70,7 @@ class Kernels final : public Backend, public Backward {
   void adamw(const AdamState& state, const AdamStep& step) const override;
 
  private:
-  /// Enough for a task to repay handing it out.
+  /// Enough work for a task to outweigh the cost of scheduling it.
   static int band_rows(Tensor x) { return ceil_div(16384, std::max(x.cols, 1)); }
 
   /// Calls work(first, count) for the rows of `x`, a band at a time.

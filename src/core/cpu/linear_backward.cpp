@@ -1,4 +1,4 @@
-// A linear layer's two gradients. Both are the forward's product, on operands that are turned round
+// A linear layer's two gradients. Both are the forward's product, on operands that are transposed
 // a block at a time, so the weights keep the layout that the forward reads fastest.
 #include <algorithm>
 #include <vector>
@@ -16,7 +16,7 @@ constexpr int kStagedCols = 128;
 constexpr int kStagedDepth = 256;
 constexpr int kBandRows = 48;
 /// Of the inputs, at a time. It bounds the room that they need.
-constexpr int kTurnedRows = 16 * kBandRows;
+constexpr int kTransposedRows = 16 * kBandRows;
 /// Tasks start at multiples of this, which is whole panels and whole groups at every level.
 constexpr int kColumnStep = 64;
 static_assert(kColumnStep % kPanel == 0 && kColumnStep % kGroup == 0 && kBandRows % kTileRows == 0);
@@ -88,7 +88,7 @@ void add_column_sums(const PanelBlock& block, float* sums) {
 }
 
 /// Transposes in pieces that stay in the first-level cache, while the next is fetched.
-void turn_band(Tensor x, float* to, std::ptrdiff_t stride) {
+void transpose_band(Tensor x, float* to, std::ptrdiff_t stride) {
   const auto piece = [&](int col) {
     return x.slice_cols(col, std::clamp(x.cols - col, 0, kColumnStep));
   };
@@ -158,17 +158,17 @@ void Kernels::weights_backward(Tensor x, Tensor dy, const Matrix& d_weights, boo
                                float* d_bias) const {
   const Panels panels(d_weights);
   const Blocks blocks(x.cols, dy.cols, x.cols, pool_.threads());
-  const int slab = even_share(x.rows, kTurnedRows, kBandRows);
+  const int slab = even_share(x.rows, kTransposedRows, kBandRows);
   thread_local std::vector<Word> shared;
   const std::ptrdiff_t stride =
       slab + 16;  // Or the rows would all fall in a few sets of the cache.
-  float* turned = make_room(shared, x.cols * stride);
+  float* transposed = make_room(shared, x.cols * stride);
 
   for (int first = 0; first < x.rows; first += slab, add = true) {
-    const Tensor inputs{turned, x.cols, std::min(slab, x.rows - first), stride};
+    const Tensor inputs{transposed, x.cols, std::min(slab, x.rows - first), stride};
     pool_.run(ceil_div(inputs.cols, kBandRows), [&](int task) {
       const int row = task * kBandRows;
-      turn_band(x.slice_rows(first + row, std::min(kBandRows, inputs.cols - row)), turned + row,
+      transpose_band(x.slice_rows(first + row, std::min(kBandRows, inputs.cols - row)), transposed + row,
                 stride);
     });
     pool_.run(blocks.count(), [&](int task) {

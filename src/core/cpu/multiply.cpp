@@ -15,7 +15,7 @@ constexpr int kStreams = 4;
 /// Of a panel that is widened on the stack.
 constexpr int kLongestDepth = 768;
 
-/// Memory to pull into the cache while a tile is computed, `step` bytes further for each word of
+/// Memory to prefetch while a tile is computed, `step` bytes further for each word of
 /// depth.
 struct Lookahead {
   uintptr_t address = 0;  // Not a pointer, as it may lie past the end of B.
@@ -120,7 +120,7 @@ class Tile {
     for (int k = 0; k < kRunWords; ++k) step(run * kRunWords + k, sums);
   }
 
-  /// Whole numbers add up within a group. Times the two scales, they then join the totals.
+  /// Integers accumulate within a group. Times the two scales, they then join the totals.
   [[gnu::always_inline]] void sum_in_groups(int depth, bool accumulate) {
     static_assert(kRuns <= 2);
     struct {
@@ -232,7 +232,7 @@ int multiply_wide(const Product& p, int col = 0) {
 template <Dtype kDtype>
 void multiply_panel(const Product& p, int col, uintptr_t next, std::ptrdiff_t words) {
   const int tiles = ceil_div(p.rows, kTileRows);
-  // With few rows, memory sets the pace, and two equal tiles keep it even.
+  // With few rows the product is memory-bound, and two equal tiles keep the reads steady.
   const int rows = tiles == 2 ? ceil_div(p.rows, 2) : kTileRows;
   const uintptr_t share = sizeof(Word) * words / tiles;
   const uintptr_t steps = panel_words(kDtype, p.depth) / kPanel;

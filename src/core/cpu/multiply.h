@@ -15,7 +15,7 @@ constexpr int depth_step(Dtype dtype) {
   return dtype == Dtype::int8 ? kGroup : dtype == Dtype::bf16 ? 2 : 1;
 }
 
-/// Whether A is plain floats, so that activations can be used where they lie.
+/// Whether A is plain floats, so that activations can be used without a copy.
 constexpr bool takes_floats(Dtype dtype) {
   return dtype == Dtype::f32 || (dtype == Dtype::bf16 && !kBf16Inputs);
 }

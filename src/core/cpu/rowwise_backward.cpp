@@ -12,7 +12,7 @@ CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-/// The slope of x · sigmoid(u), given u and du/dx.
+/// The derivative of x · sigmoid(u), given u and du/dx.
 [[gnu::always_inline]] inline Bundle gated_slope(const Bundle& x, const Bundle& u,
                                                  const Bundle& du) {
   const Bundle sigmoid = each([](Vec power) { return 1 / (1 + power); },

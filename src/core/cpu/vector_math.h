@@ -1,7 +1,7 @@
 // exp and the activation functions, to about 3e-7 of the result, or of 1 for an activation.
 //
-// Each is a long chain of steps that wait for one another. So they work on a Bundle of vectors, a
-// step at a time, which gives the processor other chains to get on with.
+// Each is a long chain of dependent instructions. So they work on a Bundle of vectors, a
+// step at a time, which gives the processor independent chains to overlap.
 #pragma once
 
 #include <numbers>

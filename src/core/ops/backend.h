@@ -64,7 +64,7 @@ class Backend {
   /// out is [rows, heads · dim].
   virtual void attention(const AttentionOp& op, Tensor out) const = 0;
 
-  /// Attention in the open, for one head of one span; `softmax` goes between these two.
+  /// Unfused attention, for one head of one span; `softmax` goes between these two.
   /// `scores` is [span.rows, span.keys], with −∞ where masked.
   virtual void attention_scores(const AttentionOp& op, const AttentionSpan& span, int head,
                                 Tensor scores) const = 0;

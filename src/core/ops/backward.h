@@ -1,4 +1,4 @@
-// What learning asks of a device: each operation's backward, the loss, and the optimiser's step.
+// What training asks of a device: each operation's backward, the loss, and the optimiser's step.
 // reference_backward.cpp says what each means. `dx` is the gradient of the loss with respect to
 // `x`.
 #pragma once
@@ -11,7 +11,7 @@
 
 namespace clearhead {
 
-/// Where a gradient goes. The first to arrive is written, which spares zeroing the room.
+/// Where a gradient goes. The first to arrive overwrites, so the buffer needs no zeroing.
 struct Target {
   Tensor tensor;
   bool add = true;
@@ -26,7 +26,7 @@ struct NormGradients {
   Tensor scale;
 };
 
-/// The grids of one head, in the order in which the backward pass meets them.
+/// One head's [query, key] matrices, in the order in which the backward pass meets them.
 enum class GridStage { scores, pattern, pattern_gradient, scores_gradient };
 
 /// The spans' keys and values lie end to end. Each span starts at position 0.
@@ -42,7 +42,7 @@ struct AttentionGradients {
   const FunctionRef<void(GridStage, size_t span, int head, int first_row, Tensor)>* watch = nullptr;
 };
 
-/// Zeroes each element with chance `rate`, and scales the rest up to keep the mean.
+/// Zeroes each element with probability `rate`, and scales the rest up to keep the mean.
 struct DropoutOp {
   float rate = 0;
   std::span<const uint64_t> row_keys;  ///< Element j stays if scramble(key + j) ≥ rate · 2³².
@@ -50,7 +50,7 @@ struct DropoutOp {
   [[nodiscard]] uint32_t threshold() const { return static_cast<uint32_t>(rate * 0x1p32); }
 };
 
-/// Adam, with the weight decay kept apart from the gradient.
+/// AdamW: Adam with decoupled weight decay.
 struct AdamStep {
   float learning_rate = 0;
   float beta1 = 0;
@@ -74,8 +74,8 @@ class Backward {
  public:
   virtual ~Backward() = default;
 
-  /// The room that an f32 matrix takes, with padding, which is zeros. A Matrix that points at other
-  /// such room is its twin: for its gradient, say.
+  /// The storage that an f32 matrix takes, with its zero padding. A Matrix that points at another
+  /// buffer of that size has the same layout, and can hold its gradient, say.
   [[nodiscard]] virtual size_t floats_in(const Matrix& matrix) const = 0;
   virtual void clear(Tensor x) const = 0;
   void clear_matrix(const Matrix& matrix) const {

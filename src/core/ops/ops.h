@@ -55,7 +55,7 @@ struct NormWeights {
 
 enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
 
-/// What happens to a sum on its way out: activation(sum · scale + bias) · gate + residual.
+/// What is fused after a matrix product: activation(sum · scale + bias) · gate + residual.
 /// Every part is optional.
 struct Epilogue {
   const float* bias = nullptr;

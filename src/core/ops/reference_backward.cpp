@@ -239,7 +239,7 @@ class ReferenceBackward final : public Backward {
       const double gradient = state.gradients[i] * step.gradient_scale;
       put(state.means[i], std::lerp(gradient, state.means[i], step.beta1), false);
       put(state.squares[i], std::lerp(gradient * gradient, state.squares[i], step.beta2), false);
-      // Both means start at zero, which these divisions make up for.
+      // Bias correction: both moments start at zero.
       const double mean = state.means[i] / (1 - std::pow(step.beta1, step.number));
       const double square = state.squares[i] / (1 - std::pow(step.beta2, step.number));
       const double move =

@@ -89,7 +89,7 @@ void Corpus::read_running_text() {
   append(text, 0);
 }
 
-// They are laid end to end, parted by the end token or else by a blank line.
+// They are concatenated, separated by the EOS token or else by a blank line.
 void Corpus::read_documents() {
   const int end =
       tokenizer_ != nullptr ? special_id(*tokenizer_, {"eos_token", "sep_token"}).value_or(-1) : -1;

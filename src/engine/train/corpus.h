@@ -19,7 +19,7 @@ class Corpus {
          const TokenizerFiles* tokenizer, const std::string& folder);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// Tells this text from another.
+  /// A hash that tells this text from another.
   [[nodiscard]] std::string fingerprint() const;
   /// If there was no tokenizer: in order, as their ids are, which follow the special tokens'.
   [[nodiscard]] std::vector<char32_t> characters() const;

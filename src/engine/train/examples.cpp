@@ -20,7 +20,7 @@ Encoding framed(const TextPipeline& pipeline, const std::vector<int>& ids) {
 
 }  // namespace
 
-// A Feistel network permutes the next power of four. Going round again brings it back within range.
+// A Feistel network permutes the next power of four. Cycle walking brings it back within range.
 uint64_t shuffled(uint64_t index, uint64_t count, RandomKey key) {
   const auto half = static_cast<unsigned>(std::bit_width(count - 1) + 1) / 2;
   const uint64_t low = (uint64_t{1} << half) - 1;
@@ -144,7 +144,7 @@ void Examples::hide_some(Example& example, int first, int count, RandomKey key) 
   }
 }
 
-// The decoder reads the target one place late, after its start token.
+// The decoder reads the target shifted right, after its start token (teacher forcing).
 Example Examples::pair(uint64_t index) const {
   const TokenizerFiles& tokenizer = *framing_.tokenizer;
   const auto [source, target] = corpus_.read_pair(index);

@@ -9,7 +9,7 @@
 namespace clearhead {
 namespace {
 
-/// As in GPT-2, what writes to the residual stream starts smaller, so that depth does not swell it.
+/// As in GPT-2, what writes to the residual stream starts smaller, so its variance stays bounded.
 float spread_of(const Spec& spec, Role role) {
   constexpr float kSpread = 0.02F;
   const bool writes =

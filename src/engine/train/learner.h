@@ -15,7 +15,7 @@ struct Loss {
   uint64_t predictions = 0;
 };
 
-/// One step of learning: forward, loss, backward, update.
+/// One training step: forward, loss, backward, update.
 class Learner {
  public:
   /// A pass takes at most `batch` examples.

@@ -187,7 +187,7 @@ TokenizerFiles character_tokenizer(Objective objective, const std::vector<char32
     append_utf8(piece, code);
     vocab.push_back(fmt::format("{}: {}", json_string(piece), vocab.size()));
   }
-  // The vocabulary lacks the unknown token on purpose: a strange character is then an error.
+  // The vocabulary lacks the unknown token on purpose: an unseen character is then an error.
   files["tokenizer.json"] =
       Members()
           .text("version", "1.0")

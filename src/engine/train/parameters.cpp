@@ -32,9 +32,9 @@ float* floats_of(const Buffer& buffer) { return reinterpret_cast<float*>(buffer.
 }  // namespace
 
 Matrix Parameters::Parameter::matrix(Set set) const {
-  Matrix twin = *slot.matrix;
-  twin.data = sets[set];
-  return twin;
+  Matrix matrix = *slot.matrix;
+  matrix.data = sets[set];
+  return matrix;
 }
 
 Parameters::Parameters(const Transformer& model, const Blueprint& blueprint,
@@ -55,12 +55,12 @@ Parameters::Parameters(const Transformer& model, const Blueprint& blueprint,
   }
 
   for (const Set set : {kGradients, kMeans, kSquares})
-    twins_[set] = backend_.allocate(sizeof(float) * learned_floats_);
+    buffers_[set] = backend_.allocate(sizeof(float) * learned_floats_);
   for (size_t i = 0; i < all_.size(); ++i) {
     Parameter& parameter = all_[i];
     if (!parameter.learned) continue;
     for (const Set set : {kGradients, kMeans, kSquares})
-      parameter.sets[set] = floats_of(twins_[set]) + offsets[i];
+      parameter.sets[set] = floats_of(buffers_[set]) + offsets[i];
     if (parameter.slot.matrix == nullptr) {
       places_.vectors[parameter.sets[kWeights]] = parameter.sets[kGradients];
       continue;
@@ -84,7 +84,7 @@ std::span<float> Parameters::gradients() {
   for (auto& [weights, place] : places_.matrices) {
     if (!std::exchange(place.written, true)) backend_.backward().clear_matrix(place.twin);
   }
-  return {floats_of(twins_[kGradients]), learned_floats_};
+  return {floats_of(buffers_[kGradients]), learned_floats_};
 }
 
 void Parameters::update(AdamStep step) {

@@ -14,7 +14,7 @@
 namespace clearhead {
 
 /// A model's weights as the optimiser sees them. They stay in the layout that the kernels want, and
-/// each has three twins in that layout: its gradient, and Adam's two running means.
+/// each has three more buffers in that layout: its gradient, and Adam's two moments.
 class Parameters {
  public:
   enum Set { kWeights, kGradients, kMeans, kSquares };
@@ -36,7 +36,7 @@ class Parameters {
   void forget_gradients();
   /// All of them, end to end.
   std::span<float> gradients();
-  /// Only matrices decay.
+  /// Only matrices have weight decay.
   void update(AdamStep step);
 
   /// A set's tensors have the checkpoint's names and shapes, after a prefix.
@@ -63,7 +63,7 @@ class Parameters {
   Weights weights_;  // What the slots point into.
   std::vector<Parameter> all_;
   size_t learned_floats_ = 0;
-  std::array<Buffer, 4> twins_;
+  std::array<Buffer, 4> buffers_;
   WeightGradients places_;
 };
 

@@ -15,10 +15,10 @@ class ProcessGroup {
 
   [[nodiscard]] virtual int rank() const { return 0; }
   [[nodiscard]] virtual int size() const { return 1; }
-  /// Every member gets the totals, in place.
+  /// All-reduce: every member gets the totals, in place.
   virtual void sum(std::span<float> /*values*/) const {}
   virtual void sum(std::span<double> /*values*/) const {}
-  /// What the member of rank 0 passed.
+  /// Broadcast: what the member of rank 0 passed.
   [[nodiscard]] virtual std::string broadcast(std::string text) const { return text; }
 
   [[nodiscard]] bool is_root() const { return rank() == 0; }

@@ -264,9 +264,9 @@ TrainOptions resume_settings(TrainOptions given, const Json& saved) {
 double learning_rate_at(const TrainOptions& settings, int step) {
   const int warmup = *settings.warmup;
   if (step < warmup) return *settings.learning_rate * (step + 1) / (warmup + 1);
-  const double turned = std::numbers::pi * (step - warmup) / (*settings.steps - warmup);
+  const double angle = std::numbers::pi * (step - warmup) / (*settings.steps - warmup);
   return std::lerp(*settings.final_learning_rate, *settings.learning_rate,
-                   (1 + std::cos(turned)) / 2);
+                   (1 + std::cos(angle)) / 2);
 }
 
 }  // namespace clearhead

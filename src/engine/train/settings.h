@@ -1,4 +1,4 @@
-// A run's settings are TrainOptions with the gaps filled.
+// A run's settings are TrainOptions with the defaults filled in.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ std::string settings_json(const TrainOptions& settings);
 /// Fills the gaps from a saved run. Throws, listing them, if any that are given differ.
 TrainOptions resume_settings(TrainOptions given, const Json& saved);
 
-/// Rises in a straight line through the warm-up, then falls along half a cosine. `step` is from 0.
+/// Linear warm-up, then cosine decay. `step` is from 0.
 double learning_rate_at(const TrainOptions& settings, int step);
 
 }  // namespace clearhead

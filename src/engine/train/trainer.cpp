@@ -84,7 +84,7 @@ class Trainer {
       fail(ErrorKind::invalid_argument, "rank {} has {} {}, but rank 0 has {}; {}", group_.rank(),
            what, own, leaders, advice);
     };
-    // Gradients are added up as they lie, and each kind of kernel lays them out in its own way.
+    // Ranks sum their gradients in the packed layout, which differs between kernel levels.
     agree("the kernels", model_.backend().name(), "set CLEARHEAD_CPU to a level that all have");
     agree("a text of", state_.corpus, "all must read the same file");
     agree("a saved step of", std::to_string(state_.step),

@@ -9,7 +9,7 @@
 
 namespace clearhead {
 
-/// Streams the rows of a table whose cells are parted by commas, semicolons, tabs or bars.
+/// Streams the rows of a table whose cells are separated by commas, semicolons, tabs or bars.
 class CsvReader {
  public:
   explicit CsvReader(TextReader text);

@@ -25,7 +25,7 @@ class JsonError : public Error {
   std::shared_ptr<const std::string> path_;  // Copying an exception must not throw.
 };
 
-/// A value in a JSON file from a stranger. Reading it as the wrong type throws an Error that
+/// A value in an untrusted JSON file. Reading it as the wrong type throws an Error that
 /// names the file and the key. A missing key gives a value that is not `present`.
 class Json {
  public:

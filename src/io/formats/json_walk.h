@@ -5,7 +5,7 @@
 
 namespace clearhead {
 
-/// Hears the parts of a JSON text in the order in which they are written.
+/// Receives the parts of a JSON text in the order in which they are written.
 class JsonListener {
  public:
   virtual ~JsonListener() = default;

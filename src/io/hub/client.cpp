@@ -30,7 +30,7 @@ int patience(const char* variable, int fallback) {
   return static_cast<int>(std::clamp<long long>(seconds.value_or(fallback), 1, 3600));
 }
 
-/// Sleeps and returns true if the fault may pass and another try is due.
+/// Sleeps and returns true if the fault may be transient and a retry is due.
 bool wait_to_retry(const HttpResponse& response, int tries) {
   const long status = response.status;
   const bool busy =
@@ -164,7 +164,7 @@ void HubClient::download(const RemoteFile& remote, File& partial,
       if (have == remote.size.value_or(have)) return;
       response.failure = "the reply ended early";
     }
-    if (have > furthest) tries = 0;  // A flaky link that still makes headway may go on.
+    if (have > furthest) tries = 0;  // A flaky link that still makes progress may go on.
     furthest = std::max(furthest, have);
     if (!wait_to_retry(response, tries)) explain(response, remote.commit);
   }

@@ -96,7 +96,7 @@ std::optional<RemoteFile> Repository::ask(const std::string& file) {
   if (!client_ || !offline_reason_.empty() || cache_->known_absent(commit_, file)) return {};
   RemoteFile remote = client_->describe(commit_, file);
   if (remote.exists) return remote;
-  // A 404 that names no commit may be a proxy's passing fault, so it is not written down.
+  // A 404 that names no commit may be a proxy's transient fault, so it is not cached.
   if (!remote.commit.empty()) cache_->mark_absent(commit_, file);
   return {};
 }

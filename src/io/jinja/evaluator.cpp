@@ -99,13 +99,13 @@ class Evaluator {
     }
     const auto loop = make_metered<Loop>(evaluate(statement.expressions[0], scope), condition);
     const Value handle = Loop::handle(loop);
-    bool finished_once = false;  // Jinja runs the `else` unless some turn reached its end.
+    bool finished_once = false;  // Jinja runs the `else` unless some iteration reached its end.
     while (loop->advance()) {
       line_ = statement.line;
-      const std::shared_ptr<Scope> turn = open_scope(statement.blocks[0], &scope);
-      turn->set("loop", handle);
-      assign(statement.targets[0], loop->item(), *turn);
-      const Flow flow = run(statement.blocks[0], *turn, out);
+      const std::shared_ptr<Scope> iteration = open_scope(statement.blocks[0], &scope);
+      iteration->set("loop", handle);
+      assign(statement.targets[0], loop->item(), *iteration);
+      const Flow flow = run(statement.blocks[0], *iteration, out);
       if (flow == Flow::broke) break;
       if (flow == Flow::finished) finished_once = true;
     }

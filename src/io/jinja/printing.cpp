@@ -66,7 +66,7 @@ void print_dict(String& out, const Dict& dict) {
   out += '}';
 }
 
-/// fmt picks the same shortest digits as Python, and turns to exponents at the same sizes.
+/// fmt picks the same shortest digits as Python, and switches to exponents at the same sizes.
 void print_real(String& out, double number) {
   spend(4);
   const std::string digits = fmt::format("{}", number);

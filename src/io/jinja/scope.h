@@ -8,7 +8,7 @@
 
 namespace clearhead::jinja {
 
-/// The variables of the template, of one turn of a loop, or of one call of a macro. A scope ends
+/// The variables of the template, of one iteration of a loop, or of one call of a macro. A scope ends
 /// before its outer one does. The names are views of the syntax tree.
 class Scope : public std::enable_shared_from_this<Scope> {
  public:

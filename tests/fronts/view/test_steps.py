@@ -61,3 +61,13 @@ def test_the_block_adds_up(steps, tab):
         assert shown[part] == near(steps[part], place), part
     assert shown["resid_pre"] + shown["attn_out"] == pytest.approx(shown["resid_mid"], abs=1e-4)
     assert shown["resid_mid"] + shown["mlp_out"] == pytest.approx(shown["resid_post"], abs=1e-4)
+
+
+def test_the_notes_name_only_the_steps_that_the_model_has(name, tab):
+    for figure, words in [
+        ("softmax", "soft cap"),
+        ("joined", "normalised, and then added"),
+        ("network", "normalised, and then added"),
+        ("guesses", "soft cap"),
+    ]:
+        assert (words in tab.texts(f"#{figure}")[0]) == (name == "gemma2"), figure
