@@ -121,7 +121,9 @@ def decoder(setting: Setting, model: str, text: str) -> None:
         report.row(dtype, side, f"{tally.mean_divergence:.2e}", agreement, perplexity, verdicts)
 
     title = f"{report.short_name(model)}, {WINDOWS} × {WINDOW_TOKENS:,} tokens"
-    report.header("precision", title, "mean KL from f32", "same top token", "perplexity", "thresholds")
+    report.header(
+        "precision", title, "mean KL from f32", "same top token", "perplexity", "thresholds"
+    )
     show("f32", "transformers", true)
     for dtype in setting.dtypes:
         baseline = None

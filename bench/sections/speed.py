@@ -141,7 +141,9 @@ class Table:
         report.heading(report.short_name(model))
         unit = "texts/s" if info["kind"] == "encoder" else "tokens/s"
         names = [NAMES[peer] for peer in setting.peers]
-        report.header(unit, "precision", "clearhead", *names, "ratio", "target", "share of hardware limit")
+        report.header(
+            unit, "precision", "clearhead", *names, "ratio", "target", "share of hardware limit"
+        )
         winners: dict[Entry, list[str]] = defaultdict(list)
         for index, work in enumerate(works):
             has_target = model in (GPT2, SMOL, MINILM) and work.tokens == LENGTHS[work.kind][0]

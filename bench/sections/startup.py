@@ -40,7 +40,9 @@ def run(setting: Setting) -> None:
     report.heading("Start to first token")
     if "llamacpp" not in setting.peers:
         return report.paragraph("This needs llama.cpp among the peers.")
-    report.header("seconds", "precision", "clearhead", "llama.cpp", "ratio", "at most", "same token")
+    report.header(
+        "seconds", "precision", "clearhead", "llama.cpp", "ratio", "at most", "same token"
+    )
     for model in setting.models(GPT2):
         for dtype in setting.dtypes:
             # One more round than is counted, to bring the files into the cache.

@@ -103,7 +103,7 @@ void for_each_field(GenerateOptions& o, auto&& f) {
   f("seed", o.seed, {"N", "The same seed gives the same sample"});
   f("beams", o.beams, {"N", "Run a beam search with N beams", 1});
   f("length_penalty", o.length_penalty, {"P", "Higher favours longer beams"});
-  f("repetition_penalty", o.repetition_penalty, {"R", "Above 1 discourages repeats", 0.001});
+  f("repetition_penalty", o.repetition_penalty, {"R", "Above 1 discourages repeats", 1e-3, 1e3});
   f("presence_penalty", o.presence_penalty,
     {"P", "Subtract P (-2 to 2) from the logit of each token generated so far", -2, 2});
   f("frequency_penalty", o.frequency_penalty,

@@ -7,7 +7,12 @@ ROOT = Path(__file__).parents[2]
 
 
 def lines_matching(pattern, *folders):
-    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cpp")]
+    files = [
+        path
+        for folder in folders
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".h", ".cpp")
+    ]
     assert files
     return [
         f"{path.relative_to(ROOT)}: {line.strip()}"
@@ -27,3 +32,13 @@ def test_no_library_message_names_a_flag():
     flag = r'"([^"]*[ (])?(--[a-z]|-m )'
     assert lines_matching(flag, "apps/cli")
     assert lines_matching(flag, "src/core", "src/io", "src/engine", "src/fronts") == []
+
+
+def test_every_option_that_a_message_names_is_in_a_table():
+    tables = (ROOT / "src/api/option_fields.h").read_text()
+    arguments = {"file", "ids", "tokenize"}  # These are arguments of a call, or a command.
+    known = set(re.findall(r'f\("(\w+)", o\.', tables)) | arguments
+    lines = lines_matching(r'".*`[a-z_]+[`=]', "src")
+    named = {name for line in lines for name in re.findall(r"`([a-z_]+)[`=]", line)}
+    assert "truncate" in named
+    assert named - known == set()

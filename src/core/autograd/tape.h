@@ -41,7 +41,7 @@ class Tape {
   [[nodiscard]] bool holds(Tensor x) const;
 
   /// Takes the steps from the last to the first. The tape stays, so it can be run again from other
-  /// gradients.
+  /// gradients. If a watched input was changed in place, call `zero_gradients` in between.
   void run_backward();
   /// Forgets the gradients of the watched inputs.
   void zero_gradients();

@@ -67,7 +67,7 @@ Tensor run_block(Pass& pass, Tensor x, const LayerSpec& layer, const BlockWeight
     Tensor h = parallel ? input : x;
     if (norm == NormPlacement::before) h = pass.norm(h, weights.norm, hooks.norm);  // [T, D]
     h = mix(pass, h, mixer, layer, weights);  // [T, H·d or M]
-    if (mixer == Mixer::attention) {
+    if (mixer == Mixer::attention) {          // From here on, each row is on its own.
       pass.select_rows(x, h);
       input = x;
     }

@@ -78,6 +78,8 @@ struct SublayerSpec {
   NormPlacement norm = NormPlacement::before;
   bool output_norm = false;  ///< What f gives is normalised too, before it is added.
   bool parallel = false;     ///< It reads the block's input, and not the previous sublayer's sum.
+
+  bool operator==(const SublayerSpec&) const = default;
 };
 
 /// One block. Its hook points, weights and analyses all follow from this.

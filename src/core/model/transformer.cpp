@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/system.h"
@@ -16,11 +18,29 @@ double bytes_per_row(const Spec& spec, const StackSpec& stack) {
          (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + 2.0 * stack.mlp_width());
 }
 
+/// Refuses what a Spec can describe, but the block and the analyses would get wrong.
+Spec checked(Spec spec) {
+  for (const StackSpec* stack : {&spec.reader(), &std::as_const(spec).stack}) {
+    for (const LayerSpec& layer : stack->layers) {
+      std::set<Mixer> mixers;
+      for (const SublayerSpec& sublayer : layer.sublayers) mixers.insert(sublayer.mixer);
+      if (!mixers.empty() && mixers.size() == layer.sublayers.size() &&
+          layer.sublayers[0].mixer == Mixer::attention) {
+        continue;
+      }
+      fail(ErrorKind::unsupported,
+           "{}: a block must begin with self-attention, and have no kind of sublayer twice",
+           spec.family);
+    }
+  }
+  return spec;
+}
+
 }  // namespace
 
 Transformer::Transformer(Spec spec, Weights weights, Arena storage,
                          std::shared_ptr<const Backend> backend)
-    : spec_(std::make_shared<Spec>(std::move(spec))),
+    : spec_(std::make_shared<Spec>(checked(std::move(spec)))),
       stored_(std::make_shared<Stored>(
           Stored{std::move(backend), std::move(storage), std::move(weights)})) {}
 
@@ -36,7 +56,7 @@ Transformer Transformer::with_heartbeat(std::function<void()> heartbeat) const {
 
 Transformer Transformer::with_spec(Spec spec) const {
   Transformer copy = *this;
-  copy.spec_ = std::make_shared<Spec>(std::move(spec));
+  copy.spec_ = std::make_shared<Spec>(checked(std::move(spec)));
   return copy;
 }
 
@@ -220,7 +240,9 @@ void Transformer::for_each_logits(Context& context, Tensor vectors,
       backend().elementwise(uncapped, {.scale = 1 / head.cap}, uncapped);
       backend().backward().activation_backward(uncapped, Activation::tanh, {}, out, {});
     }
-    // No family has both a scale and a bias here, whose gradient this would scale too.
+    // That would scale a bias's gradient too.
+    if (head.scale != 1 && weights().head.output.bias != nullptr)
+      fail(ErrorKind::unsupported, "no gradient passes an output head with a scale and a bias");
     if (head.scale != 1) backend().elementwise(out, {.scale = head.scale}, out);
     operations(context).linear_backward(some, weights().head.output, out);
   }

@@ -22,7 +22,7 @@ AttentionSurvey::AttentionSurvey(Attention& result, Side side, bool keep_weights
   const size_t grids = (keep_weights ? layers * heads : 0) + (whole_text_ ? 3 : 0);
   require_memory(sizeof(float) * static_cast<double>(grids * queries * keys),
                  "this text's attention",
-                 "choose `layers`, `heads` or a `token`, or a shorter text");
+                 "choose a `layer`, a `head` or a `token`, or a shorter text");
   if (keep_weights) result.weights = Array({layers, heads, queries, keys});
   if (whole_text_) {
     result.mean = Array({queries, keys});

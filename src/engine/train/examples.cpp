@@ -50,9 +50,9 @@ Examples::Examples(const Corpus& corpus, Objective objective, const TrainOptions
   } else if (objective == Objective::next_token) {
     for (const EncodedToken& token : framing.tokenizer->pipeline.frame(Encoding(1))) {
       if (token.text >= 0) break;
-      lead_.push_back(token.id);
+      bos_.push_back(token.id);
     }
-    stride_ = context_ - static_cast<int>(lead_.size());
+    stride_ = context_ - static_cast<int>(bos_.size());
     overlap_ = 1;  // The last token is only a target.
   } else {
     const std::optional<int> mask = special_id(*framing.tokenizer, {"mask_token"});
@@ -117,11 +117,11 @@ Example Examples::window(uint64_t first, uint64_t end, RandomKey key) const {
   const std::vector<int> ids =
       corpus_.read(first, std::min<uint64_t>(stride_ + overlap_, end - first));
   if (objective_ == Objective::next_token) {
-    Example example{{}, lead_, {ids.begin() + 1, ids.end()}};
+    Example example{{}, bos_, {ids.begin() + 1, ids.end()}};
     example.ids.insert(example.ids.end(), ids.begin(), ids.end() - 1);
-    // A window starts anywhere, so nothing is learned about what follows the lead.
-    if (!lead_.empty()) example.rows.resize(example.targets.size());
-    std::iota(example.rows.begin(), example.rows.end(), static_cast<int>(lead_.size()));
+    // A window starts anywhere, so nothing is learned about what follows the BOS token.
+    if (!bos_.empty()) example.rows.resize(example.targets.size());
+    std::iota(example.rows.begin(), example.rows.end(), static_cast<int>(bos_.size()));
     return example;
   }
   const Encoding tokens = framed(framing_.tokenizer->pipeline, ids);

@@ -51,7 +51,7 @@ class Examples {
   Framing framing_;
   int context_;
   RandomKey key_;
-  std::vector<int> lead_;  // What a decoder's tokenizer puts before every text.
+  std::vector<int> bos_;  // What a decoder's tokenizer puts before every text.
   int mask_ = 0;
   int stride_ = 1;   // Tokens from one window to the next,
   int overlap_ = 0;  // and how many more each takes.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/option_fields.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "serve/fault.h"
@@ -18,9 +19,19 @@ constexpr size_t kMaxStopBytes = 256;
 constexpr size_t kMaxMessages = 4096;
 
 constexpr std::string_view kSharedFields =
-    "model max_tokens temperature top_p n seed stop stream stream_options logprobs logit_bias "
-    "presence_penalty frequency_penalty user top_k min_p repetition_penalty min_tokens ignore_eos "
-    "keep edits";
+    "model max_tokens temperature n seed stop stream stream_options logprobs logit_bias user top_k "
+    "min_tokens ignore_eos keep edits";
+
+/// Calls f(name, field, flag) on the numbers that a request gives just as the command line does.
+void for_each_plain_number(GenerateOptions& options, auto&& f) {
+  const auto others = split("max_tokens min_tokens temperature top_k beams length_penalty", ' ');
+  for_each_field(options, [&]<typename T>(const char* name, T& field, const Flag& flag = {}) {
+    if constexpr (std::same_as<T, double> || std::same_as<T, std::optional<double>> ||
+                  std::same_as<T, std::optional<int>>) {
+      if (std::ranges::count(others, name) == 0) f(name, field, flag);
+    }
+  });
+}
 
 std::vector<std::string> read_stops(const Json& field) {
   std::vector<std::string> stops;
@@ -46,13 +57,15 @@ class SamplingFields {
     options.max_tokens = whole_within(body[limit_name_], 0);
     options.temperature = number_within(body["temperature"], 0, 2).value_or(usual);
     options.top_k = std::max(body["top_k"].int_or(config["top_k"].int_or(0), -1), 0);
-    options.top_p = number_within(body["top_p"], 0, 1);
-    options.min_p = number_within(body["min_p"], 0, 1);
+    for_each_plain_number(options, [&]<typename T>(const char* name, T& field, const Flag& flag) {
+      if constexpr (std::same_as<T, std::optional<int>>) {
+        field = whole_within(body[name], static_cast<int>(flag.least));
+      } else if (const auto number = number_within(body[name], flag.least, flag.most)) {
+        field = *number;
+      }
+    });
     if (body["seed"].present()) options.seed = body["seed"].as_bits();
     options.stop = read_stops(body["stop"]);
-    options.repetition_penalty = number_within(body["repetition_penalty"], 1e-3, 1e3);
-    options.presence_penalty = number_within(body["presence_penalty"], -2, 2).value_or(0);
-    options.frequency_penalty = number_within(body["frequency_penalty"], -2, 2).value_or(0);
     options.ignore_eos = body["ignore_eos"].bool_or(false);
     options.min_tokens =
         whole_within(body["min_tokens"], 0, options.max_tokens.value_or(Json::kIntMax));
@@ -86,7 +99,10 @@ class SamplingFields {
 };
 
 CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
-  refuse_unknown(body, fmt::format("{} {}", kSharedFields, own_fields));
+  std::string known = fmt::format("{} {}", kSharedFields, own_fields);
+  GenerateOptions blank;
+  for_each_plain_number(blank, [&](const char* name, auto&&...) { (known += ' ') += name; });
+  refuse_unknown(body, known);
   refuse_unknown(body["stream_options"], "include_usage include_obfuscation");
   return {.choices = body["n"].int_or(1, 1, kMaxChoices),
           .stream = body["stream"].bool_or(false),
@@ -227,11 +243,9 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
     variables = format->variables(given.present() ? given.dump() : "");
   });
   Prompt prompt;
-  blame("messages", [&] {
-    prompt.ids = format->encode(messages, variables);
-    model.check(prompt.ids);
-  });
+  blame("messages", [&] { prompt.ids = format->encode(messages, variables); });
   require_length("messages", prompt.ids.size(), engine.input_limit);
+  blame("messages", [&] { model.check(prompt.ids); });
   GenerationSettings settings =
       sampling.complete(format->settings(sampling.options, prompt.size()), prompt.size());
   add_input(request, {std::move(prompt), std::move(settings)}, "messages", allowance);

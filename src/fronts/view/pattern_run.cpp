@@ -58,7 +58,7 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
   if (cells * sizeof(float) > kMaxPatternBytes) {
     fail(ErrorKind::too_large,
          "the attention of {} tokens takes {}, but the viewer holds at most {}; shorten the text, "
-         "or start the viewer with fewer layers, as in `layers=0,1`",
+         "or start the viewer with fewer layers, as in `layer=0,1`",
          std::max(lengths.tokens, lengths.source), format_bytes(cells * sizeof(float)),
          format_bytes(kMaxPatternBytes));
   }

@@ -14,6 +14,10 @@ void describe_model(Answer& out, const Model& model) {
   const Spec& spec = engine.spec();
   constexpr std::array kPositionNames = {"none", "learned", "sinusoidal"};
   const LayerSpec& first = spec.stack.layers.front();
+  for (const LayerSpec& layer : spec.stack.layers) {
+    if (layer.sublayers == first.sublayers && layer.mlp.gated == first.mlp.gated) continue;
+    fail(ErrorKind::unsupported, "the viewer cannot draw a model whose blocks differ in structure");
+  }
   std::vector<std::string> positions = {kPositionNames[static_cast<size_t>(spec.positions.kind)]};
   if (first.attention.rotary) positions = {"rotary"};
   if (spec.positions.buckets > 0) positions.emplace_back("relative");

@@ -18,7 +18,8 @@ std::string answer_or_error(ViewHandler& handler, std::string_view name, std::st
   try {
     return handler.answer(name, Json::parse(question, "the question"), packing, heartbeat);
   } catch (const Error& error) {
-    return fmt::format(R"({{"error":{}}})", json_string(error.what()));
+    const auto flag = [](auto option, auto value) { return std::optional(as_flag(option, value)); };
+    return fmt::format(R"({{"error":{}}})", json_string(spell_options(error.what(), flag)));
   }
 }
 
@@ -138,10 +139,9 @@ std::string Viewer::live_page() const {
 std::string Viewer::saved_page() const {
   const ViewOptions& options = handler_->options();
   const auto admit = [&](double bytes) {
-    require_page_size(
-        bytes, options.max_mb,
-        "choose some layers or heads, as in `layers=4,5` `heads=0`, shorten the text, "
-        "raise `max_mb`, or use the live `clearhead view`");
+    require_page_size(bytes, options.max_mb,
+                      "choose some layers or heads, as in `layer=4,5` `head=0`, shorten the text, "
+                      "raise `max_mb`, or use the live `clearhead view`");
   };
   std::shared_ptr<const PatternRun> pattern_run;
   if (handler_->model() != nullptr) {

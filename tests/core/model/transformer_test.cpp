@@ -40,6 +40,16 @@ class Lambda final : public Probe {
   std::function<void(const Slice&)> action_;
 };
 
+TEST(Spec, ABlockThatTheAnalysesCannotFollowIsRefused) {
+  const Transformer model = load_fixture("gpt2", make_reference_backend());
+  for (const auto& [first, second] :
+       {std::pair{Mixer::mlp, Mixer::attention}, std::pair{Mixer::attention, Mixer::attention}}) {
+    Spec spec = model.spec();
+    spec.stack.layers.back().sublayers = {{first}, {second}};
+    EXPECT_TRUE(fails_with([&] { (void)model.with_spec(spec); }, "begin with self-attention"));
+  }
+}
+
 class SameBits : public ::testing::TestWithParam<std::string> {
  protected:
   Transformer model_ = load_fixture("gpt2", backend_for(GetParam(), 2));

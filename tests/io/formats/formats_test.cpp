@@ -94,7 +94,7 @@ TEST(TextFile, CharactersAndLineEndsMayStraddleReads) {
 
 TEST(TextFile, OtherEncodingsAreNamedByPlace) {
   EXPECT_TRUE(fails_with([] { read_bytes("one\r\ncaf\xE9 au lait"); }, "line 2 (byte 8)"));
-  EXPECT_TRUE(fails_with([] { read_bytes("ab\xE6\xAD"); }, "--encoding"));
+  EXPECT_TRUE(fails_with([] { read_bytes("ab\xE6\xAD"); }, "`encoding="));
   EXPECT_TRUE(fails_with([] { read_bytes("a", {.encoding = "klingon"}); }, "unknown encoding"));
 }
 
