@@ -239,3 +239,9 @@ def test_it_does_not_start_on_bad_settings(clearhead, llama, fixtures, tmp_path)
     assert "tokenizer" in clearhead.error("serve", "--port", 0, "-m", fixtures / "mistral")
     assert llama.url.startswith("http://127.0.0.1:")
     assert json.loads(llama.request("GET", "/health").text)["status"] == "ok"
+
+
+def test_a_chat_that_is_too_long_has_the_code_that_clients_look_for(llama):
+    with pytest.raises(openai.BadRequestError) as refused:
+        llama.client.chat.completions.create(model="m", messages=USER * 400)
+    assert refused.value.code == "context_length_exceeded"
