@@ -31,7 +31,8 @@ def test_no_front_reaches_past_the_engine():
 def test_no_library_message_names_a_flag():
     flag = r'"([^"]*[ (])?(--[a-z]|-m )'
     assert lines_matching(flag, "apps/cli")
-    assert lines_matching(flag, "src/core", "src/io", "src/engine", "src/fronts") == []
+    found = lines_matching(flag, "src/core", "src/io", "src/engine", "src/fronts")
+    assert [line.partition(":")[0] for line in found] == ["src/core/base/error.cpp"]  # as_flag
 
 
 def test_every_option_that_a_message_names_is_in_a_table():

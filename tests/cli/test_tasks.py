@@ -60,11 +60,11 @@ def test_some_head_links_it_to_animal(clearhead, model):
 @pytest.mark.parametrize(
     ("arguments", "model", "words"),
     [
-        (["generate", "a"], "bert", "fills in masked tokens, so it cannot generate text; try -m "),
-        (["score", "a"], "bert", "try -m openai-community/gpt2"),
+        (["generate", "a"], "bert", "fills in masked tokens, so it cannot generate text; try "),
+        (["score", "a"], "bert", "try the model openai-community/gpt2"),
         (["predict", "a"], "bert", "the text has no [MASK]"),
         (["predict", "a"], "embedder", "only turns text into vectors"),
-        (["classify", "a"], "gpt2", "try -m distilbert/"),
+        (["classify", "a"], "gpt2", "try the model distilbert/"),
         (["chat", "a"], "gpt2", "has no chat template"),
         (["chat", "a"], "bart", "is an encoder-decoder"),
         (["chat", "a", "--variables", "[]"], "llama", "must be a JSON object"),
