@@ -37,8 +37,8 @@ def main() -> None:
     ]
     clean, corrupt, answers, foils = zip(*cases, strict=True)
     patched = model.patch(clean, corrupt, answer=answers, foil=foils, site="head")
-    assert patched.recovered is not None
-    recovered = patched.recovered.mean(axis=0)
+    recovered = patched.mean().recovered
+    assert recovered is not None
     print(f"logit difference: {np.asarray(patched.clean)[0]:.3f}")
 
     # Name movers write the answer straight into the logits.

@@ -40,7 +40,7 @@ need() {
 
 need_build_packages() {
   need "g++ cmake ninja-build pkg-config ca-certificates libfmt-dev nlohmann-json3-dev libcli11-dev
-        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libboost-dev" \
+        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libboost-dev zlib1g-dev" \
        "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3 boost"
 }
 

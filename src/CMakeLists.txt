@@ -3,7 +3,8 @@ add_library(clearhead::clearhead ALIAS clearhead)
 target_compile_features(clearhead PUBLIC cxx_std_20)
 target_include_directories(clearhead PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(clearhead PRIVATE fmt::fmt Threads::Threads Iconv::Iconv CURL::libcurl
-                      OpenSSL::Crypto PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
+                      OpenSSL::Crypto ZLIB::ZLIB PkgConfig::clearhead_onig
+                      PkgConfig::clearhead_utf8proc)
 
 # The layers, lowest first. Each may include only the headers of those that it USES.
 clearhead_layer(core/base LIBRARIES fmt::fmt Threads::Threads)
@@ -14,7 +15,7 @@ clearhead_layer(core/autograd USES ops)
 clearhead_layer(core/model USES autograd)
 
 clearhead_layer(io/formats USES base
-                LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv OpenSSL::Crypto)
+                LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv OpenSSL::Crypto ZLIB::ZLIB)
 clearhead_layer(io/hub USES formats LIBRARIES CURL::libcurl OpenSSL::Crypto)
 clearhead_layer(io/text USES formats
                 LIBRARIES PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)

@@ -30,6 +30,13 @@ target_link_libraries(encode_lines PRIVATE clearhead_text clearhead_hub clearhea
 add_executable(render_lines io/text/render_lines.cpp)
 target_link_libraries(render_lines PRIVATE clearhead_inside)
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_library(inject_faults MODULE faults/inject_faults.cpp)
+  target_compile_options(inject_faults PRIVATE -fno-sanitize=all -fvisibility=default)
+  target_link_options(inject_faults PRIVATE -fno-sanitize=all)
+  target_link_libraries(inject_faults PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
 if(CLEARHEAD_FUZZ)
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
   foreach(source IN LISTS fuzzers)

@@ -28,7 +28,7 @@
 /**
  * @typedef {Head & {query: number, key: number, edited: boolean, off: Head[], word: string,
  *   sentences: string[]} & Record<OpeningName, Input> & {explained?: Input}} Opening
- * @typedef {"text" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} OpeningName
+ * @typedef {"text" | "pair" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} OpeningName
  * @typedef {OpeningName | "explained"} InputName
  * @typedef {{name?: string, dtype?: string, model?: ModelFacts, opening?: Opening}} About
  */

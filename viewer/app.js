@@ -83,6 +83,7 @@ export class App {
     return this.ask(name, {
       ...question,
       text: this.input("text"),
+      pair: this.input("pair"),
       target: this.input("target"),
       off,
     });

@@ -5,6 +5,7 @@ const BLANK = {
   view: "attention",
   theme: "", // Empty follows the system.
   text: "",
+  pair: "",
   target: "",
   off: "", // Heads, as in "decoder.4.11,decoder.5.1".
   kind: "",
@@ -35,6 +36,7 @@ const BLANK = {
 
 const INPUTS = /** @type {const} */ ([
   "text",
+  "pair",
   "target",
   "first",
   "second",

@@ -66,14 +66,19 @@ export class SubjectBar {
     this.app = app;
     const { model } = app.about;
     const hasTarget = model?.kind === "encoder-decoder";
-    this.boxes = [
-      this.#box("text", hasTarget ? 1 : 2),
-      ...(hasTarget ? [this.#box("target", 1)] : []),
-    ];
+    const hasPair = Boolean(app.about.opening?.pair);
+    this.boxes = [this.#box("text", hasTarget || hasPair ? 1 : 2)];
     const titles = [
       (model?.tokenizer ? "Text" : "Token ids") + (app.source.live ? ": type your own" : ""),
-      "Output (if this is empty, the model writes it)",
     ];
+    if (hasPair) {
+      this.boxes.push(this.#box("pair", 1));
+      titles.push("Second text");
+    }
+    if (hasTarget) {
+      this.boxes.push(this.#box("target", 1));
+      titles.push("Output (if this is empty, the model writes it)");
+    }
     const fields = this.boxes.map(({ box }, i) =>
       html("label", { class: "field" }, html("span", {}, titles[i]), box),
     );
@@ -88,7 +93,7 @@ export class SubjectBar {
   }
 
   /**
-   * @param {"text" | "target"} name
+   * @param {"text" | "pair" | "target"} name
    * @param {number} rows
    */
   #box(name, rows) {

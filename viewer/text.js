@@ -21,7 +21,7 @@ export function shown(token) {
 /** A token inside a sentence, which its script's direction must not reorder. @param {string} token */
 export const named = (token) => `“\u2068${shown(token)}\u2069”`;
 /** The same with its spaces as they are. @param {string} token */
-export const quoted = (token) => `“\u2068${spellOut(token)}\u2069”`;
+export const quoted = (token) => `“\u2068${spellOut(token).replace(/^ /, "␣")}\u2069”`;
 
 /** @param {string} token */
 function bytesOf(token) {

@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(clearhead_cli ${sources})
 clearhead_expose(clearhead_cli cli ${CMAKE_CURRENT_SOURCE_DIR})
 # Beyond the public API, the program may use the fronts and the text and file helpers.
-foreach(layer base formats text train api http serve view)
+foreach(layer base formats text train embed api http serve view)
   target_include_directories(clearhead_cli PRIVATE ${PROJECT_BINARY_DIR}/layers/${layer})
 endforeach()
 target_link_libraries(clearhead_cli PRIVATE clearhead fmt::fmt CLI11::CLI11)

@@ -10,6 +10,7 @@ namespace clearhead::cli {
 
 void ModelFlags::declare(Flags& flags, const std::string& usual, const std::string& unless) {
   fallback = usual;
+  warn = [&flags](const std::string& message) { note(flags.spell(message)); };
   flags.add("--json", json, "Print the result as JSON");
   flags.group("Model");
   flags.add("-m,--model", "NAME[@REVISION]|FOLDER", name,
@@ -80,6 +81,13 @@ void InputFlags::declare(Flags& flags, bool with_ids) {
   flags.group("Options");
 }
 
+void InputFlags::declare_with_pair(Flags& flags) {
+  declare(flags);
+  flags.group("Input");
+  flags.add("--pair", "TEXT", pair, "A second text, as a cross-encoder takes after its query");
+  flags.group("Options");
+}
+
 Input InputFlags::read(bool may_be_empty) const {
   const int given = (text ? 1 : 0) + (file ? 1 : 0) + (ids ? 1 : 0);
   if (given != 1) {
@@ -91,7 +99,9 @@ Input InputFlags::read(bool may_be_empty) const {
   if (input.text() != nullptr) require_utf8(*input.text(), "the text");
   const bool empty = input.text() != nullptr ? input.text()->empty() : input.ids()->empty();
   if (empty && !may_be_empty) fail(ErrorKind::invalid_argument, "the prompt is empty");
-  return input;
+  if (!pair) return input;
+  if (ids) throw UsageError("--pair goes with a text, not with --ids");
+  return Input::pair(*input.text(), *pair);
 }
 
 void warn_if_cut(int dropped) {

@@ -27,6 +27,7 @@ struct ModelFlags {
   LoadOptions options;
   bool json = false;
   std::vector<std::string> zeroed;
+  std::function<void(const std::string&)> warn;  ///< Prints a warning, with its options as flags.
 
   /// An empty `usual` means that the command can do without a model. `unless` is for the help.
   void declare(Flags& flags, const std::string& usual, const std::string& unless = "");
@@ -41,6 +42,7 @@ struct ModelFlags {
     ProgressBar progress;
     LoadOptions with_progress = options;
     with_progress.on_progress = progress.callback();
+    with_progress.on_warning = warn;
     return opener(name.empty() ? fallback : name, with_progress);
   }
   [[nodiscard]] Model load() const { return open(clearhead::load); }
@@ -59,10 +61,13 @@ struct InputFlags {
   std::optional<std::string> text;
   std::optional<std::string> file;
   std::optional<std::string> ids;
+  std::optional<std::string> pair;
   TextOptions reading;
 
   void declare(Flags& flags, bool with_ids = true);
-  [[nodiscard]] bool given() const { return text || file || ids; }
+  /// The same, with --pair.
+  void declare_with_pair(Flags& flags);
+  [[nodiscard]] bool given() const { return text || file || ids || pair; }
   /// Call it before loading a model, so that a slip costs no download.
   [[nodiscard]] Input read(bool may_be_empty = false) const;
 };

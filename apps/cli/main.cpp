@@ -4,10 +4,12 @@
 
 #include "cli/commands.h"
 #include "cli/terminal/terminal.h"
+#include "formats/output.h"
 
 int main(int argc, char** argv) {
   using namespace clearhead::cli;
   (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, not a kill.
+  const clearhead::InputLog inputs;     // No output may replace what the command has read.
   try {
 #define CLEARHEAD_MAKE(name) name##_command(),
     dispatch({CLEARHEAD_COMMANDS(CLEARHEAD_MAKE)}, argc, argv);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -18,12 +19,22 @@ class Input {
   Input(std::vector<int> ids) : value_(std::move(ids)) {}
   Input(std::initializer_list<int> ids) : value_(std::vector<int>(ids)) {}
 
+  /// Two texts that the model reads as one, with the tokenizer's separators and token types.
+  static Input pair(std::string first, std::string second) {
+    Input input(std::move(first));
+    input.second_ = std::move(second);
+    return input;
+  }
+
+  /// Null unless it is a pair, whose first text is `text()`.
+  [[nodiscard]] const std::string* second() const { return second_ ? &*second_ : nullptr; }
   /// One of the two is null.
   [[nodiscard]] const std::string* text() const { return std::get_if<0>(&value_); }
   [[nodiscard]] const std::vector<int>* ids() const { return std::get_if<1>(&value_); }
 
  private:
   std::variant<std::string, std::vector<int>> value_;
+  std::optional<std::string> second_;
 };
 
 }  // namespace clearhead

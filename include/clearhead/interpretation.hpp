@@ -32,7 +32,7 @@ struct PatchCase {
 
 enum class PatchAxis { head, position };
 /// What takes an activation's place in the clean run: zeros, or its mean over all cases and
-/// positions.
+/// positions. A decoder's first position has a mean of its own.
 enum class Ablation { zero, mean };
 
 struct PatchOptions {

@@ -24,6 +24,8 @@ struct LoadOptions {
   ProgressCallback on_progress = {};  ///< Downloads, in bytes.
   /// Called often on the caller's thread, while loading and in all later work. Throw to abandon it.
   std::function<void()> heartbeat = {};
+  /// Told, in all later work, of a result that may not be what was meant.
+  std::function<void(const std::string& message)> on_warning = {};
 };
 
 struct TextOptions {

@@ -92,6 +92,9 @@ void read(Given given, Array& to) {
 void read(Given given, Input& to) {
   if (nb::isinstance<nb::str>(given.value)) {
     to = read_as<std::string>(given.value, given.name);
+  } else if (nb::hasattr(given.value, "second_text")) {
+    to = Input::pair(read_as<std::string>(given.value.attr("first_text"), "the text before a pair"),
+                     read_as<std::string>(given.value.attr("second_text"), "pair"));
   } else if (nb::hasattr(given.value, "__len__") && !nb::isinstance<nb::bytes>(given.value)) {
     to = read_as<std::vector<int>>(given.value, given.name);
   } else {

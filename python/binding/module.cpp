@@ -39,11 +39,18 @@ auto method(Result (Model::*call)(const Subject&, const Options&) const) {
   };
 }
 
+void warn_in_python(const std::string& message) {
+  const nb::gil_scoped_acquire gil;
+  nb::module_::import_("clearhead._inputs")
+      .attr("warn")(convert(spell_options(message, &as_keyword)));
+}
+
 template <typename Result>
 auto opener(Result (*open)(const std::string&, const LoadOptions&)) {
   return [open](nb::handle name, const nb::dict& keywords) {
     const auto text = read_as<std::string>(name, "name");
-    const auto options = options_from<LoadOptions>(keywords);
+    auto options = options_from<LoadOptions>(keywords);
+    options.on_warning = warn_in_python;
     Result result = without_gil([&] { return open(text, options); });
     if constexpr (std::is_same_v<Result, Info>) {
       return convert(result);

@@ -1,10 +1,13 @@
 """The shapes in which users give texts, hooks and edits."""
 
+import itertools
 import os
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,6 +31,16 @@ def as_batch(given: Any) -> tuple[list[Any], bool]:
     return (items, True) if not items or np.iterable(items[0]) else ([items], False)
 
 
+@dataclass(frozen=True)
+class Pair:
+    first_text: Input
+    second_text: str
+
+
+def with_pair(input: Input, pair: str | None) -> Input | Pair:
+    return input if pair is None else Pair(input, pair)
+
+
 def one_for_each(given: Any, count: int, name: str) -> list[Any]:
     """One for each of `count` inputs, from one for all or from a list."""
     items, many = as_batch(given)
@@ -47,12 +60,19 @@ def as_token(given: Any) -> Any:
     return given if given is None or np.iterable(given) else [given]
 
 
+def warn(message: str) -> None:
+    """Warns at the user's own line, however deep in the package the cause was found."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = itertools.takewhile(lambda f: f.f_globals.get("__package__") == __package__, frames)
+    warnings.warn(message, stacklevel=len(list(inside)) + 1)
+
+
 def warn_if_cut(result: dict[str, Any]) -> None:
     if result["cut"]:
         message = (
             f"cut {result['cut']} of the texts to the model's limit of {result['limit']} tokens"
         )
-        warnings.warn(message, stacklevel=3)
+        warn(message)
 
 
 def show_progress(given: Progress | bool) -> Progress | None:

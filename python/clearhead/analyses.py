@@ -22,6 +22,7 @@ from clearhead._inputs import (
     as_options,
     as_token,
     one_for_each,
+    with_pair,
 )
 from clearhead.hooks import Indices, as_indices
 from clearhead.page import Page
@@ -43,6 +44,7 @@ class Analyses:
         self,
         input: Input,
         *,
+        pair: str | None = None,
         token: str | None = None,
         position: int | None = None,
         to: str | None = None,
@@ -57,7 +59,7 @@ class Analyses:
         """Attention weights, of all tokens or of the word `token`. `to` ranks heads by a word."""
         return self._call(
             "attend",
-            input,
+            with_pair(input, pair),
             token=token,
             position=position,
             to=to,
@@ -126,6 +128,7 @@ class Analyses:
         self,
         input: Input,
         *,
+        pair: str | None = None,
         top: int = 5,
         position: Indices = None,
         answer: Answer | None = None,
@@ -138,7 +141,7 @@ class Analyses:
         """The logit lens: each layer's predictions. An answer adds direct logit attribution."""
         return self._call(
             "lens",
-            input,
+            with_pair(input, pair),
             top=top,
             position=as_indices(position, "position"),
             answer=answer,
@@ -154,6 +157,7 @@ class Analyses:
         input: Input,
         keep: Keep,
         *,
+        pair: str | None = None,
         answer: Answer | None = None,
         foil: Answer | None = None,
         measure: Measure = "logit",
@@ -170,7 +174,7 @@ class Analyses:
         """
         return self._call(
             "gradients",
-            input,
+            with_pair(input, pair),
             keep=keep,
             answer=answer,
             foil=foil,
@@ -186,6 +190,7 @@ class Analyses:
         self,
         input: Input,
         *,
+        pair: str | None = None,
         method: Literal["integrated", "gradient"] = "integrated",
         answer: Answer | None = None,
         foil: Answer | None = None,
@@ -201,7 +206,7 @@ class Analyses:
         """Attributes an answer to the tokens, by integrated gradients or gradient times input."""
         result = self._call(
             "attribute",
-            input,
+            with_pair(input, pair),
             method=method,
             answer=answer,
             foil=foil,
@@ -240,6 +245,7 @@ class Analyses:
         self,
         input: Input,
         *,
+        pair: str | None = None,
         token: str | None = None,
         position: int | None = None,
         to: str | None = None,
@@ -264,7 +270,7 @@ class Analyses:
         """
         source = self._call(
             "view",
-            input,
+            with_pair(input, pair),
             token=token,
             position=position,
             to=to,

@@ -19,6 +19,7 @@ from clearhead._inputs import (
     Edits,
     Input,
     Keep,
+    Pair,
     Path,
     Progress,
     as_batch,
@@ -41,7 +42,7 @@ Logits = Literal["all", "last"] | None
 
 
 def _view_again(
-    model: "weakref.ref[Model]", text: str | None, run: results.Run, max_mb: float
+    model: "weakref.ref[Model]", text: str | Pair | None, run: results.Run, max_mb: float
 ) -> str | None:
     """The whole viewer for an unedited run, with the layers and heads that it kept, if any."""
     loaded = model()
@@ -122,6 +123,7 @@ class Model(Analyses):
         keep: Keep = ...,
         edits: Edits = ...,
         logits: Logits = ...,
+        pair: str | None = ...,
         target: Input | None = ...,
         truncate: bool = ...,
         save: Path | None = ...,
@@ -135,6 +137,7 @@ class Model(Analyses):
         keep: Keep = ...,
         edits: Edits | Sequence[Edits] = ...,
         logits: Logits = ...,
+        pair: str | Sequence[str] | None = ...,
         target: Input | Sequence[Input] | None = ...,
         truncate: bool = ...,
         save: Path | None = ...,
@@ -147,6 +150,7 @@ class Model(Analyses):
         keep: Keep = (),
         edits: Any = (),
         logits: Logits = "all",
+        pair: str | Sequence[str] | None = None,
         target: Any = None,
         truncate: bool = False,
         save: Path | None = None,
@@ -155,9 +159,12 @@ class Model(Analyses):
 
         `keep` takes hook points' names, patterns with *, and `clearhead.at(...)`. `edits` is one
         list for all inputs or a list for each. `target` is an encoder-decoder's output so far.
+        `pair` is a second text, which is read with the first, as a cross-encoder does.
         `save` streams the arrays to a safetensors file in place of memory; `load_runs` reads it.
         """
         inputs, many = as_batch(input)
+        if pair is not None:
+            inputs = list(map(Pair, inputs, one_for_each(pair, len(inputs), "pair")))
         if save == "":
             raise InputError("save is empty, but must be a file's name or None")
         changes = as_list(edits)
@@ -172,7 +179,7 @@ class Model(Analyses):
         options |= {"edits_each": list(map(as_list, changes))} if for_each else {"edits": changes}
         runs = self._call("run", inputs, **options)
         for given, run in zip(inputs, runs, strict=True) if not changes else ():
-            text = given if isinstance(given, str) else None
+            text = given if isinstance(given, str | Pair) else None
             results._repeatable[run] = functools.partial(_view_again, weakref.ref(self), text)
         return runs if many else runs[0]
 

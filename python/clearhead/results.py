@@ -3,9 +3,11 @@
 import difflib
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
-from typing import Literal
+from typing import Literal, cast
+
+import numpy as np
 
 from clearhead import _core
 from clearhead._arrays import Floats
@@ -267,6 +269,22 @@ class Patching:
     effects: Floats = field(repr=False)  # [layer, head or position]: the metric after each patch.
     recovered: Floats | None = field(repr=False)  # Scaled so that corrupt is 0 and clean is 1.
     tokens: list[str] | list[list[str]]
+
+    def mean(self) -> "Patching":
+        """The prompts' mean. Its `recovered` is a ratio of means, which no small gap can upset."""
+        if self.effects.ndim == 2:
+            return self
+        effects = np.nanmean(self.effects, axis=0)
+        tokens = cast(list[str], max(self.tokens, key=len))
+        mean = replace(self, clean=float(np.mean(self.clean)), effects=effects, tokens=tokens)
+        if self.corrupt is None:
+            return mean
+        present = ~np.isnan(self.effects)  # A shorter prompt lacks the last positions.
+        clean, corrupt = (np.reshape(metric, (-1, 1, 1)) for metric in (self.clean, self.corrupt))
+        gap = np.sum((clean - corrupt) * present, axis=0)
+        change = np.nansum(self.effects - corrupt, axis=0)
+        recovered = np.divide(change, gap, out=np.full_like(change, np.nan), where=gap != 0)
+        return replace(mean, corrupt=float(np.mean(self.corrupt)), recovered=recovered)
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,6 +118,16 @@ TEST(Chat, TruncatingForgetsOldTurnsButNotTheSystemMessage) {
   EXPECT_EQ(chat.messages()[1].content[0], 'y');
 }
 
+TEST(Chat, TruncatingKeepsASystemMessageBetweenTurns) {
+  Chat chat =
+      load(fixture("llama"))
+          .chat({.messages = {
+                     {"user", std::string(400, 'x')}, {"assistant", "a"}, {"system", "be brief"}}});
+  chat.send(std::string(400, 'y'), {.max_tokens = 2, .truncate = true});
+  ASSERT_EQ(chat.messages().size(), 3);
+  EXPECT_EQ(chat.messages()[0].content, "be brief");
+}
+
 TEST(Beams, ReportTheModelsOwnLogprobs) {
   const Model model = load(fixture("marian"));
   const std::vector<int> source = random_ids(12, 1);

@@ -163,7 +163,7 @@ def test_vectors_that_do_not_fit(clearhead, model, tmp_path, array, words):
 def test_stored_vectors_remember_how_they_were_made(clearhead, model, tmp_path):
     search = ["compare", "--query", "a", "--vectors", tmp_path / "a.npy", *model]
     clearhead("embed", "a", "--tokens", "-o", tmp_path / "a.npy", *model)
-    assert "without --tokens" in clearhead.error(*search)
+    assert "one vector for each text" in clearhead.error(*search)
     clearhead("embed", "a", "--layer", "0", "-o", tmp_path / "a.npy", "-m", f"{model[1]}/")
     assert "with --layer 0" in clearhead.error(*search)
     assert clearhead.run(*search, "--layer", "0").stderr == b""
@@ -172,7 +172,7 @@ def test_stored_vectors_remember_how_they_were_made(clearhead, model, tmp_path):
 def test_saving_never_replaces_the_input(clearhead, model, tmp_path):
     (tmp_path / "a.rows.jsonl").write_text('{"text": "a"}')
     flags = ["--file", tmp_path / "a.rows.jsonl", "--column", "text", "-o", tmp_path / "a.npy"]
-    assert "would replace the input" in clearhead.error("embed", *flags, *model, status=2)
+    assert "would replace the input" in clearhead.error("embed", *flags, *model)
     clearhead("embed", "a", "-o", tmp_path / "a.npy", *model)
     assert (tmp_path / "a.rows.jsonl").exists()
 

@@ -35,6 +35,7 @@ def sites(model):
     "name", ["gpt2", "qwen3", "gemma2", "gpt-neox", "bert", "bert-classifier", "bart", "t5"]
 )
 @pytest.mark.parametrize("always", [[], [clearhead.add("*.1.hook_resid_pre", 0.3)]])
+@pytest.mark.filterwarnings("ignore:the clean and corrupt metrics")
 def test_every_sweep_equals_its_runs_one_by_one(tiny, name, always):
     model, settings = tiny(name), SETTINGS.get(name, {})
     donor = model.run(A, keep="*", edits=always, target=settings.get("target"))
@@ -69,16 +70,35 @@ def test_a_long_sweep_spans_steps_and_key_tiles(tiny):
 
 def test_ablations_over_several_prompts(tiny):
     model, hook, prompts = tiny("gpt2"), "blocks.1.attn.hook_z", [A, B[:5]]
-    mean = np.concatenate([run[hook] for run in model.run(prompts, keep=hook)]).mean(0)
-    for ablate, value in (("zero", 0), ("mean", mean[2])):
+    values = [run[hook][:, 2] for run in model.run(prompts, keep=hook)]
+    first, rest = (
+        np.mean([z[0] for z in values], 0),
+        np.concatenate([z[1:] for z in values]).mean(0),
+    )
+    means = [
+        clearhead.replace(hook, rest, head=2),
+        clearhead.replace(hook, first, head=2, position=0),
+    ]
+    for ablate, edits in (("zero", clearhead.zero(hook, head=2)), ("mean", means)):
         swept = model.patch(prompts, answer=2, foil=1, ablate=ablate)
-        expected = [
-            metric(model, ids, "gpt2", clearhead.replace(hook, value, head=2)) for ids in prompts
-        ]
+        expected = [metric(model, ids, "gpt2", edits) for ids in prompts]
         assert_allclose(swept.effects[:, 1, 2], expected, atol=1e-4)
         assert (swept.clean.shape, swept.corrupt, swept.recovered) == ((2,), None, None)
     by_position = model.patch(prompts, answer=2, ablate="zero", site="mlp").effects
     assert np.isnan(by_position).sum(axis=(1, 2)).tolist() == [0, 4]
+
+
+def test_the_mean_of_several_prompts_is_a_ratio_of_means(tiny):
+    swept = tiny("gpt2").patch([A, B], [B, A[::-1]], answer=[2, 7], foil=1)
+    gap = swept.clean.mean() - swept.corrupt.mean()
+    expected = (swept.effects.mean(0) - swept.corrupt.mean()) / gap
+    assert_allclose(swept.mean().recovered, expected, atol=1e-3)
+
+
+def test_a_gap_that_is_too_small_to_divide_by_gets_a_warning(tiny):
+    with pytest.warns(UserWarning, match="differ by only 0.000") as heard:
+        tiny("gpt2").patch(A, B, answer=2, foil=1, edits=clearhead.zero("hook_embed"))
+    assert heard[0].filename == __file__
 
 
 @pytest.mark.parametrize(
@@ -157,6 +177,21 @@ def test_gpt2s_sweep_and_shares_match_transformer_lens(gpt2, recorded):
     expected, names = recorded("gpt2"), {"answer": " Mary", "foil": " John"}
     assert_allclose(gpt2.patch(CLEAN, CORRUPT, **names).effects, expected["head"], atol=1e-3)
     assert_allclose(gpt2.lens(CLEAN, **names).direct.heads, expected["direct"], atol=1e-3)
+
+
+@pytest.mark.models
+def test_a_mean_ablation_keeps_the_first_position_apart(gpt2):
+    effects = gpt2.patch(CLEAN, answer=" Mary", foil=" John", ablate="mean", site="mlp").effects
+    assert effects[2, -1] == pytest.approx(3.367, abs=2e-3)
+
+
+@pytest.mark.models
+def test_an_answer_that_lacks_its_space_gets_a_warning(gpt2):
+    prompt = "The Eiffel Tower is in the city of"
+    with pytest.warns(UserWarning, match='" Paris", with a space'):
+        gpt2.attribute(prompt, answer="Paris", method="gradient")
+    with pytest.warns(UserWarning, match='" Paris", with a space'):
+        gpt2.lens(prompt, answer="Paris")
 
 
 @pytest.mark.models

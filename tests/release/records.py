@@ -82,6 +82,7 @@ def write(path, record):
 
 def check(path, now):
     then = dict(map(json.loads, path.read_text().splitlines()))
-    lost = list(losses(then, now, path.stem))
+    corrected = tuple(read_cases("corrected.txt"))
+    lost = [loss for loss in losses(then, now, path.stem) if not loss.startswith(corrected)]
     if lost:
         raise AssertionError("\n".join([f"lost since {path.parent.name}:", *lost]))

@@ -14,7 +14,7 @@ struct Attend {
   int top = 8;
 
   void declare(Flags& flags) {
-    input.declare(flags);
+    input.declare_with_pair(flags);
     flags.add("--top", "K", top, "How many heads to list (default 8)");
     page.declare(flags, "Also save an HTML page of the attention");
     flags.add_table(options);

@@ -38,7 +38,7 @@ struct Attribute {
   AttributeOptions options;
 
   void declare(Flags& flags) {
-    input.declare(flags);
+    input.declare_with_pair(flags);
     flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);

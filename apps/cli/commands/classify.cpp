@@ -37,10 +37,10 @@ struct Classify {
     Classifications result;
     uint64_t cut = 0;
     input.for_each_chunk(
-        "classifying",
-        [&](const Chunk& chunk) {
+        "classifying", loaded,
+        [&](const Model& reader, const Chunk& chunk) {
           if (input.pair_column) options.pairs = chunk.pairs;
-          result = loaded.classify(chunk.inputs, options);
+          result = reader.classify(chunk.inputs, options);
         },
         [&](const Chunk& chunk) {
           cut += result.cut;

@@ -125,16 +125,20 @@ struct Compare {
                               "in its context, and senses that differ drift apart.")));
   }
 
-  /// The prompt flags belong to the query, so texts get the checkpoint's default.
+  /// The prompt flags belong to the query, so texts get the checkpoint's prompt for documents.
   Matches search_texts(const Model& loaded, const std::string& text, const SearchOptions& options) {
-    const EmbedOptions plain{.layer = options.embed.layer,
+    const EmbedOptions plain{.prompt_name = document_prompt_name(loaded),
+                             .layer = options.embed.layer,
                              .truncate = options.embed.truncate,
                              .edits = options.embed.edits};
     Embeddings embeddings;
     Matches all;
     uint64_t cut = 0;
     input.for_each_chunk(
-        "embedding", [&](const Chunk& chunk) { embeddings = loaded.embed(chunk.inputs, plain); },
+        "embedding", loaded,
+        [&](const Model& reader, const Chunk& chunk) {
+          embeddings = reader.embed(chunk.inputs, plain);
+        },
         [&](const Chunk& chunk) {
           cut += embeddings.cut;
           Matches found = loaded.search(text, embeddings.vectors, options);
@@ -153,18 +157,24 @@ struct Compare {
                       const std::string& path) {
     ProgressBar progress("vectors");
     options.embed.on_progress = progress.callback();
-    check_stored(path, loaded, options.embed);
     Matches found = loaded.search(text, path, options);
     ids_ = stored_ids(path, found.matches);
     if (!input.given()) return found;
     uint64_t rows = 0;
+    TextsChecksum checksum;
+    const std::map<uint64_t, std::string> stored = ids_;
     input.stream([&](const Chunk& chunk) {
       rows += chunk.inputs.size();
+      checksum.add(chunk);
       for (const Match& match : found.matches) remember(chunk, match.row);
     });
-    if (const uint64_t stored = open_npy(path).shape[0]; stored != rows) {
-      fail(ErrorKind::invalid_argument, "{} holds {} vectors, but there are {} texts", path, stored,
-           rows);
+    require_same_texts(path, input, checksum, rows);
+    for (const auto& [row, id] : stored) {
+      if (ids_[row] == id) continue;
+      fail(ErrorKind::invalid_argument,
+           "row {} of {} has the id {}, but here it has {}; give the file and the id column that "
+           "were embedded",
+           row, path, quote(id), quote(ids_[row]));
     }
     return found;
   }
@@ -178,8 +188,8 @@ struct Compare {
   void search(const std::string& text) {
     SearchOptions options{top, embedding};
     if (vectors) {
-      (void)open_npy(*vectors);
       const std::optional<std::string> maker = stored_model(*vectors);
+      (void)open_npy(*vectors);
       if (model.name.empty() && maker && *maker != model.fallback) {
         fail(ErrorKind::invalid_argument, "{0} was made with {1}; add -m {1}", *vectors, *maker);
       }

@@ -56,7 +56,10 @@ struct Embed {
     Embeddings embeddings;
     uint64_t cut = 0;
     input.for_each_chunk(
-        "embedding", [&](const Chunk& chunk) { embeddings = loaded.embed(chunk.inputs, options); },
+        "embedding", loaded,
+        [&](const Model& reader, const Chunk& chunk) {
+          embeddings = reader.embed(chunk.inputs, options);
+        },
         [&](const Chunk& chunk) {
           cut += embeddings.cut;
           take(chunk, embeddings);
@@ -66,12 +69,13 @@ struct Embed {
 
   void run() {
     if (output && !output->ends_with(".npy")) throw UsageError("-o takes a name that ends in .npy");
-    if (output && input.file) VectorFiles::protect(*output, *input.file);
     input.check();
+    std::optional<VectorFiles> files;
+    if (output) files.emplace(*output);
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     const size_t width = loaded.embed({}, options).vectors.shape()[1];
-    if (output) return save(loaded, *output, width);
+    if (files && output) return save(loaded, *files, *output, width);
     if (model.json) return write_json(loaded);
     embed_all(loaded, print_vectors);
     print_line(
@@ -80,8 +84,8 @@ struct Embed {
                   width)));
   }
 
-  void save(const Model& loaded, const std::string& path, size_t width) const {
-    VectorFiles files(path, width, input.id_column || options.tokens);
+  void save(const Model& loaded, VectorFiles& files, const std::string& path, size_t width) const {
+    files.open(width, input.id_column || options.tokens);
     embed_all(loaded, [&](const Chunk& chunk, const Embeddings& embeddings) {
       files.append(chunk, embeddings);
     });

@@ -88,7 +88,7 @@ struct LookThrough {
   LensOptions options;
 
   void declare(Flags& flags) {
-    input.declare(flags);
+    input.declare_with_pair(flags);
     flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);

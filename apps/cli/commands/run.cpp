@@ -16,7 +16,7 @@ struct RunText {
   Where where;
 
   void declare(Flags& flags) {
-    input.declare(flags);
+    input.declare_with_pair(flags);
     flags.add(
         "--keep", "HOOK", keep,
         "A hook point, or a pattern with *; may be repeated. With none, their names are listed");

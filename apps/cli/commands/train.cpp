@@ -1,5 +1,6 @@
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -17,7 +18,8 @@ struct TrainingStopped {};
 
 void stop_training(int signal) {
   training_signal = signal;
-  (void)std::signal(signal, SIG_DFL);  // A second one ends the process at once.
+  // A second Ctrl-C ends the process at once. A hangup often comes twice, and a broken pipe always.
+  if (signal == SIGINT || signal == SIGTERM) (void)std::signal(signal, SIG_DFL);
 }
 
 struct Train {
@@ -36,14 +38,26 @@ struct Train {
 
   void run() {
     if (!file || !out) throw UsageError("give a --file to learn from, and an --out folder");
-    if (!train_with(*join_group())) (void)std::raise(training_signal);
+    if (train_with(*join_group())) return;
+    (void)std::signal(training_signal, SIG_DFL);
+    (void)std::raise(training_signal);
   }
 
   /// False if a signal stopped it.
   bool train_with(const ProcessGroup& group) {
     TrainingReport report(json);
     if (group.is_root()) report.follow(options);
+    options.on_evaluation = [show = options.on_evaluation](const Evaluation& evaluation) {
+      try {
+        if (show) show(evaluation);
+      } catch (const Error&) {
+        if (training_signal == 0) throw;  // Otherwise the reader has left, and the signal stops us.
+      }
+    };
     for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, stop_training);
+    for (const int signal : {SIGHUP, SIGPIPE}) {  // Unless they are ignored, as under nohup.
+      if (std::signal(signal, stop_training) == SIG_IGN) (void)std::signal(signal, SIG_IGN);
+    }
     options.load.heartbeat = [] {
       if (training_signal != 0) throw TrainingStopped();
     };
@@ -61,7 +75,7 @@ struct Train {
       report.erase();
       if (report.step() > 0)
         note(fmt::format("stopped, and saved step {}; --resume goes on from there", report.step()));
-      flush();
+      (void)std::fflush(stdout);
       return false;
     }
   }

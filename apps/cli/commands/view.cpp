@@ -53,7 +53,7 @@ struct View {
   bool no_model = false;
 
   void declare(Flags& flags) {
-    input.declare(flags);
+    input.declare_with_pair(flags);
     page.declare(flags, "Save all the views as one page, instead of serving them");
     flags.add("--port", "N", port,
               fmt::format("The port on {} (default {}, or any free one)", kLoopback, kViewerPort));

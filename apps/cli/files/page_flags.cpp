@@ -16,11 +16,15 @@ void PageFlags::prepare(ViewOptions& options) {
   if (max_mb_ && !(*max_mb_ > 0)) throw UsageError("--max-mb must be more than 0");
   if (path_ && path_->empty()) throw UsageError("--html takes a file's name");
   options.max_mb = max_mb_.value_or(options.max_mb);
-  if (path_) file_.emplace(*path_);
+  if (!path_) return;
+  require_plain_file(*path_);
+  claim_.emplace(*path_);
+  file_.emplace(*path_);
 }
 
 void PageFlags::save(const std::string& page) {
-  if (!file_ || !path_) return;
+  if (!file_ || !path_ || !claim_) return;
+  claim_->protect_inputs();
   file_->write(page);
   file_->commit();
   note(fmt::format("wrote {} ({})", *path_, format_bytes(static_cast<double>(page.size()))));

@@ -5,7 +5,7 @@
 
 #include "clearhead/view.hpp"
 #include "cli/flags.h"
-#include "formats/file.h"
+#include "formats/output.h"
 
 namespace clearhead::cli {
 
@@ -21,6 +21,7 @@ class PageFlags {
  private:
   std::optional<std::string> path_;
   std::optional<double> max_mb_;
+  std::optional<OutputClaim> claim_;
   std::optional<AtomicFile> file_;
 };
 

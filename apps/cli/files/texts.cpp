@@ -86,9 +86,30 @@ void TextsFlags::blame(const Chunk& chunk, const std::function<void(const Chunk&
   }
 }
 
-void TextsFlags::for_each_chunk(const std::string& task,
-                                const std::function<void(const Chunk&)>& compute,
+void TextsFlags::try_every_record(const Model& model, const Compute& compute) const {
+  struct Accepted {};
+  const Model checker = model.with_heartbeat([] { throw Accepted(); });
+  const auto check = [&](const Chunk& chunk) {
+    try {
+      compute(checker, chunk);
+    } catch (const Accepted&) {
+      return;
+    }
+  };
+  stream([&](const Chunk& chunk) {
+    try {
+      check(chunk);
+    } catch (const Error&) {
+      blame(chunk, check);
+      throw;
+    }
+  });
+}
+
+void TextsFlags::for_each_chunk(const std::string& task, const Model& model, const Compute& compute,
                                 const std::function<void(const Chunk&)>& report) const {
+  if (file && total_ > 1) try_every_record(model, compute);
+  const auto run = [&](const Chunk& chunk) { compute(model, chunk); };
   ProgressBar progress("texts");
   uint64_t blank = 0;
   stream([&](const Chunk& chunk) {
@@ -96,9 +117,9 @@ void TextsFlags::for_each_chunk(const std::string& task,
       blank += std::ranges::count_if(
           chunk.inputs, [](const Input& input) { return trim(*input.text()).empty(); });
     try {
-      compute(chunk);
+      run(chunk);
     } catch (const Error&) {
-      blame(chunk, compute);
+      blame(chunk, run);
       throw;
     }
     if (stdout_is_terminal()) progress.erase();

@@ -33,14 +33,17 @@ struct TextsFlags {
   std::optional<std::string> pair_column;
   TextOptions reading;
 
+  using Compute = std::function<void(const Model&, const Chunk&)>;
+
   void declare(Flags& flags);
   [[nodiscard]] bool given() const { return !texts.empty() || file || !token_ids.empty(); }
   /// Reads a file through once, so that a fault near its end costs no work. Call it before loading
   /// a model.
   void check();
   /// Calls `compute` and then `report` on each chunk, and shows progress. If `compute` throws, it
-  /// is tried on the records one by one, to name the one at fault.
-  void for_each_chunk(const std::string& task, const std::function<void(const Chunk&)>& compute,
+  /// is tried on the records one by one, to name the one at fault. A file is first tried with
+  /// a model that stops before its first layer, so that a record that it refuses costs no work.
+  void for_each_chunk(const std::string& task, const Model& model, const Compute& compute,
                       const std::function<void(const Chunk&)>& report) const;
   /// All records as one chunk.
   [[nodiscard]] Chunk read_all() const;
@@ -48,6 +51,7 @@ struct TextsFlags {
 
  private:
   void blame(const Chunk& chunk, const std::function<void(const Chunk&)>& compute) const;
+  void try_every_record(const Model& model, const Compute& compute) const;
   [[nodiscard]] std::vector<std::string> columns() const;
 
   uint64_t total_ = 0;  // 0 if unknown.

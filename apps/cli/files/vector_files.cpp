@@ -1,58 +1,41 @@
 #include "cli/files/vector_files.h"
 
-#include <unistd.h>
+#include <fmt/ranges.h>
+#include <zlib.h>
 
-#include <filesystem>
 #include <set>
 
 #include "base/error.h"
 #include "cli/terminal/terminal.h"
-#include "formats/json.h"
+#include "formats/json_writer.h"
 #include "formats/text_file.h"
 
 namespace clearhead::cli {
-namespace {
 
-constexpr int kVectorFormat = 1;
-
-std::string beside(const std::string& path, const char* ending) {
-  return path.substr(0, path.size() - (path.ends_with(".npy") ? 4 : 0)) + ending;
-}
-
-/// A folder is named in full, so that it is the same from anywhere.
-std::string lasting_name(const Origin& origin) {
-  return origin.revision.empty() ? std::filesystem::weakly_canonical(origin.folder).string()
-                                 : origin.model;
-}
-
-std::string layer_name(const EmbedOptions& options) {
-  if (!options.layer) return "top";
-  const std::optional<int> block = options.layer->block();
-  return block ? std::to_string(*block) : "embed";
-}
-
-Json read_meta(const std::string& path) {
-  const std::string meta = beside(path, ".meta.json");
-  return is_file(meta) ? Json::load(meta) : Json::empty(meta);
-}
-
-}  // namespace
-
-void VectorFiles::protect(const std::string& path, const std::string& input) {
-  for (const char* ending : {".npy", ".meta.json", ".rows.jsonl"}) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(beside(path, ending), input, absent)) continue;
-    throw UsageError(
-        fmt::format("-o {} would replace the input, {}; choose another name", path, input));
+void TextsChecksum::add(const Chunk& chunk) {
+  for (const Input& input : chunk.inputs) {
+    const std::string line = input.text() != nullptr
+                                 ? json_string(*input.text())
+                                 : fmt::format("[{}]", fmt::join(*input.ids(), ","));
+    crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(line.data()), line.size());
   }
 }
 
-VectorFiles::VectorFiles(const std::string& path, size_t width, bool with_rows)
-    : path_(path),
-      vectors_(path, width),
-      meta_(beside(path, ".meta.json")),
-      stale_rows_(read_meta(path)["has_rows"].truthy()) {
-  if (with_rows) rows_.emplace(beside(path, ".rows.jsonl"));
+std::string TextsChecksum::text() const { return fmt::format("{:08x}", crc_); }
+
+VectorFiles::VectorFiles(const std::string& path) : paths_(path), claim_(path, paths_.all()) {
+  Replacement::finish(paths_.all());
+}
+
+void VectorFiles::open(size_t width, bool with_rows) {
+  claim_.protect_inputs();
+  // An earlier run's ids must not label these vectors. Any other file of that name stays.
+  const InputLog replaced(InputLog::Outer::hidden);
+  std::vector<std::string> paths = paths_.all();
+  if (!with_rows && !read_vector_meta(paths_)["has_rows"].truthy()) paths.pop_back();
+  const Replacement& replacement = replacement_.emplace(paths);
+  vectors_.emplace(replacement.draft(paths_.vectors), width);
+  if (with_rows) rows_.emplace(replacement.draft(paths_.rows));
 }
 
 void VectorFiles::append(const Chunk& chunk, const Embeddings& embeddings) {
@@ -67,56 +50,59 @@ void VectorFiles::append(const Chunk& chunk, const Embeddings& embeddings) {
     row += embeddings.tokens.empty() ? 1 : embeddings.tokens[i].size();
   }
   if (rows_) rows_->write(lines);
-  vectors_.append({embeddings.vectors.data(), embeddings.vectors.size()});
+  vectors_.value().append({embeddings.vectors.data(), embeddings.vectors.size()});
+  checksum_.add(chunk);
 }
 
 void VectorFiles::commit(const Model& model, const EmbedOptions& options) {
-  meta_.write(fmt::format(
-      R"({{"format":{},"model":{},"revision":{},"dtype":{},"layer":"{}","tokens":{},"prompt_name":{},"prompt":{},"has_rows":{}}})"
-      "\n",
-      kVectorFormat, json_string(lasting_name(model.origin())),
-      json_string(model.origin().revision), json_string(model.runtime().dtype), layer_name(options),
-      options.tokens, json_string(options.prompt_name),
-      options.prompt ? json_string(*options.prompt) : "null", rows_.has_value()));
-  vectors_.commit();
-  if (stale_rows_) unlink(beside(path_, ".rows.jsonl").c_str());
+  std::string meta;
+  JsonWriter json([&](std::string_view piece) { meta += piece; });
+  json.field("format", kVectorFormat);
+  json.field("model", lasting_name(model.origin()));
+  json.field("revision", model.origin().revision);
+  json.field("dtype", model.runtime().dtype);
+  json.field("layer", layer_name(options));
+  json.field("tokens", options.tokens);
+  json.field("prompt_name", options.prompt_name);
+  json.field("prompt", options.prompt);
+  json.field("has_rows", rows_.has_value());
+  json.field("texts_crc32", checksum_.text());
+  json.finish();
+  write_file(replacement_.value().draft(paths_.meta), meta);
+  vectors_.value().commit();
   if (rows_) rows_->commit();
-  meta_.commit();
+  claim_.protect_inputs();
+  replacement_.value().commit();
 }
 
-void check_stored(const std::string& path, const Model& model, const EmbedOptions& options) {
-  const Json meta = read_meta(path);
-  if (!meta["format"].present()) return;
-  if (meta["tokens"].truthy()) {
+void require_same_texts(const std::string& path, const TextsFlags& input,
+                        const TextsChecksum& checksum, uint64_t rows) {
+  if (const uint64_t stored = open_npy(path).shape[0]; stored != rows) {
+    fail(ErrorKind::invalid_argument, "{} holds {} vectors, but there are {} texts", path, stored,
+         rows);
+  }
+  const Json stored = read_vector_meta(VectorPaths(path))["texts_crc32"];
+  if (!stored.present()) {
+    note(fmt::format(
+        "{} does not say which texts it was made from; they must be these, in this order", path));
+  } else if (stored.as_string() != checksum.text()) {
     fail(ErrorKind::invalid_argument,
-         "{} holds a vector for each token, but a search needs one for each text; embed again "
-         "without --tokens",
-         path);
+         "{} is not what {} was made from: its texts or their order differ; give that file, or "
+         "embed this one",
+         input.file.value_or("this list of texts"), path);
   }
-  if (const std::string layer = meta["layer"].string_or("top"); layer != layer_name(options)) {
-    fail(ErrorKind::invalid_argument, "{} was made {} --layer{}, and the query must be too", path,
-         layer == "top" ? "without" : "with", layer == "top" ? "" : " " + layer);
-  }
-  const auto both = [](const std::string& name, const std::string& revision) {
-    return revision.empty() ? name : name + "@" + revision;
-  };
-  const std::string maker = both(meta["model"].string_or(""), meta["revision"].string_or(""));
-  const std::string reader = both(lasting_name(model.origin()), model.origin().revision);
-  if (maker != reader)
-    note(fmt::format("{} was made with {}, not {}; their vectors may not match", path, maker,
-                     reader));
 }
 
 std::optional<std::string> stored_model(const std::string& path) {
-  const Json model = read_meta(path)["model"];
+  const Json model = read_vector_meta(VectorPaths(path))["model"];
   return model.is_string() ? std::optional(model.as_string()) : std::nullopt;
 }
 
 std::map<uint64_t, std::string> stored_ids(const std::string& path,
                                            const std::vector<Match>& matches) {
   std::map<uint64_t, std::string> ids;
-  const std::string rows = beside(path, ".rows.jsonl");
-  if (!is_file(rows) || !read_meta(path)["has_rows"].bool_or(true)) return ids;
+  const std::string rows = VectorPaths(path).rows;
+  if (!is_file(rows) || !read_vector_meta(VectorPaths(path))["has_rows"].bool_or(true)) return ids;
   std::set<uint64_t> wanted;
   for (const Match& match : matches) wanted.insert(match.row);
   TextReader text(rows, {});

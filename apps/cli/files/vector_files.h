@@ -1,4 +1,4 @@
-// Stored vectors: FILE.npy, with FILE.meta.json to say what made them and FILE.rows.jsonl for ids.
+// Writing stored vectors, and tying them to the texts that they were made from.
 #pragma once
 
 #include <map>
@@ -6,34 +6,44 @@
 #include <string>
 #include <vector>
 
-#include "clearhead/clearhead.hpp"
 #include "cli/files/texts.h"
-#include "formats/file.h"
+#include "embed/stored_vectors.h"
 #include "formats/npy.h"
 
 namespace clearhead::cli {
 
-/// Nothing on disk changes until `commit`.
-class VectorFiles {
+/// Tells one list of texts from another, and from the same texts in another order.
+class TextsChecksum {
  public:
-  VectorFiles(const std::string& path, size_t width, bool with_rows);
-  /// Throws if one of the files would replace `input`.
-  static void protect(const std::string& path, const std::string& input);
-
-  void append(const Chunk& chunk, const Embeddings& embeddings);
-  void commit(const Model& model, const EmbedOptions& options);
-  [[nodiscard]] uint64_t rows() const { return vectors_.rows(); }
+  void add(const Chunk& chunk);
+  [[nodiscard]] std::string text() const;
 
  private:
-  std::string path_;
-  NpyWriter vectors_;
-  AtomicFile meta_;
-  bool stale_rows_;  // An earlier run's ids, which must not label these vectors.
-  std::optional<AtomicFile> rows_;
+  uint32_t crc_ = 0;
 };
 
-/// Throws or warns if the vectors were made in another way than a query with these options is.
-void check_stored(const std::string& path, const Model& model, const EmbedOptions& options);
+/// Nothing on disk changes until `commit`, and then all three files do.
+class VectorFiles {
+ public:
+  explicit VectorFiles(const std::string& path);
+
+  void open(size_t width, bool with_rows);
+  void append(const Chunk& chunk, const Embeddings& embeddings);
+  void commit(const Model& model, const EmbedOptions& options);
+  [[nodiscard]] uint64_t rows() const { return vectors_ ? vectors_->rows() : 0; }
+
+ private:
+  VectorPaths paths_;
+  OutputClaim claim_;
+  std::optional<Replacement> replacement_;
+  std::optional<NpyWriter> vectors_;
+  std::optional<AtomicFile> rows_;
+  TextsChecksum checksum_;
+};
+
+/// Throws unless `input`, with that checksum and so many rows, is what the vectors were made from.
+void require_same_texts(const std::string& path, const TextsFlags& input,
+                        const TextsChecksum& checksum, uint64_t rows);
 /// The model that made the vectors, if that was noted.
 std::optional<std::string> stored_model(const std::string& path);
 /// The ids of these rows, of those that have one.

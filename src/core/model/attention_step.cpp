@@ -146,7 +146,7 @@ void AttentionStep::attend(Module module, const AttentionOp& op, size_t first, T
   for (size_t i = 0; taps_.has_probes() && i < op.spans.size(); ++i) {
     const OpenAttention open{operations_.untaped(), op, taps_.here(module, Site::pattern),
                              rows_.joined()[first + i].probes, z};
-    open.serve(op.spans[i]);
+    rows_.joined()[first + i].guard([&] { open.serve(op.spans[i]); });
   }
 }
 
@@ -159,8 +159,10 @@ void AttentionStep::record(Module module, const AttentionOp& op, Tensor k, Tenso
                         taps_.probes_at(module, Site::pattern, sequence)});
     }
   }
-  context_.tape->record(z, [operations = operations_, op, k, v, probes,
-                            spans = std::vector(op.spans.begin(), op.spans.end())](Tensor dz) {
+  std::vector<AttentionSpan> spans(op.spans.begin(), op.spans.end());
+  for (AttentionSpan& span : spans)
+    span.kv = nullptr;  // The caches do not last as long as the tape.
+  context_.tape->record(z, [operations = operations_, op, k, v, probes, spans](Tensor dz) {
     AttentionOp with_spans = op;
     with_spans.spans = spans;
     attention_backward(operations, with_spans, k, v, dz, probes);

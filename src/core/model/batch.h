@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <exception>
 #include <functional>
 #include <span>
 #include <vector>
@@ -35,6 +36,18 @@ struct Sequence {
   /// layers; and all or none have a `z`.
   const Fork* fork = nullptr;
   RandomKey noise{0};  ///< Chooses what dropout drops.
+  /// If set, what one of its probes throws is put here, and the other sequences go on.
+  std::exception_ptr* failure = nullptr;
+
+  /// Runs work for its probes, unless one has failed.
+  void guard(FunctionRef<void()> work) const {
+    if (failure == nullptr) return work();
+    try {
+      if (!*failure) work();
+    } catch (...) {
+      *failure = std::current_exception();
+    }
+  }
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
   /// `count` of its tokens, with those of its outputs that lie among them.

@@ -108,7 +108,7 @@ Tensor embed(Pass& pass, const StackWeights& weights) {
 Tensor run_stack(Pass& pass, const StackWeights& weights) {
   const StackSpec& stack = pass.stack();
   Tensor x = pass.rows().forked() ? Tensor{} : embed(pass, weights);  // [T, D]
-  for (int layer = pass.rows().first_layer(); layer < stack.depth(); ++layer) {
+  for (int layer = pass.rows().first_layer(); layer < pass.layers_needed(); ++layer) {
     x = run_block(pass, pass.enter_layer(layer, x), stack.layers[layer], weights.blocks[layer]);
   }
   x = pass.enter_layer(HookPoint::kNoLayer, x);

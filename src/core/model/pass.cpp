@@ -1,6 +1,24 @@
 #include "model/pass.h"
 
+#include <algorithm>
+
 namespace clearhead {
+namespace {
+
+int count_needed_layers(const StackSpec& stack, Batch batch) {
+  int count = 0;
+  for (const Sequence& sequence : batch) {
+    if (sequence.outputs > 0 || sequence.cache != nullptr) return stack.depth();
+    for (const Probe* probe : sequence.probes) {
+      const HookPoint point = probe->point();
+      if (point.side != stack.side) continue;
+      count = std::max(count, point.module == Module::ln_final ? stack.depth() : point.layer + 1);
+    }
+  }
+  return count;
+}
+
+}  // namespace
 
 Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
            const StackWeights& weights, Context& context, Batch batch)
@@ -13,7 +31,9 @@ Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
       attention_(operations_, context, stack.shape, rows_, taps_),
       positions_(operations_, context, spec.positions, stack, weights),
       stream_(context.arena.tensor(rows_.size(), spec.width)),
-      scratch_(context.arena.mark()) {}
+      scratch_(context.arena.mark()),
+      layers_needed_(context.passed_points != nullptr ? stack.depth()
+                                                      : count_needed_layers(stack, batch)) {}
 
 Tensor Pass::norm(Tensor x, const NormWeights& weights, Module module) {
   NormOp op = spec_.norm.op(weights);

@@ -17,6 +17,8 @@ class Pass {
   [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const StackSpec& stack() const { return stack_; }
   [[nodiscard]] const BatchRows& rows() const { return rows_; }
+  /// All of them, unless nothing is wanted of the later ones.
+  [[nodiscard]] int layers_needed() const { return layers_needed_; }
 
   /// Shows `x` to the probes at that point of the current layer, and returns it.
   Tensor tap(Module module, Site site, Tensor x) {
@@ -78,6 +80,7 @@ class Pass {
   PositionTables positions_;
   Tensor stream_;
   Arena::Mark scratch_;  // What lies above it lasts for one layer.
+  int layers_needed_;
   int layer_ = HookPoint::kNoLayer;
 };
 

@@ -84,7 +84,9 @@ void Taps::show(Module module, Site site, Tensor x) {
     const AttentionSpan& span = rows_.spans()[i];
     for (Probe* probe : rows_.joined()[i].probes) {
       if (probe->point() != here(module, site)) continue;
-      serve(*probe, {x.slice_rows(span.first_row, span.rows), span.first_position});
+      rows_.joined()[i].guard([&] {
+        serve(*probe, {x.slice_rows(span.first_row, span.rows), span.first_position});
+      });
     }
   }
 }
@@ -96,8 +98,10 @@ void Taps::show_head_results(Module module, Tensor z, int heads, const LinearWei
     const std::vector<Probe*> probes = probes_at(module, Site::result, rows_.joined()[i]);
     if (probes.empty()) continue;
     const AttentionSpan& span = rows_.spans()[i];
-    serve_head_results(probes, {z.slice_rows(span.first_row, span.rows), span.first_position},
-                       heads, weights, out.slice_rows(span.first_row, span.rows));
+    rows_.joined()[i].guard([&] {
+      serve_head_results(probes, {z.slice_rows(span.first_row, span.rows), span.first_position},
+                         heads, weights, out.slice_rows(span.first_row, span.rows));
+    });
   }
 }
 

@@ -8,22 +8,15 @@
 namespace clearhead {
 namespace {
 
-/// As `tokenizers` does it: the shorter text stays whole if it can, and else each gets half.
-void share_room(Encoding& first, Encoding& second, size_t room) {
-  Encoding& shorter = first.size() > second.size() ? second : first;
-  Encoding& longer = first.size() > second.size() ? first : second;
-  shorter.resize(std::min(shorter.size(), room / 2));
-  longer.resize(room - shorter.size());
-}
-
 ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t index,
                             const ClassifyOptions& options, Fit fit) {
   if (!options.query && options.pairs.empty()) {
     Prompt prompt = impl.prepare(input, fit);
-    return {.ids = std::move(prompt.ids), .cut = prompt.dropped > 0};
+    return {
+        .ids = std::move(prompt.ids), .types = std::move(prompt.types), .cut = prompt.dropped > 0};
   }
-  if (input.text() == nullptr)
-    fail(ErrorKind::invalid_argument, "a pair is made of texts, not ids");
+  if (input.text() == nullptr || input.second() != nullptr)
+    fail(ErrorKind::invalid_argument, "a pair is made of two texts, not ids");
   const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
   const Encoding own = pipeline.encode(*input.text());
   if (options.query) return prepare_pair(impl, pipeline.encode(*options.query), own, fit);

@@ -35,21 +35,26 @@ EmbedderTexts::EmbedderTexts(const LoadedModel& impl, const std::vector<Input>& 
   const Recipe& recipe = impl.embedder.require().recipe();
   limit = std::min(recipe.max_tokens.value_or(impl.spec().context), most_tokens);
   const Fit fit{recipe.max_tokens || options.truncate ? Fit::Keep::start : Fit::Keep::all, limit};
-  const auto prepare = [&](const std::string& text) {
-    require_utf8(text, "the text");
-    return impl.prepare(recipe.lowercase ? lowercase(text) : text, fit);
+  const auto prepare = [&](const std::string& text, const std::string* second = nullptr) {
+    const auto cased = [&](const std::string& own) {
+      require_utf8(own, "the text");
+      return recipe.lowercase ? lowercase(own) : own;
+    };
+    return impl.prepare(second != nullptr ? Input::pair(cased(text), cased(*second)) : cased(text),
+                        fit);
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
     blame_input(i, inputs.size(), [&] {
       const std::string* text = inputs[i].text();
-      prompts[i] = text != nullptr ? prepare(lead + *text) : impl.prepare(inputs[i], fit);
+      const std::string* second = inputs[i].second();
+      prompts[i] = text != nullptr ? prepare(lead + *text, second) : impl.prepare(inputs[i], fit);
       if (prompts[i].ids.empty()) return;
       impl.transformer.check(prompts[i].ids);
       probes[i].add_edits(impl.spec(), options.edits,
                           Lengths{prompts[i].size(), prompts[i].size()});
     });
     cut += prompts[i].dropped > 0 ? 1 : 0;
-    batch.push_back({.ids = prompts[i].ids, .probes = probes[i]});
+    batch.push_back({.ids = prompts[i].ids, .probes = probes[i], .types = prompts[i].types});
   }
   if (lead.empty() || std::ranges::none_of(inputs, &Input::text)) return;
   const Prompt alone = prepare(lead);

@@ -3,6 +3,7 @@
 
 #include "base/cosine.h"
 #include "base/error.h"
+#include "embed/stored_vectors.h"
 #include "formats/npy.h"
 #include "loaded/loaded_model.h"
 
@@ -79,6 +80,7 @@ Matches Model::search(const Input& query, const Array& vectors,
 Matches Model::search(const Input& query, const std::string& npy_path,
                       const SearchOptions& options) const {
   constexpr uint64_t kRowsAtOnce = 1024;
+  check_stored_vectors(VectorPaths(npy_path), *this, options.embed);
   const StoredTensor stored = open_npy(npy_path);
   const uint64_t rows = stored.shape[0];
   const uint64_t width = stored.shape[1];

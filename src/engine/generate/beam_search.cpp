@@ -50,14 +50,13 @@ int BeamSearch::pending(const KvCache& cache) const {
   return running_[0].text.pending(caches_.empty() ? cache : caches_[0]);
 }
 
-std::vector<Sequence> BeamSearch::next_sequences(Context& /*context*/, KvCache& cache) {
-  if (running_[0].text.generated() == 0) return {running_[0].text.unread(cache)};
+void BeamSearch::next_sequences(Context& /*context*/, KvCache& cache,
+                                std::vector<Sequence>& batch) {
+  if (running_[0].text.generated() == 0) return batch.push_back(running_[0].text.unread(cache));
   if (!caches_.empty()) follow_parents();
   while (caches_.size() < running_.size())
     caches_.emplace_back(model_.make_cache()).copy_from(cache, 0);
-  std::vector<Sequence> batch;
   for (size_t i = 0; i < running_.size(); ++i) batch.push_back(running_[i].text.unread(caches_[i]));
-  return batch;
 }
 
 void BeamSearch::receive(Context& context, Tensor rows) {

@@ -19,7 +19,7 @@ class BeamSearch final : public Task {
   [[nodiscard]] Needs needs() const override;
   [[nodiscard]] std::span<const int> tokens() const override { return job_.prompt; }
   [[nodiscard]] int pending(const KvCache& cache) const override;
-  std::vector<Sequence> next_sequences(Context& context, KvCache& cache) override;
+  void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) override;
   void receive(Context& context, Tensor rows) override;
   std::optional<Report> report() override;
 

@@ -34,7 +34,10 @@ struct Chat::Impl {
       const auto oldest = std::ranges::find(conversation, "user", &Message::role);
       const auto next = std::ranges::find(oldest + 1, conversation.end(), "user", &Message::role);
       if (next == conversation.end()) break;
-      conversation.erase(oldest, next);
+      const auto is_turn = [](const Message& message) {
+        return message.role != "system" && message.role != "developer";
+      };
+      conversation.erase(std::remove_if(oldest, next, is_turn), next);
       prompt = prompt_for(conversation);
     }
     return prompt;

@@ -37,7 +37,7 @@ int DecodeTask::pending(const KvCache& cache) const {
   return text_.pending(cache) + (buffers_ ? 0 : static_cast<int>(source_.size()));
 }
 
-std::vector<Sequence> DecodeTask::next_sequences(Context& context, KvCache& cache) {
+void DecodeTask::next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) {
   if (!buffers_) {
     buffers_ = std::make_unique<Buffers>(Buffers{Sampler(job_.settings.sampling)});
     if (!source_.empty()) {
@@ -47,7 +47,7 @@ std::vector<Sequence> DecodeTask::next_sequences(Context& context, KvCache& cach
   }
   Sequence sequence = text_.unread(cache);
   if (scores_prompt()) sequence.outputs = sequence.size();
-  return {sequence};
+  batch.push_back(sequence);
 }
 
 void DecodeTask::receive(Context& context, Tensor rows) {

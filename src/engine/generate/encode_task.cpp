@@ -18,10 +18,11 @@ Task::Needs EncodeTask::needs() const {
           .cuts = cuts_};
 }
 
-std::vector<Sequence> EncodeTask::next_sequences(Context& /*context*/, KvCache& cache) {
+void EncodeTask::next_sequences(Context& /*context*/, KvCache& cache,
+                                std::vector<Sequence>& batch) {
   Sequence rest = text_.part(read_, pending(cache));
   if (cuts_ != Cuts::nowhere) rest.cache = &cache;
-  return {rest};
+  batch.push_back(rest);
 }
 
 void EncodeTask::receive(Context& context, Tensor rows) {

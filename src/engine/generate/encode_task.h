@@ -20,7 +20,7 @@ class EncodeTask final : public Task {
   [[nodiscard]] int pending(const KvCache& /*cache*/) const override {
     return text_.size() - read_;
   }
-  std::vector<Sequence> next_sequences(Context& context, KvCache& cache) override;
+  void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) override;
   void receive(Context& context, Tensor rows) override;
   std::optional<Report> report() override;
 

@@ -48,8 +48,8 @@ size_t RunningBatch::bytes_for(const Task::Needs& needs) const {
   return empty.bytes_for(needs.positions) + empty.bytes_for(needs.source_positions);
 }
 
-bool RunningBatch::has_room_for(const Task& task) const {
-  return promised_ + bytes_for(task.needs()) <= cache_bytes_;
+bool RunningBatch::has_room_for(const Task& task, size_t spare) const {
+  return promised_ + spare + bytes_for(task.needs()) <= cache_bytes_;
 }
 
 bool RunningBatch::should_wait(const Task& task) const {
@@ -96,24 +96,31 @@ void RunningBatch::remove(Slot& slot) {
   slots_.remove_if([&](const Slot& other) { return &other == &slot; });
 }
 
-std::vector<RunningBatch::Share> RunningBatch::plan() {
-  std::vector<Share> prefills;
-  std::vector<Share> decodes;
+void RunningBatch::plan() {
+  shares_.clear();
+  std::ptrdiff_t prefills = 0;
   for (Slot& slot : slots_) {
     if (slot.error) continue;
     int pending = slot.task->pending(slot.cache);
     if (slot.needs.cuts == Cuts::at_steps) pending = std::min(pending, Transformer::kStepRows);
-    pending == 1 ? decodes.push_back({&slot, 1, 1}) : prefills.push_back({&slot, pending, 0});
+    if (pending == 1) {
+      shares_.push_back({&slot, 1, 1});
+    } else {  // Prompts come first and fit one of the model's steps, so that it cuts none again.
+      shares_.insert(shares_.begin() + prefills++, {&slot, pending, 0});
+    }
   }
-  if (prefills.empty()) return decodes;
+  if (prefills == 0) return;
+  share_prefill_rows(std::span(shares_).first(prefills),
+                     prefills == std::ssize(shares_) ? kPrefillRows : kPrefillRowsWhileDecoding);
+  std::erase_if(shares_, [](const Share& share) { return share.rows == 0; });
+}
 
-  // The oldest prompt is sure of a share, so none starves. The rest goes to the shortest first.
-  const int budget = decodes.empty() ? kPrefillRows : kPrefillRowsWhileDecoding;
+// The oldest prompt is sure of some rows, so none starves. The rest go to the shortest first.
+void RunningBatch::share_prefill_rows(std::span<Share> prefills, int budget) {
   Share& oldest = prefills.front();
-  const int share = std::min(oldest.pending, budget / 4);
-  oldest.rows = oldest.slot->needs.cuts == Cuts::anywhere ? share : oldest.pending;
-  // Prompts come first and fit one of the model's steps, so that it cuts none of them again.
-  int left = std::clamp(Transformer::kStepRows - oldest.rows, 0, budget - share);
+  const int assured = std::min(oldest.pending, budget / 4);
+  oldest.rows = oldest.slot->needs.cuts == Cuts::anywhere ? assured : oldest.pending;
+  int left = std::clamp(Transformer::kStepRows - oldest.rows, 0, budget - assured);
   std::vector<Share*> shortest(prefills.size());
   std::ranges::transform(prefills, shortest.begin(), [](Share& share) { return &share; });
   std::ranges::stable_sort(shortest, {}, &Share::pending);
@@ -123,65 +130,67 @@ std::vector<RunningBatch::Share> RunningBatch::plan() {
     share->rows += std::min(wanted, left);
     left -= std::min(wanted, left);
   }
-  std::erase_if(prefills, [](const Share& share) { return share.rows == 0; });
-  prefills.insert(prefills.end(), decodes.begin(), decodes.end());
-  return prefills;
 }
 
 int RunningBatch::step() {
-  const std::vector<Share> shares = plan();
+  plan();
   const Spec& spec = model_.spec();
-  if (spec.encoder) run(*spec.encoder, shares);
-  run(spec.stack, shares);
+  if (spec.encoder) run(*spec.encoder);
+  run(spec.stack);
   int rows = 0;
-  for (const Share& share : shares) rows += share.rows;
+  for (const Share& share : shares_) rows += share.rows;
   return rows;
 }
 
-void RunningBatch::run(const StackSpec& stack, std::span<const Share> shares) {
-  std::vector<Sequence> batch;
-  std::vector<Slot*> slots;
-  int logit_rows = 0;
-  for (const Share& share : shares) {
-    Slot& slot = *share.slot;
-    if (slot.needs.stack != &stack) continue;
-    guarded(slot, [&] {
-      std::vector<Sequence> sequences = slot.task->next_sequences(context_, slot.cache);
-      for (Sequence& next : sequences) {
-        if (slot.needs.cuts != Cuts::nowhere) next = next.part(0, share.rows);
-        if (next.cache != nullptr)
-          next.cache->reserve(next.cache->length() + next.size(), slot.needs.positions);
-      }
-      for (const Sequence& next : sequences) {
-        batch.push_back(next);
-        slots.push_back(&slot);
-        if (slot.needs.logits) logit_rows += next.outputs;
-      }
-    });
+void RunningBatch::add_sequences(const Share& share) {
+  Slot& slot = *share.slot;
+  const size_t first = batch_.size();
+  guarded(slot, [&] {
+    slot.task->next_sequences(context_, slot.cache, batch_);
+    for (Sequence& next : std::span(batch_).subspan(first)) {
+      if (slot.needs.cuts != Cuts::nowhere) next = next.part(0, share.rows);
+      if (next.cache != nullptr)
+        next.cache->reserve(next.cache->length() + next.size(), slot.needs.positions);
+      if (shares_.size() > 1) next.failure = &slot.error;
+    }
+  });
+  if (slot.error) batch_.resize(first);
+  sequence_slots_.resize(batch_.size(), &slot);
+}
+
+void RunningBatch::run(const StackSpec& stack) {
+  batch_.clear();
+  sequence_slots_.clear();
+  logit_slots_.clear();
+  for (const Share& share : shares_) {
+    if (share.slot->needs.stack == &stack) add_sequences(share);
   }
+  int logit_rows = 0;
+  for (size_t i = 0; i < batch_.size(); ++i)
+    logit_rows += sequence_slots_[i]->needs.logits ? batch_[i].outputs : 0;
 
   try {
     // The output head may be a third of the weights, so its product is shared too.
     const ArenaScope scope(context_.arena);
     const Tensor vectors = context_.arena.tensor(logit_rows, model_.spec().width);
-    std::vector<Slot*> owners;
-    model_.run(stack, context_, batch, [&](const Transformer::Outputs& outputs) {
-      Slot& slot = *slots[outputs.sequence];
+    model_.run(stack, context_, batch_, [&](const Transformer::Outputs& outputs) {
+      Slot& slot = *sequence_slots_[outputs.sequence];
       const Tensor rows = outputs.vectors;
       if (!slot.needs.logits) return guarded(slot, [&] { slot.task->receive(context_, rows); });
-      model_.backend().copy(rows, vectors.slice_rows(static_cast<int>(owners.size()), rows.rows));
-      owners.insert(owners.end(), rows.rows, &slot);
+      model_.backend().copy(rows,
+                            vectors.slice_rows(static_cast<int>(logit_slots_.size()), rows.rows));
+      logit_slots_.insert(logit_slots_.end(), rows.rows, &slot);
     });
-    deliver_logits(vectors, owners);
+    if (logit_rows > 0) deliver_logits(vectors);
   } catch (...) {
-    for (Slot* slot : slots) slot->error = std::current_exception();
+    for (Slot* slot : sequence_slots_) slot->error = std::current_exception();
   }
 }
 
-void RunningBatch::deliver_logits(Tensor vectors, std::span<Slot* const> owners) {
+void RunningBatch::deliver_logits(Tensor vectors) {
   model_.for_each_logits(context_, vectors, [&](int first, Tensor logits) {
     for (int row = 0; row < logits.rows; ++row) {
-      Slot& slot = *owners[first + row];
+      Slot& slot = *logit_slots_[first + row];
       guarded(slot, [&] { slot.task->receive(context_, logits.slice_rows(row, 1)); });
     }
   });

@@ -33,7 +33,8 @@ class RunningBatch {
   [[nodiscard]] size_t bytes() const { return promised_ + store_.bytes(); }
   /// A slot's caches never outgrow this, so none has to make way for another.
   [[nodiscard]] size_t bytes_for(const Task::Needs& needs) const;
-  [[nodiscard]] bool has_room_for(const Task& task) const;
+  /// With `spare` bytes left over.
+  [[nodiscard]] bool has_room_for(const Task& task, size_t spare = 0) const;
   /// Whether a slot is about to read much that `task` could then copy.
   [[nodiscard]] bool should_wait(const Task& task) const;
 
@@ -51,9 +52,12 @@ class RunningBatch {
   };
 
   void reuse_prefix(Slot& slot);
-  [[nodiscard]] std::vector<Share> plan();
-  void run(const StackSpec& stack, std::span<const Share> shares);
-  void deliver_logits(Tensor vectors, std::span<Slot* const> owners);
+  /// Fills `shares_`.
+  void plan();
+  static void share_prefill_rows(std::span<Share> prefills, int budget);
+  void add_sequences(const Share& share);
+  void run(const StackSpec& stack);
+  void deliver_logits(Tensor vectors);
 
   const Transformer& model_;
   size_t cache_bytes_;
@@ -61,6 +65,12 @@ class RunningBatch {
   Context context_;
   std::list<Slot> slots_;  // The oldest first.
   PrefixStore store_;
+
+  // Kept from step to step, so that a decode step allocates nothing.
+  std::vector<Share> shares_;
+  std::vector<Sequence> batch_;
+  std::vector<Slot*> sequence_slots_;
+  std::vector<Slot*> logit_slots_;
 };
 
 }  // namespace clearhead

@@ -50,6 +50,7 @@ Sampler::Ranked Sampler::reach(std::span<const float> scores, double enough) {
     if (weights_[next] > 0) ranked.sum += weights_[std::exchange(bin, next)];
   }
   members_.clear();
+  members_.reserve(ids_.size());
   for (size_t i = 0; i < ids_.size(); ++i) {
     if (bins_[i] == bin) members_.push_back(ids_[i]);
   }

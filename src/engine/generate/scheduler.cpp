@@ -60,6 +60,16 @@ Scheduler::Statistics Scheduler::statistics() const {
   return now;
 }
 
+int Scheduler::cache_positions(int most) const {
+  int fitting = 0;
+  for (int step = 1 << 24; step > 0; step /= 2) {
+    const int more = fitting + step;
+    if (more <= most && batch_.bytes_for({.positions = more}) <= limits_.cache_bytes)
+      fitting = more;
+  }
+  return fitting;
+}
+
 void Scheduler::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
@@ -79,13 +89,16 @@ void Scheduler::work() {
   }
 }
 
-/// The ticket with the fewest tasks running, so that a large one shuts nobody out.
+/// The ticket with the fewest tasks running, so that a large one shuts nobody out. One that has
+/// some running leaves slots and memory free, so that a newcomer need not wait for a task to end.
 Scheduler::Ticket* Scheduler::next_in_line() const {
   Ticket* next = nullptr;
   for (Ticket* ticket : tickets_) {
-    if (ticket->waiting() == 0 || 2 * ticket->running_ >= limits_.batch) continue;
+    if (ticket->waiting() == 0 || ticket->running_ >= limits_.batch - batch_.size()) continue;
+    const Task& task = *ticket->tasks_[ticket->started_];
+    if (ticket->running_ > 0 && !batch_.has_room_for(task, limits_.cache_bytes / 8)) continue;
     if (next != nullptr && next->running_ <= ticket->running_) continue;
-    if (!batch_.should_wait(*ticket->tasks_[ticket->started_])) next = ticket;
+    if (!batch_.should_wait(task)) next = ticket;
   }
   return next;
 }

@@ -17,7 +17,7 @@ namespace clearhead {
 class Scheduler {
  public:
   struct Limits {
-    size_t batch = 0;        ///< Tasks that run at once. One ticket may have half of them.
+    size_t batch = 0;        ///< Tasks that run at once. A ticket runs fewer than remain free.
     size_t cache_bytes = 0;  ///< For their keys and values, and those kept for reuse.
   };
 
@@ -71,6 +71,8 @@ class Scheduler {
   ~Scheduler();
 
   [[nodiscard]] Statistics statistics() const;
+  /// How many tokens' keys and values fit the cache, up to `most`.
+  [[nodiscard]] int cache_positions(int most) const;
 
  private:
   struct Running {

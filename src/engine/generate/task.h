@@ -56,9 +56,9 @@ class Task {
   [[nodiscard]] virtual std::span<const int> tokens() const = 0;
   /// How many tokens the model must read before the task can take its next step.
   [[nodiscard]] virtual int pending(const KvCache& cache) const = 0;
-  /// Those tokens: a sequence, or one for each beam. If they may be cut, perhaps only a start of
-  /// them is read.
-  virtual std::vector<Sequence> next_sequences(Context& context, KvCache& cache) = 0;
+  /// Adds those tokens to the batch: a sequence, or one for each beam. If they may be cut, perhaps
+  /// only a start of them is read.
+  virtual void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) = 0;
   /// The next of the outputs that `next_sequences` asked for.
   virtual void receive(Context& context, Tensor rows) = 0;
   virtual std::optional<Report> report() = 0;

@@ -53,8 +53,7 @@ float Attributor::multiply() {
   std::vector<Probe*> probes;
   for (const Attributed& stack : stacks_) probes.push_back(&captures.emplace_back(stack.embedding));
   probes.insert(probes.end(), trial_.edits.begin(), trial_.edits.end());
-  const float metric =
-      differentiate(model_, trial_.source, trial_.ids, {&probes, 1}, goal_).front();
+  const float metric = differentiate(model_, trial_, {&probes, 1}, goal_).front();
   for (size_t i = 0; i < stacks_.size(); ++i) {
     const Array& vectors = vectors_.emplace_back(captures[i].values());
     stacks_[i].scores = slopes_of(captures[i].gradients(), Array(vectors.shape()), vectors);
@@ -89,7 +88,7 @@ void Attributor::visit(std::span<const float> places, Line& line) const {
     }
     runs[run].insert(runs[run].end(), trial_.edits.begin(), trial_.edits.end());
   }
-  const std::vector<float> metrics = differentiate(model_, trial_.source, trial_.ids, runs, goal_);
+  const std::vector<float> metrics = differentiate(model_, trial_, runs, goal_);
   for (size_t run = 0; run < runs.size(); ++run) {
     Point& point = line[places[run]] = {metrics[run]};
     for (size_t i = 0; i < stacks_.size(); ++i) {
@@ -162,7 +161,7 @@ void estimate_patches(const Transformer& model, const Trial& base, Goal goal, Ho
   std::vector<Probe*> probes = base.edits;
   for (const Region& region : regions) probes.push_back(&captures.emplace_back(region));
   goal.row = base.row;
-  const float metric = differentiate(model, base.source, base.ids, {&probes, 1}, goal).front();
+  const float metric = differentiate(model, base, {&probes, 1}, goal).front();
 
   for (size_t layer = 0; layer < values.size(); ++layer) {
     const Region& region = regions[layer];

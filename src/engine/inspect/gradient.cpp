@@ -65,18 +65,17 @@ float seed(const Transformer& model, Context& context, Tensor vectors, std::span
 
 }  // namespace
 
-std::vector<float> differentiate(const Transformer& model, std::span<const int> source,
-                                 std::span<const int> ids,
+std::vector<float> differentiate(const Transformer& model, const Trial& input,
                                  std::span<const std::vector<Probe*>> runs, const Goal& goal) {
   std::vector<Sequence> sources;
   std::vector<Sequence> batch;
   for (const std::vector<Probe*>& probes : runs) {
-    sources.push_back({.ids = source, .probes = probes});
-    batch.push_back({.ids = ids, .probes = probes});
+    sources.push_back({.ids = input.source, .probes = probes});
+    batch.push_back({.ids = input.ids, .probes = probes, .types = input.types});
   }
-  require_memory(
-      model.taped_bytes(static_cast<double>(runs.size() * std::max(source.size(), ids.size()))),
-      "the backward pass", "use a shorter text");
+  require_memory(model.taped_bytes(static_cast<double>(
+                     runs.size() * std::max(input.source.size(), input.ids.size()))),
+                 "the backward pass", "use a shorter text");
   Tape tape(model.backend());
   Context context(model.backend());
   context.tape = &tape;
@@ -84,7 +83,7 @@ std::vector<float> differentiate(const Transformer& model, std::span<const int> 
   std::vector<float> metrics;
   for (int row = 0; row < vectors.rows; row += batch[0].size()) {
     require_finite(metrics.emplace_back(
-        seed(model, context, vectors.slice_rows(row, batch[0].size()), ids, goal)));
+        seed(model, context, vectors.slice_rows(row, batch[0].size()), input.ids, goal)));
   }
   tape.run_backward();
   return metrics;

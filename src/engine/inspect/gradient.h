@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "clearhead/gradients.hpp"
-#include "model/transformer.h"
+#include "inspect/sweep.h"
 
 namespace clearhead {
 
@@ -19,10 +19,9 @@ struct Goal {
       {};  ///< [rows from the first on, outputs], in place of the rest.
 };
 
-/// Runs the same tokens forward and backward once for each list of probes, all in one batch.
+/// Runs the input's tokens forward and backward once for each list of probes, all in one batch.
 /// Returns each run's metric.
-std::vector<float> differentiate(const Transformer& model, std::span<const int> source,
-                                 std::span<const int> ids,
+std::vector<float> differentiate(const Transformer& model, const Trial& input,
                                  std::span<const std::vector<Probe*>> runs, const Goal& goal);
 
 /// Throws if there is an edit that no gradient can pass.

@@ -52,6 +52,8 @@ struct GradientSetup {
     goal.answer = options.answer ? impl.output_id(*options.answer, "answer")
                                  : impl.likeliest(distribution, 1).front().id;
     answer = impl.candidate(distribution, goal.answer);
+    if (options.answer)
+      warn_of_missing_space(impl, prepared, goal.row, *options.answer, goal.answer);
   }
 
   void check_gradients(const Array& gradients) const {
@@ -72,6 +74,11 @@ struct GradientSetup {
     if (prepared.prompt.size() < 2)
       fail(ErrorKind::invalid_argument, "a loss needs {}",
            impl.spec().encoder ? "a target" : "two tokens or more");
+  }
+
+  [[nodiscard]] Trial trial() const {
+    return {prepared.source.ids, prepared.prompt.ids, goal.row, prepared.probes.all(),
+            prepared.prompt.types};
   }
 
   [[nodiscard]] Attributed tokens_of(const Prompt& prompt, Side side) const {
@@ -126,9 +133,8 @@ Gradients Model::gradients(const Input& input, const GradientOptions& options) c
   for (const Region& region : regions) probes.push_back(&captures.emplace_back(region));
 
   Gradients result{prepared.prompt.ids, impl_->labels(prepared.prompt.ids), setup.answer};
-  result.metric = differentiate(impl_->transformer, prepared.source.ids, prepared.prompt.ids,
-                                {&probes, 1}, setup.goal)
-                      .front();
+  result.metric =
+      differentiate(impl_->transformer, setup.trial(), {&probes, 1}, setup.goal).front();
   result.dropped = prepared.dropped();
   for (const GradientCapture& capture : captures) {
     result.kept[capture.point().name()] = capture.values();
@@ -161,8 +167,7 @@ Attribution Model::attribute(const Input& input, const AttributeOptions& options
 
   std::vector<Attributed> stacks = {setup.tokens_of(prepared.prompt, spec.stack.side)};
   if (spec.encoder) stacks.push_back(setup.tokens_of(prepared.source, Side::encoder));
-  const Trial trial{prepared.source.ids, prepared.prompt.ids, setup.goal.row,
-                    prepared.probes.all()};
+  const Trial trial = setup.trial();
   Attributor attributor(impl_->transformer, trial, setup.goal, stacks);
   Attribution result{.ids = prepared.prompt.ids,
                      .tokens = impl_->labels(prepared.prompt.ids),

@@ -82,6 +82,8 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
       result.metric.data()[layer] = logits.data()[answer] - (foil ? logits.data()[*foil] : 0);
     if (options.on_progress) options.on_progress({"reading layers", layer + 1, streams.size()});
   }
+  if (options.answer)
+    warn_of_missing_space(*impl_, prepared, result.positions[0], *options.answer, answer);
   if (splits)
     result.direct = direct_shares(model, Metric(model, answer, foil),
                                   result.metric.data()[stack.depth()], seen.kept);

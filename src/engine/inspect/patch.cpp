@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -53,7 +55,8 @@ struct CasePrompt {
   }
 
   [[nodiscard]] Trial trial() const {
-    return {prepared.source.ids, prepared.prompt.ids, row, prepared.probes.all()};
+    return {prepared.source.ids, prepared.prompt.ids, row, prepared.probes.all(),
+            prepared.prompt.types};
   }
   [[nodiscard]] const Prompt& text() const {
     return prepared.source.ids.empty() ? prepared.prompt : prepared.source;
@@ -79,6 +82,8 @@ struct Experiment {
            "give either a corrupt prompt to patch into, or an ablation");
     }
     clean.row = impl.metric_position(clean.prepared.prompt, options.position);
+    if (given.answer)
+      warn_of_missing_space(impl, clean.prepared, clean.row, *given.answer, goal.answer);
     if (!given.corrupt) return;
     CasePrompt& other = corrupt.emplace(impl, *given.corrupt, given, options);
     const std::vector<int>& a = clean.text().ids;
@@ -101,26 +106,77 @@ struct Experiment {
   int first_change = 0;
 };
 
-/// For each layer, the mean over every position of every clean prompt, as [1, …].
-std::vector<Array> mean_values(Sweep& sweep, const std::deque<Experiment>& experiments) {
-  std::vector<Array> means(sweep.layers());
-  float rows = 0;
-  for (const Experiment& experiment : experiments) {
-    Trial trial = experiment.clean.trial();
-    sweep.measure(&trial, nullptr, experiment.metric);
-    for (size_t layer = 0; layer < means.size(); ++layer) {
-      const Array& values = trial.values[layer].array();
-      std::vector<size_t> shape = values.shape();
-      shape[0] = 1;
-      if (rows == 0) means[layer] = Array(shape);
-      for (size_t i = 0; i < values.size(); ++i)
-        means[layer].data()[i % means[layer].size()] += values.data()[i];
+/// An activation's mean over every position of every clean prompt. A decoder's first position has a
+/// mean of its own: it is an attention sink, often a hundred times as large as the others.
+class MeanValues {
+ public:
+  MeanValues(Sweep& sweep, const std::deque<Experiment>& experiments, bool first_apart)
+      : first_apart_(first_apart), sums_(sweep.layers()) {
+    for (const Experiment& experiment : experiments) {
+      Trial trial = experiment.clean.trial();
+      sweep.measure(&trial, nullptr, experiment.metric);
+      const size_t positions = shapes_.emplace_back(trial.values[0].array().shape())[0];
+      for (size_t position = 0; position < positions; ++position) ++counts_[group_of(position)];
+      for (size_t layer = 0; layer < sums_.size(); ++layer)
+        add(trial.values[layer].array(), sums_[layer]);
     }
-    rows += static_cast<float>(trial.values[0].array().shape()[0]);
   }
-  for (Array& mean : means)
-    std::for_each_n(mean.data(), mean.size(), [&](float& sum) { sum /= rows; });
-  return means;
+
+  /// For each layer, what replaces the activations of that case.
+  [[nodiscard]] std::vector<Array> of_case(size_t index) const {
+    std::vector<Array> layers;
+    for (const Sums& sums : sums_) {
+      std::vector<size_t> shape = shapes_[index];
+      const size_t width = sums[0].size();
+      if (shape.size() == 2) shape[1] = width;  // An MLP's may differ from layer to layer.
+      Array& means = layers.emplace_back(shape);
+      for (size_t i = 0; i < means.size(); ++i) {
+        const size_t group = group_of(i / width);
+        means.data()[i] = sums[group][i % width] / counts_[group];
+      }
+    }
+    return layers;
+  }
+
+ private:
+  using Sums = std::array<std::vector<float>, 2>;
+
+  [[nodiscard]] size_t group_of(size_t position) const {
+    return first_apart_ && position == 0 ? 1 : 0;
+  }
+
+  void add(const Array& values, Sums& sums) const {
+    const size_t width = values.size() / values.shape()[0];
+    for (std::vector<float>& sum : sums) sum.resize(width);
+    for (size_t i = 0; i < values.size(); ++i)
+      sums[group_of(i / width)][i % width] += values.data()[i];
+  }
+
+  bool first_apart_;
+  std::vector<Sums> sums_;
+  std::array<float, 2> counts_ = {};
+  std::vector<std::vector<size_t>> shapes_;  // Of each case's activation.
+};
+
+/// `recovered` divides by each case's gap, so a small one makes noise look like a finding.
+void warn_of_small_gaps(const LoadedModel& model, const Patching& result) {
+  constexpr float kLeastGap = 0.1F;  // In logits, and as a share of the mean gap.
+  std::vector<float> gaps(result.clean.size());
+  std::ranges::transform(result.clean, result.corrupt, gaps.begin(),
+                         [](float a, float b) { return std::abs(a - b); });
+  const float mean =
+      std::accumulate(gaps.begin(), gaps.end(), 0.0F) / static_cast<float>(gaps.size());
+  const auto is_small = [&](float gap) { return gap < kLeastGap * std::max(mean, 1.0F); };
+  const auto first = std::ranges::find_if(gaps, is_small);
+  if (first == gaps.end()) return;
+  const std::string where =
+      gaps.size() == 1 ? ""
+                       : fmt::format(" in case {} ({} of the {} are like it)", first - gaps.begin(),
+                                     std::ranges::count_if(gaps, is_small), gaps.size());
+  model.warn(
+      fmt::format("the clean and corrupt metrics differ by only {:.3f}{}, so the share that a "
+                  "patch recovers means little there",
+                  *first, where));
 }
 
 Array rescale(const Patching& result) {
@@ -155,22 +211,25 @@ Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& o
   std::deque<Experiment> experiments;
   size_t columns = 0;
   Progress progress{"patching"};
+  const bool along_source = Lengths{.tokens = 0, .source = 1}.positions(site) == 1;
   for (size_t i = 0; i < cases.size(); ++i) {
     blame_input(i, cases.size(), [&] { experiments.emplace_back(*impl_, cases[i], options); });
     const PreparedInput& clean = experiments.back().clean.prepared;
     columns = std::max<size_t>(columns, sweep.columns(clean.lengths()));
     progress.total += uint64_t{1} * sweep.layers() * sweep.columns(clean.lengths());
-    const bool along_source = Lengths{.tokens = 0, .source = 1}.positions(site) == 1;
     result.tokens.push_back(impl_->labels(along_source ? clean.source.ids : clean.prompt.ids));
   }
   result.effects = Array({cases.size(), static_cast<size_t>(sweep.layers()), columns});
   std::fill_n(result.effects.data(), result.effects.size(), NAN);
 
-  std::vector<Array> values = options.ablate == Ablation::mean
-                                  ? mean_values(sweep, experiments)
-                                  : std::vector<Array>(sweep.layers(), Array::scalar(0));
+  std::optional<MeanValues> means;
+  if (options.ablate == Ablation::mean)
+    means.emplace(sweep, experiments, impl_->spec().stack_on(site.side).causal && !along_source);
+  std::vector<Array> values(sweep.layers(), Array::scalar(0));
   float* effects = result.effects.data();
-  for (const Experiment& experiment : experiments) {
+  for (size_t i = 0; i < experiments.size(); ++i) {
+    const Experiment& experiment = experiments[i];
+    if (means) values = means->of_case(i);
     Trial donor = experiment.clean.trial();
     Trial base = experiment.corrupt ? experiment.corrupt->trial() : experiment.clean.trial();
     sweep.measure(experiment.corrupt ? &donor : nullptr, &base, experiment.metric);
@@ -190,7 +249,9 @@ Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& o
     }
     effects += sweep.layers() * columns;
   }
-  if (!options.ablate) result.recovered = rescale(result);
+  if (options.ablate) return result;
+  result.recovered = rescale(result);
+  warn_of_small_gaps(*impl_, result);
   return result;
 }
 

@@ -102,12 +102,15 @@ std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
     floats +=
         count_floats(entry.regions) + static_cast<double>(entry.logit_rows) * entry.logit_cols;
   }
+  std::optional<OutputClaim> claim;
   std::optional<RunFile> file;
   if (options.save.empty()) {
     require_memory(
         sizeof(float) * floats, "the result",
         "keep fewer hook points, heads or positions, or write them to a file with `save`");
   } else {
+    impl_->files.protect(options.save);
+    claim.emplace(options.save);
     file.emplace(options.save, runs, shapes);
   }
   const auto sink_for = [&](size_t i, const std::string& name) {

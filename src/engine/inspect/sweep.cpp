@@ -51,6 +51,7 @@ Sequence Sweep::sequence(const Trial& trial, int position, std::span<Probe* cons
   return {.ids = trial.ids.subspan(position),
           .outputs = static_cast<int>(trial.ids.size()) - trial.row,
           .probes = probes,
+          .types = trial.types.empty() ? trial.types : trial.types.subspan(position),
           .source = trial.cross_kv ? &*trial.cross_kv : nullptr};
 }
 

@@ -16,8 +16,9 @@ namespace clearhead {
 struct Trial {
   std::span<const int> source;  ///< Empty unless there is an encoder.
   std::span<const int> ids;
-  int row = 0;                ///< The position at which the metric is read.
-  std::vector<Probe*> edits;  ///< The user's.
+  int row = 0;                      ///< The position at which the metric is read.
+  std::vector<Probe*> edits;        ///< The user's.
+  std::span<const int> types = {};  ///< Empty unless it is a pair.
 
   float metric = 0;
   std::deque<Capture> values;     ///< If asked for, the swept hook point in each layer.

@@ -43,6 +43,10 @@ int LoadedModel::metric_position(const Prompt& prompt, std::optional<int> chosen
   return masks[0];
 }
 
+void LoadedModel::warn(const std::string& message) const {
+  if (on_warning) on_warning(message);
+}
+
 Candidate LoadedModel::candidate(const Distribution& distribution, int id) const {
   return {id, spec().head.labels.empty() ? label(id) : spec().head.labels[id],
           std::exp(distribution.logits[id] - distribution.log_total)};

@@ -104,6 +104,7 @@ struct ModelParts {
 
 Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
                  const std::shared_ptr<const Backend>& backend) {
+  const InputLog inputs;
   const ModelParts parts(checkpoint, options);
   trim_heap();  // A tokenizer's JSON takes several times what is kept of it.
   return Model(std::make_shared<Model::Impl>(Model::Impl{
@@ -117,7 +118,9 @@ Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
        .tokenizer = parts.tokenizer,
        .embedder = parts.embedder(*backend),
        .chat_template = parts.chat_template,
-       .classifier_limit = parts.classifier_limit}}));
+       .classifier_limit = parts.classifier_limit,
+       .files = inputs.files(),
+       .on_warning = options.on_warning}}));
 }
 
 Info check_model(Checkpoint& checkpoint, const LoadOptions& options) {

@@ -74,6 +74,8 @@ Prompt LoadedModel::prepare_target(const std::optional<Input>& target, bool clos
 }
 
 Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
+  if (input.second() != nullptr)
+    return prepare_two_texts(*this, *input.text(), *input.second(), fit);
   Prompt prompt;
   if (const std::string* text = input.text()) {
     const LoadedTokenizer& reader = require_tokenizer();

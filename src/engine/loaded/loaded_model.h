@@ -11,6 +11,7 @@
 
 #include "clearhead/clearhead.hpp"
 #include "formats/json.h"
+#include "formats/output.h"
 #include "loaded/distribution.h"
 #include "loaded/embedder.h"
 #include "loaded/loaded_tokenizer.h"
@@ -46,6 +47,7 @@ struct Prompt {
   Encoding tokens;
   std::vector<int> ids;
   int dropped = 0;
+  std::vector<int> types;  ///< For a pair, which text each token is in. Otherwise empty.
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
 };
@@ -68,6 +70,8 @@ struct LoadedModel {
   Deferred<Embedder> embedder;
   std::optional<std::string> chat_template;  ///< From chat_template.jinja.
   std::optional<int> classifier_limit;       ///< If set, longer inputs are cut and not refused.
+  InputFiles files;                          ///< Those that it was loaded from.
+  std::function<void(const std::string&)> on_warning;
 
   [[nodiscard]] const Spec& spec() const { return transformer.spec(); }
   [[nodiscard]] const LoadedTokenizer& require_tokenizer() const { return tokenizer.require(); }
@@ -75,6 +79,7 @@ struct LoadedModel {
   void require_head(std::initializer_list<HeadKind> kinds, std::string_view task,
                     std::string_view suggestion) const;
 
+  void warn(const std::string& message) const;
   /// Throws unless there are ids, all in the vocabulary, and they fit the context.
   void check(std::span<const int> ids) const { transformer.check(ids); }
 
@@ -103,6 +108,13 @@ struct LoadedModel {
   [[nodiscard]] std::string label(int id) const;
   [[nodiscard]] std::vector<std::string> labels(const std::vector<int>& ids) const;
 };
+
+/// What `prepare` makes of an Input::pair.
+Prompt prepare_two_texts(const LoadedModel& model, const std::string& first,
+                         const std::string& second, Fit fit);
+/// Cuts a pair to `room` tokens as `tokenizers` does: the shorter text stays whole if it can, and
+/// else each gets half.
+void share_room(Encoding& first, Encoding& second, size_t room);
 
 struct Model::Impl : LoadedModel {
   static const Impl& of(const Model& model) { return *model.impl_; }

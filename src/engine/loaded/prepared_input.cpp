@@ -1,5 +1,7 @@
 #include "loaded/prepared_input.h"
 
+#include <cmath>
+
 #include "base/error.h"
 
 namespace clearhead {
@@ -27,11 +29,38 @@ PreparedInput::PreparedInput(const LoadedModel& model, const Input& input, Fit f
 }
 
 Sequence PreparedInput::begin(Context& context, int outputs) {
-  Sequence sequence{.ids = prompt.ids, .outputs = outputs, .probes = probes};
+  Sequence sequence{.ids = prompt.ids, .outputs = outputs, .probes = probes, .types = prompt.types};
   if (model_->spec().encoder)
     sequence.source =
         &cross_kv_.emplace(model_->read_source(context, {.ids = source.ids, .probes = probes}));
   return sequence;
+}
+
+void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input, int row,
+                           const Input& answer, int id) {
+  const bool is_token = answer.text() != nullptr && model.spec().head.labels.empty();
+  if (!model.on_warning || !is_token || answer.text()->starts_with(' ')) return;
+  const Encoding spaced = model.require_tokenizer().target().encode(" " + *answer.text());
+  if (spaced.size() != 1 || spaced[0].id == id || spaced[0].id >= model.spec().vocab) return;
+
+  const Transformer& transformer = model.transformer;
+  Context context(transformer.backend());
+  Sequence sequence{
+      .ids = input.prompt.ids, .outputs = input.prompt.size() - row, .types = input.prompt.types};
+  std::optional<KvCache> source;
+  if (model.spec().encoder)
+    sequence.source = &source.emplace(transformer.read_source(context, {.ids = input.source.ids}));
+  Distribution next;
+  transformer.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
+    next.compute(transformer, context, outputs.vectors.slice_rows(0, 1));
+  });
+  const float own = next.logits[id] - next.log_total;
+  const float other = next.logits[spaced[0].id] - next.log_total;
+  if (other < own + std::log(10.0F)) return;
+  model.warn(
+      fmt::format("the answer {} has a log-probability of {:.2f}, but {}, with a space, has "
+                  "{:.2f}; did you mean that?",
+                  quote(*answer.text()), own, quote(" " + *answer.text()), other));
 }
 
 }  // namespace clearhead

@@ -29,4 +29,8 @@ class PreparedInput {
   std::optional<KvCache> cross_kv_;
 };
 
+/// Warns if the answer with a space before it is another token, and ten times as likely at `row`.
+void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input, int row,
+                           const Input& answer, int id);
+
 }  // namespace clearhead

@@ -13,9 +13,9 @@ namespace clearhead {
 Preparation::Preparation(const std::string& file, const RunFolder& folder,
                          const TrainOptions& options, bool guards_folder)
     : settings(options) {
+  const InputLog inputs;
   if (file != "-") (void)File::open(file);  // Before any download.
   find_state(folder, guards_folder);
-  if (guards_folder && settings.overwrite) folder.check_overwrite(file);
   // After step 0 the folder has the config and the tokenizer, and the state has the weights.
   const bool resuming = state.step > 0;
   std::optional<Repository> origin;
@@ -51,7 +51,9 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
   }
   examples.emplace(*corpus, objective, settings, framing);
   if (resuming) tensors = folder.saved_weights();
+  if (origin) unused = unused_tensors(blueprint, tensors);
   if (!origin) tensors = fresh_weights(blueprint, RandomKey(*settings.seed).named("weights"));
+  if (guards_folder && settings.overwrite) folder.check_overwrite();
 }
 
 void Preparation::find_state(const RunFolder& folder, bool guards_folder) {

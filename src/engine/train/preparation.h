@@ -27,6 +27,7 @@ struct Preparation {
   Json config = Json::empty("");
   Blueprint blueprint;
   TensorIndex tensors;
+  TensorIndex unused;  ///< Those of them that the model does not read, such as a pooler's.
   std::optional<TokenizerFiles> tokenizer;
   Framing framing;
   std::optional<Corpus> corpus;

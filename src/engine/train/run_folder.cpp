@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "formats/model_folder.h"
 #include "train/log_lines.h"
 #include "train/loss_curve.h"
 
@@ -20,33 +21,42 @@ constexpr std::array<std::pair<Parameters::Set, const char*>, 3> kSavedSets = {
      {Parameters::kMeans, "means/"},
      {Parameters::kSquares, "squares/"}}};
 
-/// What would be read as part of the new model, if an old one left it behind.
-constexpr std::array kModelFileNames = {"model.safetensors",
-                                        "model.safetensors.index.json",
-                                        "config.json",
-                                        "generation_config.json",
-                                        "chat_template.jinja",
-                                        "tokenizer.json",
-                                        "tokenizer_config.json",
-                                        "special_tokens_map.json",
-                                        "added_tokens.json",
-                                        "vocab.json",
-                                        "vocab.txt",
-                                        "merges.txt",
-                                        "source.spm",
-                                        "target.spm",
-                                        "target_vocab.json",
-                                        "modules.json",
-                                        "training/loss.svg"};
+void list_tensors(const TensorIndex& tensors, const std::string& prefix,
+                  SafetensorsWriter::Shapes& shapes) {
+  for (const auto& [name, tensor] : tensors) shapes.emplace_back(prefix + name, tensor.shape);
+}
+
+void copy_tensors(const TensorIndex& tensors, const std::string& prefix, SafetensorsWriter& file) {
+  for (const auto& [name, tensor] : tensors) file.write(prefix + name, 0, tensor.read_all());
+}
 
 }  // namespace
 
-RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
+RunFolder::RunFolder(std::string path, bool writes) : path_(std::move(path)) {
   if (path_.empty()) fail(ErrorKind::invalid_argument, "the output folder has no name");
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   std::error_code ignored;
   if (fs::exists(path_, ignored) && !is_folder(path_))
     fail(ErrorKind::invalid_argument, "{} exists, and is not a folder", path_);
+  if (writes && is_folder(path_)) claim();
+}
+
+void RunFolder::claim() {
+  const std::vector<std::string> paths = model_folder_paths(path_);
+  make_parent_folders(paths[0]);
+  // Resuming reads these files, and replaces them.
+  const InputLog rewritten(InputLog::Outer::hidden);
+  claim_.emplace(paths[0], paths);
+  Replacement::finish(paths);
+}
+
+bool RunFolder::holds_model() const {
+  return is_file(state_path()) || is_file(path_ + "/model.safetensors") ||
+         is_file(path_ + "/model.safetensors.index.json");
+}
+
+std::string RunFolder::destination(const std::string& path) const {
+  return replacement_ ? replacement_->draft(path) : path;
 }
 
 std::string RunFolder::nearest_existing() const {
@@ -61,20 +71,15 @@ bool RunFolder::is_in_use() const {
   return std::ranges::any_of(
       fs::recursive_directory_iterator(path_), [&](const fs::directory_entry& entry) {
         const fs::path inside = entry.path().lexically_relative(path_);
-        const bool is_draft =
-            inside.string().starts_with("training/state.") && inside.extension() == ".tmp";
-        return inside != "training" && !is_draft &&
+        return inside != "training" && !OutputClaim::is_scratch(inside.filename()) &&
                !(inside == "training/log.jsonl" && entry.file_size() == 0);
       });
 }
 
-void RunFolder::check_overwrite(const std::string& corpus) const {
-  const bool holds_model = is_file(state_path()) || is_file(path_ + "/model.safetensors") ||
-                           is_file(path_ + "/model.safetensors.index.json");
-  for (const char* name : kModelFileNames) {
-    const std::string path = path_ + "/" + name;
-    std::error_code ignored;
-    if (!is_file(path) || (holds_model && !fs::equivalent(path, corpus, ignored))) continue;
+void RunFolder::check_overwrite() const {
+  for (const std::string& path : model_folder_paths(path_)) {
+    InputLog::protect(path);
+    if (!is_file(path) || holds_model() || path == log_path()) continue;
     fail(ErrorKind::invalid_argument,
          "{} is in the way, as a model's folder uses that name; move it, or choose another folder",
          path);
@@ -113,27 +118,28 @@ void RunFolder::read_optimiser(Parameters& parameters) const {
     parameters.read(set, prefix, tensors, state_path());
 }
 
-void RunFolder::claim(const RunState& state) {
-  make_parent_folders(log_path());
-  File& log = log_.emplace(File::append_to(log_path()));
-  if (!log.try_lock()) fail(ErrorKind::io, "another run is writing to {}", path_);
-  if (state.step > 0) log.truncate(std::min(state.log_bytes, log.size()));
-}
-
-// The state comes first. At step 0 it is enough to resume from, as all else is made again.
 void RunFolder::begin(const RunState& state, const ModelFiles& files) {
-  write_state(state, nullptr);
-  log_->truncate();
-  for (const char* name : kModelFileNames) fs::remove(fs::path(path_) / name);
-  for (const auto& [name, content] : files) write_file(path_ + "/" + name, content);
+  const bool appeared = !claim_;
+  if (appeared) claim();
+  if (appeared && is_in_use()) fail(ErrorKind::io, "another run has just written to {}", path_);
+  if (state.step == 0 && holds_model()) replacement_.emplace(model_folder_paths(path_));
+  make_parent_folders(destination(log_path()));
+  File& log = log_.emplace(File::append_to(destination(log_path())));
+  log.truncate(std::min(state.log_bytes, log.size()));
+  if (state.step > 0) return;
+  // The state comes first. At step 0 it is enough to resume from, as all else is made again.
+  write_state(state, nullptr, {});
+  for (const auto& [name, content] : files) write_file(destination(path_ + "/" + name), content);
 }
 
-void RunFolder::write_state(const RunState& state, const Parameters* parameters) const {
+void RunFolder::write_state(const RunState& state, const Parameters* parameters,
+                            const TensorIndex& unused) const {
   SafetensorsWriter::Shapes shapes;
   if (parameters != nullptr) {
     for (const auto& [set, prefix] : kSavedSets) parameters->list(set, prefix, shapes);
   }
-  SafetensorsWriter file(state_path(), shapes,
+  list_tensors(unused, kSavedSets[0].second, shapes);
+  SafetensorsWriter file(destination(state_path()), shapes,
                          {{"format", kStateFormat},
                           {"format_version", kStateVersion},
                           {"settings", state.settings},
@@ -145,20 +151,27 @@ void RunFolder::write_state(const RunState& state, const Parameters* parameters)
   if (parameters != nullptr) {
     for (const auto& [set, prefix] : kSavedSets) parameters->write(set, prefix, file);
   }
+  copy_tensors(unused, kSavedSets[0].second, file);
   file.commit();
 }
 
-void RunFolder::save(RunState state, const Parameters& parameters, int steps) {
+void RunFolder::save(RunState state, const Parameters& parameters, const TensorIndex& unused,
+                     int steps) {
   log_->sync();
   state.log_bytes = log_->size();
-  if (state.step > 0) write_state(state, &parameters);
+  if (state.step > 0) write_state(state, &parameters, unused);
 
   SafetensorsWriter::Shapes shapes;
   parameters.list(Parameters::kWeights, "", shapes);
-  SafetensorsWriter model(path_ + "/model.safetensors", shapes, {{"format", "pt"}});
+  list_tensors(unused, "", shapes);
+  SafetensorsWriter model(destination(path_ + "/model.safetensors"), shapes, {{"format", "pt"}});
   parameters.write(Parameters::kWeights, "", model);
+  copy_tensors(unused, "", model);
   model.commit();
-  write_file(path_ + "/training/loss.svg", draw_loss_curve(log_path(), steps));
+  write_file(destination(path_ + "/training/loss.svg"),
+             draw_loss_curve(destination(log_path()), steps));
+  if (replacement_) replacement_->commit();
+  replacement_.reset();
 }
 
 }  // namespace clearhead

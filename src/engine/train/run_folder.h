@@ -4,7 +4,7 @@
 #include <string>
 
 #include "clearhead/training.hpp"
-#include "formats/file.h"
+#include "formats/output.h"
 #include "train/model_files.h"
 #include "train/parameters.h"
 
@@ -25,8 +25,9 @@ struct RunState {
 /// too, so no moment leaves two files that must agree.
 class RunFolder {
  public:
-  /// Changes nothing on disk.
-  explicit RunFolder(std::string path);
+  /// The one process that `writes` takes the folder, if it exists, and completes any replacement
+  /// that a killed run began.
+  RunFolder(std::string path, bool writes);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string state_path() const { return path_ + "/training/state.safetensors"; }
@@ -34,25 +35,32 @@ class RunFolder {
   [[nodiscard]] std::string nearest_existing() const;
   /// Whether it holds anything that could be lost.
   [[nodiscard]] bool is_in_use() const;
-  /// Throws if a new run would remove its own text, or a file that is part of no model.
-  void check_overwrite(const std::string& corpus) const;
+  /// Throws if a new run would remove one of its inputs, or a file that is part of no model.
+  void check_overwrite() const;
   [[nodiscard]] std::optional<RunState> read_state() const;
   /// Of a state after step 0.
   [[nodiscard]] TensorIndex saved_weights() const;
   void read_optimiser(Parameters& parameters) const;
 
-  /// Takes the folder for this process, and cuts the log back to where that state was saved.
-  void claim(const RunState& state);
-  /// For step 0: replaces any model that is there with these files.
+  /// Opens the log, cut back to where that state was saved. At step 0 it writes these files too,
+  /// but a model that is there stays until the first `save`.
   void begin(const RunState& state, const ModelFiles& files);
   void log(const std::string& line) { log_->write(line); }
-  void save(RunState state, const Parameters& parameters, int steps);
+  /// `unused` are the starting model's tensors that training does not touch.
+  void save(RunState state, const Parameters& parameters, const TensorIndex& unused, int steps);
 
  private:
   [[nodiscard]] std::string log_path() const { return path_ + "/training/log.jsonl"; }
-  void write_state(const RunState& state, const Parameters* parameters) const;
+  [[nodiscard]] bool holds_model() const;
+  /// Where the file of that path is written for now.
+  [[nodiscard]] std::string destination(const std::string& path) const;
+  void claim();
+  void write_state(const RunState& state, const Parameters* parameters,
+                   const TensorIndex& unused) const;
 
   std::string path_;
+  std::optional<OutputClaim> claim_;
+  std::optional<Replacement> replacement_;
   std::optional<File> log_;
 };
 

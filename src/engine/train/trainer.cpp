@@ -48,10 +48,7 @@ class Trainer {
   }
 
   Evaluation run() {
-    if (group_.is_root()) {
-      folder_.claim(state_);
-      if (state_.step == 0) folder_.begin(state_, prepared_.files);
-    }
+    if (group_.is_root()) folder_.begin(state_, prepared_.files);
     running_ = true;
     try {
       while (true) {
@@ -171,7 +168,7 @@ class Trainer {
 
   void save() {
     require_sound_weights();
-    if (group_.is_root()) folder_.save(state_, parameters_, *settings_.steps);
+    if (group_.is_root()) folder_.save(state_, parameters_, prepared_.unused, *settings_.steps);
     saved_step_ = state_.step;
   }
 
@@ -185,8 +182,9 @@ class Trainer {
     if (std::isfinite(loss)) return;
     fail(ErrorKind::invalid_argument,
          "the loss or its gradient is not finite at step {}; {}; try a lower `learning_rate`", step,
-         saved_step_ > 0 ? fmt::format("{} keeps the model of step {}", folder_.path(), saved_step_)
-                         : "no checkpoint was saved yet");
+         saved_step_ > 0
+             ? fmt::format("{} keeps the model of step {}", folder_.path(), saved_step_)
+             : fmt::format("no checkpoint was saved yet, so {} has no new model", folder_.path()));
   }
 
   /// Between layers. A group can only stop together, so it waits for `tell`.
@@ -248,7 +246,7 @@ Evaluation run_training(const std::string& file, const std::string& folder,
   if (file == "-" && group.size() > 1)
     fail(ErrorKind::invalid_argument,
          "only rank 0 gets standard input; give a file that all can read");
-  RunFolder output(folder);
+  RunFolder output(folder, group.is_root());
   const Preparation prepared(file, output, options, group.is_root());
   const double weights = sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint));
   require_memory(4 * weights, "training this model", "choose a smaller one");

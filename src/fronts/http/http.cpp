@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <future>
 #include <list>
+#include <memory>
+#include <system_error>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/function_ref.h"
@@ -106,6 +109,20 @@ void turn_away(const Socket& client, const Service& service, Clock::duration lin
   }
 }
 
+/// False if there are `most` threads already, or if the system can start no more.
+bool try_thread(std::list<std::future<void>>& threads, size_t most,
+                const std::function<void()>& work) {
+  if (threads.size() >= most) return false;
+  try {
+    // The future keeps what it was given, so the work lets go of its socket itself.
+    threads.push_back(
+        std::async(std::launch::async, [own = work]() mutable { std::exchange(own, {})(); }));
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void serve(Socket listener, const Service& service, const Limits& limits,
@@ -123,17 +140,14 @@ void serve(Socket listener, const Service& service, const Limits& limits,
     std::optional<Socket> client = listener.accept();
     if (!client) {
       std::this_thread::sleep_for(kPollInterval);  // Perhaps the process is out of descriptors.
-    } else if (connections.size() < limits.connections) {
-      connections.push_back(std::async(
-          std::launch::async,
-          [&](Socket socket) { Connection(socket, service, limits, stop).run(); },
-          std::move(*client)));
-    } else if (refusals.size() < kRefusalThreads) {
-      refusals.push_back(std::async(
-          std::launch::async, [&](Socket socket) { turn_away(socket, service, kLinger); },
-          std::move(*client)));
-    } else {
-      turn_away(*client, service, {});
+      continue;
+    }
+    const auto socket = std::make_shared<Socket>(std::move(*client));
+    const auto answer = [&, socket] { Connection(*socket, service, limits, stop).run(); };
+    const auto refuse = [&, socket] { turn_away(*socket, service, kLinger); };
+    if (!try_thread(connections, limits.connections, answer) &&
+        !try_thread(refusals, kRefusalThreads, refuse)) {
+      turn_away(*socket, service, {});
     }
   }
   const Socket closing = std::move(listener);  // Before the wait, so that a proxy tries elsewhere.

@@ -18,6 +18,8 @@ constexpr size_t kMaxStops = 256;
 constexpr size_t kMaxStopBytes = 256;
 constexpr size_t kMaxMessages = 4096;
 
+constexpr double kBytesPerReport = 160;
+
 constexpr std::string_view kSharedFields =
     "model max_tokens temperature n seed stop stream stream_options logprobs logit_bias user top_k "
     "min_tokens ignore_eos keep edits";
@@ -109,10 +111,24 @@ CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
           .stream_usage = body["stream_options"]["include_usage"].bool_or(false)};
 }
 
+/// A limit that the client did not give is cut to what fits the cache and the request's memory.
+void clamp_implied_limit(const Engine& engine, const CompletionRequest& request, size_t inputs,
+                         int prompt_tokens, GenerationSettings& settings) {
+  const int context = engine.model.spec().context;
+  const int cached = engine.scheduler.cache_positions(3 * context);
+  // Half of what is left of the cache, so that other requests can run beside this one.
+  const int room = (cached - prompt_tokens) / 2;
+  const double per_token =
+      kBytesPerReport + (request.top_logprobs ? 64 + 8 * *request.top_logprobs : 0);
+  const double affordable = 0.5e6 * engine.settings.request_mb /
+                            (per_token * request.choices * static_cast<double>(inputs));
+  const auto fitting = static_cast<int>(std::min<double>(room, affordable));
+  settings.max_tokens = std::min(settings.max_tokens, std::max(fitting, 1));
+}
+
 void add_input(CompletionRequest& request, CompletionRequest::Item input, const std::string& param,
                Allowance& allowance) {
   constexpr double kBytesPerChoice = 2048;
-  constexpr double kBytesPerReport = 160;
   const GenerationSettings& settings = input.settings;
   const double choices = request.choices;
   const double prompt = input.prompt.size();
@@ -198,8 +214,10 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
   for (const NamedInput& named : inputs) {
     Prompt prompt = read_prompt(model, named, engine.input_limit);
     const int read = model.spec().encoder ? 1 : prompt.size();
-    const GenerationSettings settings = resolve_settings(
-        model.generation_config, sampling.options, model.spec().vocab, read, kDefaultTextTokens);
+    GenerationSettings settings = resolve_settings(model.generation_config, sampling.options,
+                                                   model.spec().vocab, read, kDefaultTextTokens);
+    if (!sampling.options.max_tokens)
+      clamp_implied_limit(engine, request, inputs.size(), prompt.size(), settings);
     add_input(request, {std::move(prompt), sampling.complete(settings, read)}, named.param,
               allowance);
   }
@@ -248,6 +266,8 @@ CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allo
   blame("messages", [&] { model.check(prompt.ids); });
   GenerationSettings settings =
       sampling.complete(format->settings(sampling.options, prompt.size()), prompt.size());
+  if (!sampling.options.max_tokens)
+    clamp_implied_limit(engine, request, 1, prompt.size(), settings);
   add_input(request, {std::move(prompt), std::move(settings)}, "messages", allowance);
   return request;
 }

@@ -25,6 +25,7 @@ class Embedding final : public TextCall {
     const std::vector<NamedInput> inputs = read_inputs(body, "input", model().spec().vocab);
     allowance.spend(static_cast<double>(sizeof(float) * inputs.size() * width_), "input");
     vectors_.resize(inputs.size() * width_);
+    for (const NamedInput& named : inputs) check_framing(named, body["add_special_tokens"]);
     for (size_t i = 0; i < inputs.size(); ++i)
       blame(inputs[i].param, [&] { add_input(inputs[i], options, &vectors_[i * width_]); });
   }
@@ -53,6 +54,31 @@ class Embedding final : public TextCall {
   }
 
  private:
+  /// LangChain sends OpenAI's token ids by default, and read as this model's they give nonsense.
+  /// They can be told apart by the special tokens that a sentence embedder has round each text.
+  void check_framing(const NamedInput& named, const Json& add_special_tokens) const {
+    const std::vector<int>* ids = named.input.ids();
+    if (!add_special_tokens.bool_or(true)) {
+      if (ids == nullptr)
+        add_special_tokens.reject("a text always gets them; send token ids instead");
+      return;
+    }
+    if (ids == nullptr || !model().embedder.require().recipe().max_tokens) return;
+    const Encoding frame = model().require_tokenizer().pipeline().frame(Encoding(1));
+    const auto has = [](const EncodedToken& wanted, int id) {
+      return wanted.text >= 0 || wanted.id == id;
+    };
+    if (ids->empty() || (has(frame.front(), ids->front()) && has(frame.back(), ids->back())))
+      return;
+    throw Fault(400,
+                fmt::format("{}: these ids lack this model's special tokens, so they may be "
+                            "another tokenizer's; send text "
+                            "(in LangChain, set check_embedding_ctx_length=False), or add "
+                            "\"add_special_tokens\": false to use them as they are",
+                            named.param),
+                named.param);
+  }
+
   void add_input(const NamedInput& named, const EmbedOptions& options, float* result) {
     const std::string* text = named.input.text();
     const Input input = text != nullptr ? readable(named.param, *text, limit_) : named.input;
@@ -75,7 +101,8 @@ class Embedding final : public TextCall {
 std::unique_ptr<Call> read_embedding(Engine& engine, const Json& body, Allowance& allowance) {
   blame("model", [&] { (void)engine.model.embedder.require(); });
   refuse_unknown(body,
-                 "model input encoding_format dimensions user prompt_name truncate keep edits");
+                 "model input encoding_format dimensions user prompt_name add_special_tokens "
+                 "truncate keep edits");
   return std::make_unique<Embedding>(engine, body, allowance);
 }
 

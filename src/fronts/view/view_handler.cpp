@@ -55,6 +55,8 @@ ViewHandler::ViewHandler(std::optional<Model> model, const std::optional<Input>&
     fail(ErrorKind::invalid_argument, "the corkboard needs both a word and its sentences");
   if (!options_.corrupt && (options_.answer || options_.foil))
     fail(ErrorKind::invalid_argument, "an answer or a foil needs a corrupt text to patch into");
+  if (options_.corrupt && text && text->second() != nullptr)
+    fail(ErrorKind::unsupported, "the patching view takes no pair; leave out `corrupt` or `pair`");
   if (!model_) return;
   const LoadedModel& engine = loaded(*model_);
   Examples& examples = examples_.emplace(engine);
@@ -132,6 +134,7 @@ void ViewHandler::write_opening(Answer& out) {
   out.field("query", link.query);
   out.field("key", link.key);
   write_input(out, "text", view_request.text);
+  out.field("pair", second_of(view_request.text));
   write_input(out, "target", view_request.target);
   out.field("edited", !view_request.other_edits.empty());
   out.key("off").objects(view_request.off, [&](const Head& head) {

@@ -10,7 +10,9 @@ namespace clearhead::viewer {
 namespace {
 
 bool same_input(const Input& a, const Input& b) {
-  if (a.text() != nullptr) return b.text() != nullptr && *a.text() == *b.text();
+  if (a.text() != nullptr) {
+    return b.text() != nullptr && *a.text() == *b.text() && second_of(a) == second_of(b);
+  }
   return b.ids() != nullptr && *a.ids() == *b.ids();
 }
 
@@ -66,6 +68,10 @@ HookPoint attention_point(const Spec& spec, AttentionKind kind, int layer, Site 
   return {layer, module, site, stack_of(spec, kind).side};
 }
 
+std::string second_of(const Input& input) {
+  return input.second() != nullptr ? *input.second() : "";
+}
+
 std::optional<Input> read_input(const Json& given) {
   if (given.is_array()) return Input(given.as_ints());
   if (!given.present() || given.as_string().empty()) return std::nullopt;
@@ -107,6 +113,9 @@ ViewRequest ViewRequest::changed_by(const Spec& spec, const Json& question) cons
                       truncate,
                       {},
                       other_edits};
+  if (const std::string pair = question["pair"].string_or(""); !pair.empty()) {
+    changed.text = Input::pair(question["text"].as_string(), pair);
+  }
   for (const Json& head : question["off"].items()) {
     const AttentionKind kind = read_kind(spec, head["kind"]);
     const StackSpec& stack = stack_of(spec, kind);

@@ -22,6 +22,8 @@ const StackSpec& stack_of(const Spec& spec, AttentionKind kind);
 /// A hook point inside one layer's attention of that kind.
 HookPoint attention_point(const Spec& spec, AttentionKind kind, int layer, Site site);
 
+/// Empty unless the input is a pair.
+std::string second_of(const Input& input);
 /// A string is text, and a list is ids.
 std::optional<Input> read_input(const Json& given);
 void write_input(Answer& out, std::string_view name, const std::optional<Input>& input);

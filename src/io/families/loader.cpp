@@ -113,13 +113,6 @@ class Loader {
         .with_heartbeat(std::move(heartbeat));
   }
 
- private:
-  [[nodiscard]] bool is_optional(const Slot& slot) const {
-    return slot.layout == Layout::buffer ||
-           (slot.role == Role::positions &&
-            blueprint_.spec.positions.kind == PositionKind::sinusoidal);
-  }
-
   [[nodiscard]] const StoredTensor* find(const std::string& name) const {
     std::vector<std::string> names = {name};
     for (const auto& [from, to] : blueprint_.aliases) names.push_back(replace_all(name, from, to));
@@ -130,6 +123,13 @@ class Loader {
       }
     }
     return nullptr;
+  }
+
+ private:
+  [[nodiscard]] bool is_optional(const Slot& slot) const {
+    return slot.layout == Layout::buffer ||
+           (slot.role == Role::positions &&
+            blueprint_.spec.positions.kind == PositionKind::sinusoidal);
   }
 
   [[nodiscard]] const StoredTensor& require(const Wanted& wanted) const {
@@ -192,6 +192,25 @@ Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tens
                              const std::string& source, std::shared_ptr<const Backend> backend,
                              std::function<void()> heartbeat) {
   return Loader(blueprint, tensors, source).load(std::move(backend), std::move(heartbeat));
+}
+
+TensorIndex unused_tensors(const Blueprint& blueprint, const TensorIndex& tensors) {
+  TensorIndex unused = tensors;
+  const Loader loader(blueprint, unused, blueprint.spec.family);
+  Weights weights;
+  for (const Slot& slot : plan_weights(blueprint, weights)) {
+    for (const Wanted& part : slot.parts) {
+      while (const StoredTensor* tensor = loader.find(part.name)) {
+        std::erase_if(unused, [&](const auto& entry) { return &entry.second == tensor; });
+      }
+    }
+  }
+  std::erase_if(unused, [](const auto& entry) {
+    const StoredTensor& tensor = entry.second;
+    return tensor.shape.empty() || tensor.shape.size() > 2 ||
+           tensor.dtype.find('F') == std::string::npos;
+  });
+  return unused;
 }
 
 }  // namespace clearhead

@@ -22,5 +22,8 @@ Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tens
 /// The slots that those tensors fill, under the tensors' own names. A shared matrix has one.
 std::vector<Slot> stored_slots(const Blueprint& blueprint, const TensorIndex& tensors,
                                Weights& weights);
+/// The weights that no slot reads, under any of its names. Attention masks and other buffers that
+/// a model rebuilds are left out.
+TensorIndex unused_tensors(const Blueprint& blueprint, const TensorIndex& tensors);
 
 }  // namespace clearhead

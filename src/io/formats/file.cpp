@@ -8,10 +8,12 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <random>
 #include <utility>
 
 #include "base/error.h"
+#include "formats/output.h"
 
 namespace clearhead {
 namespace {
@@ -33,18 +35,20 @@ bool has_type(const std::string& path, mode_t type) {
 File File::open(const std::string& path) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail_errno("open", path);
+  InputLog::note(path, descriptor);
   return {path, descriptor};
 }
 
 File File::standard_input() {
   const int descriptor = dup(STDIN_FILENO);
   if (descriptor < 0) fail_errno("open", "standard input");
+  InputLog::note("standard input", descriptor);
   return {"standard input", descriptor};
 }
 
-File File::append_to(const std::string& path) {
+File File::append_to(const std::string& path, const std::string& purpose) {
   const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (descriptor < 0) fail_errno("write", path);
+  if (descriptor < 0) fail_errno("write", purpose.empty() ? path : purpose);
   return {path, descriptor};
 }
 
@@ -67,6 +71,13 @@ uint64_t File::size() const {
   struct stat status {};
   if (fstat(descriptor_, &status) != 0) fail_errno("read", path_);
   return static_cast<uint64_t>(status.st_size);
+}
+
+bool File::has_name() const {
+  struct stat own {};
+  struct stat named {};
+  return fstat(descriptor_, &own) == 0 && stat(path_.c_str(), &named) == 0 &&
+         own.st_ino == named.st_ino;
 }
 
 size_t File::read(std::span<char> into) {
@@ -125,10 +136,7 @@ bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
 
 AtomicFile::AtomicFile(std::string path)
     : draft_name_(temporary_name(path)), draft_(std::move(path), -1) {
-  struct stat status {};
-  if (stat(draft_.path().c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    fail(ErrorKind::io, "cannot write {}: it is not a plain file", draft_.path());
-  }
+  require_plain_file(draft_.path());
 #ifdef O_TMPFILE
   // A file with no name leaves nothing behind, even if the process is killed.
   if (is_folder("/proc/self/fd")) {
@@ -209,6 +217,21 @@ void rename_file(const std::string& from, const std::string& to) {
 
 std::string temporary_name(const std::string& path) {
   return fmt::format("{}.{}-{:08x}.tmp", path, getpid(), std::random_device()());
+}
+
+std::optional<std::string> temporary_owner(const std::string& name) {
+  const std::filesystem::path inner = std::filesystem::path(name).stem();
+  const std::string tag = inner.extension();  // Such as ".1234-0badf00d".
+  const size_t dash = tag.find_first_not_of("0123456789", 1);
+  const bool is_ours = name.ends_with(".tmp") && dash > 1 && dash < tag.size() &&
+                       tag[dash] == '-' && tag.size() == dash + 9;
+  return is_ours ? std::optional(inner.stem().string()) : std::nullopt;
+}
+
+void require_plain_file(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) return;
+  fail(ErrorKind::io, "cannot write {}: it is not a plain file", path);
 }
 
 }  // namespace clearhead

@@ -13,8 +13,8 @@ class File {
  public:
   static File open(const std::string& path);
   static File standard_input();
-  /// Creates the file if need be; writes go to its end.
-  static File append_to(const std::string& path);
+  /// Creates the file if need be; writes go to its end. A failure names `purpose`, if it is given.
+  static File append_to(const std::string& path, const std::string& purpose = "");
   /// A new file in that folder which has no name, and so is gone once it is closed.
   static File temporary(const std::string& folder);
 
@@ -24,6 +24,8 @@ class File {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] uint64_t size() const;
+  /// False once the file has been removed.
+  [[nodiscard]] bool has_name() const;
 
   /// The next bytes, as many as fit; fewer only at the end of the file.
   size_t read(std::span<char> into);
@@ -80,5 +82,9 @@ void make_parent_folders(const std::string& path);
 void rename_file(const std::string& from, const std::string& to);
 /// A name beside `path` that no other thread or process will pick.
 std::string temporary_name(const std::string& path);
+/// The path that such a name was made for, if it is one.
+std::optional<std::string> temporary_owner(const std::string& name);
+/// Throws if something other than a plain file has that name, and so cannot be replaced by one.
+void require_plain_file(const std::string& path);
 
 }  // namespace clearhead

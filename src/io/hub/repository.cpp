@@ -8,7 +8,8 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
-#include "formats/file.h"
+#include "formats/model_folder.h"
+#include "formats/output.h"
 #include "hub/checksum.h"
 
 namespace clearhead {
@@ -47,6 +48,7 @@ Repository::Repository(const std::string& name, const LoadOptions& options)
     : name_(name), on_progress_(options.on_progress) {
   if (is_folder(name)) {
     folder_ = name;
+    Replacement::recover(model_folder_paths(folder_));
     return;
   }
   if (is_file(name)) {

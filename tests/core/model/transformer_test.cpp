@@ -244,5 +244,30 @@ TEST_F(Hooks, AProbeThatThrowsLeavesTheCacheUsable) {
   EXPECT_TRUE(same_bits(all_logits(model_, ids_, &cache), all_logits(model_, ids_)));
 }
 
+TEST(Layers, ThoseAfterTheLastThatIsWantedDoNotRun) {
+  struct Reader : Probe {
+    using Probe::Probe;
+    void visit(const Operations& /*operations*/, const Slice& /*slice*/) override { ++visits; }
+    int visits = 0;
+  };
+  int layers = 0;  // The heartbeat comes before each.
+  const Transformer model =
+      load_fixture("gpt2", backend_for(levels_and_dtypes()[0], 1)).with_heartbeat([&] {
+        ++layers;
+      });
+  const auto count_layers = [&](int outputs) {
+    layers = 0;
+    Reader reader({0, Module::attn, Site::z});
+    const std::array<Probe*, 1> probes = {&reader};
+    const std::vector<int> ids = {5, 6};
+    const Sequence sequence{.ids = ids, .outputs = outputs, .probes = probes};
+    Context context(model.backend());
+    model.run(context, {&sequence, 1}, [](const Transformer::Outputs& /*outputs*/) {});
+    EXPECT_EQ(reader.visits, 1);
+    return layers;
+  };
+  EXPECT_EQ(count_layers(1) - count_layers(0), model.spec().stack.depth() - 1);
+}
+
 }  // namespace
 }  // namespace clearhead::test

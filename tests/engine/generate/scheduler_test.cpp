@@ -1,5 +1,6 @@
 #include "generate/scheduler.h"
 
+#include <array>
 #include <deque>
 #include <future>
 
@@ -68,6 +69,29 @@ TEST_F(Scheduling, ShortPromptsNeverStarveALongOne) {
     batch.step();
   }
   expect_as_alone(lengthy);
+}
+
+TEST_F(Scheduling, AProbeThatThrowsFailsOnlyItsOwnTask) {
+  struct Thrower : Probe {
+    using Probe::Probe;
+    void visit(const Operations& /*operations*/, const Slice& /*slice*/) override {
+      throw std::runtime_error("the probe failed");
+    }
+  };
+  for (const Site site : {Site::z, Site::pattern, Site::result}) {
+    Thrower thrower({0, Module::attn, site});
+    const std::array<Probe*, 1> probes = {&thrower};
+    const std::vector<int> ids = random_ids(5, 1);
+    DecodeTask failing(model_, {.prompt = ids, .settings = {.max_tokens = 3}, .probes = probes}, {},
+                       {});
+    Writer& other = writer(random_ids(7, 2), 1);
+    RunningBatch batch(model_, 1 << 30);
+    const RunningBatch::Slot& failed = batch.add(failing);
+    const RunningBatch::Slot& unharmed = batch.add(other.task);
+    batch.step();
+    EXPECT_TRUE(failed.error && !unharmed.error);
+    expect_as_alone(other);
+  }
 }
 
 TEST_F(Scheduling, APromptWaitsToCopyOnlyFromOneThatIsNotFarLonger) {

@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 LONG = ["--dropout", 0.1, "--eval-every", 40, "--save-every", 7]
 
@@ -20,7 +20,7 @@ def contents(folder):
     return {
         str(path.relative_to(folder)): path.read_bytes()
         for path in folder.rglob("*")
-        if path.is_file() and path.suffix != ".tmp"
+        if path.is_file()
     }
 
 
@@ -59,16 +59,48 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(
     assert contents(tmp_path / "killed") == contents(tmp_path / "unbroken")
 
 
-def test_ctrl_c_saves_and_resuming_needs_no_flags(clearhead, small, corpus, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_saves_and_resuming_needs_no_flags(stop, clearhead, small, corpus, tmp_path):
     clearhead(*small("unbroken", "--save-every", 999, steps=400))
     with start(clearhead, small("stopped", "--save-every", 999, steps=400)) as process:
         wait_for_step(process, tmp_path / "stopped", 5)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert b"saved step" in process.stderr.read()
-    assert process.returncode == -signal.SIGINT
+    assert process.returncode == -stop
     assert clearhead.json("predict", "the", "-m", tmp_path / "stopped")
     clearhead("train", "--file", corpus, "--out", tmp_path / "stopped", "--resume")
     assert contents(tmp_path / "stopped") == contents(tmp_path / "unbroken")
+
+
+def test_a_reader_that_leaves_makes_it_save(clearhead, small, tmp_path):
+    arguments = small("model", "--json", "--eval-every", 5, "--save-every", 10**6, steps=10**6)
+    with subprocess.Popen([clearhead.program, *map(str, arguments)], stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        run.stdout.close()
+    assert run.returncode == -signal.SIGPIPE
+    assert clearhead.json("predict", "the", "-m", tmp_path / "model")
+
+
+def test_a_run_that_fails_leaves_the_model_that_it_was_to_overwrite(clearhead, small, tmp_path):
+    clearhead(*small("model"))
+    before = contents(tmp_path / "model")
+    done = clearhead.run(*small("model", "--overwrite", "--learning-rate", 1e30, "--clip", 0))
+    assert (done.returncode, b"not finite" in done.stderr) == (1, True)
+    assert contents(tmp_path / "model") == before
+
+
+def test_tensors_that_training_does_not_use_are_carried_over(clearhead, small, tmp_path):
+    clearhead(*small("base", "--family", "bert"))
+    base = tmp_path / "base"
+    pooler = {"bert.pooler.dense.bias": np.arange(21, dtype=np.float32)}
+    save_file(load_file(base / "model.safetensors") | pooler, base / "model.safetensors")
+    arguments = small("tuned", "-m", base, "--context", 16, "--save-every", 1, steps=300)
+    with start(clearhead, arguments) as process:
+        wait_for_step(process, tmp_path / "tuned", 3)
+        process.kill()
+    clearhead(*arguments, "--resume")
+    tuned = load_file(tmp_path / "tuned/model.safetensors")
+    assert (tuned["bert.pooler.dense.bias"] == np.arange(21)).all()
 
 
 def test_a_full_disk_leaves_a_run_that_resumes(clearhead, small, tmp_path):
@@ -118,9 +150,12 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(clearhead, sma
 def test_overwriting_removes_only_a_model(clearhead, small, train, corpus, tmp_path):
     train("model")
     (tmp_path / "notes").mkdir()
-    for folder, file in [("notes", corpus), ("model", tmp_path / "model/vocab.txt")]:
+    for folder, file, words in [
+        ("notes", corpus, "in the way"),
+        ("model", tmp_path / "model/vocab.txt", "would replace the input"),
+    ]:
         shutil.copy(corpus, tmp_path / folder / "vocab.txt")
-        assert "in the way" in clearhead.error(*small(folder, "--overwrite", file=file))
+        assert words in clearhead.error(*small(folder, "--overwrite", file=file))
         assert (tmp_path / folder / "vocab.txt").exists()
 
 

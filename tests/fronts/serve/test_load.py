@@ -2,7 +2,10 @@
 
 import json
 import random
+import resource
+import shutil
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -73,6 +76,42 @@ def test_a_large_request_shuts_nobody_out_and_its_failure_is_its_own(serve):
         events = read_all(server.begin("completions", prompt="a", edits=overflow, stream=True))
         assert '"param":"edits"' in events
         assert server.metric("sequences_waiting") > 0
+
+
+def test_large_requests_together_leave_room_for_a_small_one(serve):
+    server = serve("llama", "--request-mb", 200, "--batch", 8)
+    with server.begin("completions", **ENDLESS), server.begin("completions", **ENDLESS):
+        wait_until(lambda: server.metric("sequences_waiting") > 16 * 64)
+        assert max(server.metric("sequences_running") for _ in range(20)) < 8
+        assert server.complete("the dog")["choices"]
+
+
+def test_a_limit_that_the_checkpoint_implies_is_cut_to_what_fits(serve, fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "llama", tmp_path / "llama")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 131072}))
+    (folder / "generation_config.json").write_text('{"max_length": 131072}')
+    server = serve(folder, "--cache-mb", 1)
+    body = {"messages": [{"role": "user", "content": "a"}], "ignore_eos": True}
+    answer = server.post("chat/completions", **body)
+    assert answer["choices"][0]["finish_reason"] == "length"
+    assert answer["usage"]["completion_tokens"] > 100
+    assert server.refusal("chat/completions", body | {"max_tokens": 131000})[0] == 413
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it changes another process's limits")
+def test_a_connection_for_which_no_thread_can_start_is_the_only_one_refused(serve, build):
+    if build.name == "sanitize":
+        pytest.skip("AddressSanitizer cannot run with a limit on its address space")
+    server = serve("llama")
+    with open(f"/proc/{server.process.pid}/statm") as sizes:
+        used = int(sizes.read().split()[0]) * resource.getpagesize()
+    no_stack = (used + 2**20, resource.RLIM_INFINITY)
+    usual = resource.prlimit(server.process.pid, resource.RLIMIT_AS, no_stack)
+    with server.connect() as client:
+        assert read_all(client).startswith("HTTP/1.1 429")
+    resource.prlimit(server.process.pid, resource.RLIMIT_AS, usual)
+    assert server.complete("a")["choices"]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -245,3 +245,13 @@ def test_a_chat_that_is_too_long_has_the_code_that_clients_look_for(llama):
     with pytest.raises(openai.BadRequestError) as refused:
         llama.client.chat.completions.create(model="m", messages=USER * 400)
     assert refused.value.code == "context_length_exceeded"
+
+
+def test_ids_from_another_tokenizer_are_not_embedded(serve, clearhead, fixtures):
+    server = serve("embedder")
+    ids = clearhead.json("tokenize", "the dog", "-m", fixtures / "embedder")["ids"]
+    status, param, message = server.refusal("embeddings", {"input": [ids[1:-1]]})
+    assert (status, param) == (400, "input[0]")
+    assert "check_embedding_ctx_length=False" in message
+    assert server.post("embeddings", input=[ids])["data"]
+    assert server.post("embeddings", input=[ids[1:-1]], add_special_tokens=False)["data"]

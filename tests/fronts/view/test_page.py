@@ -237,3 +237,13 @@ def test_a_saved_page_of_64_tokens_is_under_3_mb(clearhead, tmp_path):
     clearhead("view", "--ids", ",".join(map(str, range(1000, 1064))), "--html", path)
     assert path.read_text().count('"name":"pattern"') == 144
     assert path.stat().st_size < 3e6
+
+
+def test_a_pair_has_a_box_for_its_second_text(live, visit, fixtures):
+    tab = visit(live("the dog", "--pair", "a bank", "-m", fixtures / "bert"))
+    assert tab.page.input_value("#pair") == "a bank"
+    assert "bank" in tab.page.text_content("main")
+    tab.page.fill("#pair", "money")
+    tab.page.wait_for_url(lambda url: "money" in url)
+    tab.settle()
+    assert "money" in tab.page.text_content("main")

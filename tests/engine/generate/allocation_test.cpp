@@ -1,5 +1,7 @@
 #include <cstdlib>
+#include <new>
 
+#include "generate/generator.h"
 #include "support/support.h"
 
 namespace {
@@ -23,6 +25,13 @@ void* operator new(size_t size) {
   if (void* memory = std::malloc(size)) return memory;
   throw std::bad_alloc();
 }
+void* operator new(size_t size, std::align_val_t alignment) {
+  ++allocations;
+  const auto step = static_cast<size_t>(alignment);
+  if (void* memory = std::aligned_alloc(step, (size / step + 1) * step)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 #endif
@@ -34,19 +43,30 @@ class Decoding : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(Decoding, AStepAllocatesNothing) {
   const Transformer model = load_fixture("gpt2", backend_for(GetParam(), 2));
-  Context context(model.backend());
+  std::vector<long> counts;
+  counts.reserve(250);
+  const std::vector<int> prompt = {5};
+  const GenerationJob job{
+      .prompt = prompt,
+      .settings = {.max_tokens = 250, .sampling = {.temperature = 1, .top_k = 40, .top_p = 0.9}},
+      .on_text = [&](std::string_view /*text*/) {
+        counts.push_back(allocations);
+        return true;
+      }};
   KvCache cache = model.make_cache();
-  cache.reserve(100);
-  const auto allocations_in_step = [&](int id) {
-    const long before = allocations;
-    const Sequence sequence{.ids = {&id, 1}, .outputs = 1, .cache = &cache};
-    model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
-      (void)model.logits(context, outputs.vectors);
-    });
-    return allocations - before;
-  };
-  EXPECT_GT(allocations_in_step(0), 0);
-  for (int id = 1; id < 100; ++id) ASSERT_EQ(allocations_in_step(id), 0);
+  const long before = allocations;
+  (void)generate_tokens(model, job, cache);
+  ASSERT_EQ(counts.size(), 250);
+  EXPECT_GT(counts[0], before);
+  // The lists of ids double their room for the last time at 128.
+  EXPECT_EQ(counts[130], counts[248]);
+}
+
+TEST(Allocations, AlignedOnesAreCountedToo) {
+  const long before = allocations;
+  void* volatile memory = operator new (64, std::align_val_t{64});
+  EXPECT_EQ(allocations, before + 1);
+  operator delete (memory, std::align_val_t{64});
 }
 
 INSTANTIATE_TEST_SUITE_P(Levels, Decoding, ::testing::ValuesIn(levels_and_dtypes()), test_name);

@@ -1,0 +1,19 @@
+#include "formats/model_folder.h"
+
+#include "base/string_util.h"
+
+namespace clearhead {
+
+std::vector<std::string> model_folder_paths(const std::string& folder) {
+  constexpr std::string_view kNames =
+      "model.safetensors model.safetensors.index.json config.json generation_config.json "
+      "chat_template.jinja tokenizer.json tokenizer_config.json special_tokens_map.json "
+      "added_tokens.json vocab.json vocab.txt merges.txt source.spm target.spm target_vocab.json "
+      "modules.json training/loss.svg training/state.safetensors training/log.jsonl";
+  std::vector<std::string> paths;
+  for (const std::string_view name : split(kNames, ' '))
+    paths.push_back(folder + "/" + std::string(name));
+  return paths;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,50 @@
+"""Two texts as one input, against transformers' scores for the same pairs."""
+
+import json
+
+import numpy as np
+import pytest
+
+import clearhead as package
+
+
+@pytest.fixture(params=[0, 2], ids=["one cut", "both cut"])
+def case(request, fixtures):
+    tasks = json.loads((fixtures.parent / "expected/tasks.json").read_text())
+    (task,) = [t for t in tasks if t["model"] == "bert-classifier" and "--query" in t["arguments"]]
+    scores = {x["label"]: x["score"] for x in task["fields"]["results"][request.param]}
+    return task["arguments"][-1], task["arguments"][1 + request.param], scores
+
+
+def test_every_analysis_explains_the_pairs_own_score(tiny, case):
+    model, (first, second, scores) = tiny("bert-classifier"), case
+    options = {"pair": second, "truncate": True}
+    logits = model.run(first, **options).logits[0]
+    expected = [scores[label] for label in model.config.labels]
+    assert np.exp(logits) / np.exp(logits).sum() == pytest.approx(expected, abs=1e-5)
+
+    options |= {"answer": "glad", "measure": "logprob"}
+    logprob = pytest.approx(np.log(scores["glad"]), abs=1e-4)
+    assert model.gradients(first, "hook_embed", **options).metric == logprob
+    assert model.attribute(first, method="gradient", **options).metric == logprob
+    lens = model.lens(first, pair=second, truncate=True, top=3)
+    assert {c.token: c.prob for c in lens.guesses[-1][0]} == pytest.approx(scores, abs=1e-5)
+
+
+def test_the_command_line_takes_a_pair(clearhead, fixtures, case):
+    first, second, scores = case
+    flags = ["--pair", second, "--truncate", "-m", fixtures / "bert-classifier"]
+    result = clearhead.json("attribute", first, "--answer", "glad", "--measure", "logprob", *flags)
+    assert result["metric"] == pytest.approx(np.log(scores["glad"]), abs=1e-4)
+
+
+def test_words_are_found_in_the_second_text(tiny):
+    model, hook = tiny("bert"), "blocks.0.attn.hook_pattern"
+    attention = model.attend("the dog", pair="a bank", token="bank", layer=0)
+    assert attention.tokens == ["[CLS]", "the", "dog", "[SEP]", "a", "bank", "[SEP]"]
+    pattern = model.run("the dog", pair="a bank", keep=hook)[hook]
+    assert attention.weights[0] == pytest.approx(pattern, abs=1e-6)
+    assert attention.focus[0].positions == [5]
+    assert not np.allclose(pattern, model.run("the dog [SEP] a bank", keep=hook)[hook])
+    with pytest.raises((TypeError, package.InputError), match="pair"):
+        model.run([5, 6], pair="a bank")
