@@ -24,6 +24,8 @@
   X(tokenize)                 \
   X(info)                     \
   X(pull)                     \
+  X(list)                     \
+  X(remove)                   \
   X(bench)
 
 namespace clearhead::cli {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/json_fields.h"
+#include "api/load.h"
 #include "clearhead/clearhead.hpp"
 #include "cli/flags.h"
 #include "cli/terminal/progress.h"
@@ -37,8 +38,7 @@ struct ModelFlags {
   [[nodiscard]] Edits edits(const Model& model) const;
 
   /// Calls `load`, `pull` or the like, with a progress bar for downloads.
-  template <typename Result>
-  Result open(Result (*opener)(const std::string&, const LoadOptions&)) const {
+  auto open(const auto& opener) const {
     ProgressBar progress;
     LoadOptions with_progress = options;
     with_progress.on_progress = progress.callback();
@@ -46,6 +46,9 @@ struct ModelFlags {
     return opener(name.empty() ? fallback : name, with_progress);
   }
   [[nodiscard]] Model load() const { return open(clearhead::load); }
+  [[nodiscard]] Model load(Purpose purpose) const {
+    return open(std::bind_front(load_for, purpose));
+  }
   /// Starts on stdout, with the fields that say where a result came from.
   [[nodiscard]] JsonWriter begin_json(const Origin& origin) const;
   /// The same, and then all of a result's fields that `omit` does not name.

@@ -6,6 +6,7 @@
 #include "clearhead/array.hpp"
 #include "clearhead/attention.hpp"
 #include "clearhead/blend.hpp"
+#include "clearhead/cache.hpp"
 #include "clearhead/chat.hpp"
 #include "clearhead/classification.hpp"
 #include "clearhead/embedding.hpp"

@@ -195,6 +195,12 @@ void bind_functions(nb::module_& module) {
       .def("load", opener(load))
       .def("info", opener(info))
       .def("pull", opener(pull))
+      .def("list_models", [] { return convert(without_gil(list_models)); })
+      .def("remove_model",
+           [](nb::handle given) {
+             const auto name = read_as<std::string>(given, "name");
+             return convert(without_gil([&] { return remove_model(name); }));
+           })
       .def("load_tokenizer", opener(load_tokenizer))
       .def("train",
            [](nb::handle given_file, nb::handle given_out, const nb::dict& keywords) {

@@ -1,5 +1,6 @@
 """A glass-box transformer engine: run real models fast, and read or change every activation."""
 
+import builtins
 import os
 from typing import Literal
 
@@ -11,11 +12,12 @@ from clearhead.hooks import Edit, Hook, add, apply, at, replace, scale, zero
 from clearhead.model import Model
 from clearhead.page import Page
 from clearhead.plain import attention, blend
-from clearhead.results import Generation, HookInfo, Info, Run
+from clearhead.results import CachedModel, Generation, HookInfo, Info, Run
 from clearhead.tokenizer import Tokenizer
 from clearhead.training import TrainOptions, train
 
 __version__ = _core.version()
+# Without `list`, which would hide the built-in one after `from clearhead import *`.
 __all__ = [
     "AccessError",
     "Chat",
@@ -42,6 +44,7 @@ __all__ = [
     "load_runs",
     "load_tokenizer",
     "pull",
+    "remove",
     "replace",
     "scale",
     "train",
@@ -83,6 +86,16 @@ def pull(name: Path, *, progress: Progress | bool = True) -> Info:
     return _core.pull(os.fspath(name), {"progress": show_progress(progress)})
 
 
-def load_runs(path: Path) -> list[Run]:
+def list() -> builtins.list[CachedModel]:
+    """The models in the Hugging Face cache, in order of name."""
+    return _core.list_models()
+
+
+def remove(name: str) -> CachedModel:
+    """Deletes every revision of a model from the cache, without asking."""
+    return _core.remove_model(name)
+
+
+def load_runs(path: Path) -> builtins.list[Run]:
     """Reads a file that `Model.run(..., save=path)` wrote: a Run for each input."""
     return _core.load_runs(os.fspath(path))

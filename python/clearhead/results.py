@@ -50,6 +50,14 @@ class Info:
 
 
 @dataclass(frozen=True)
+class CachedModel:
+    model: str
+    bytes: int
+    revisions: list[str]  # The commits that it has files of.
+    folder: str
+
+
+@dataclass(frozen=True)
 class Runtime:
     dtype: str
     kernels: str

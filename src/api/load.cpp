@@ -1,6 +1,7 @@
 // The entry points that take a model's name, and choose a backend for it.
 #include "loaded/load.h"
 
+#include "api/load.h"
 #include "base/error.h"
 #include "clearhead/clearhead.hpp"
 #include "cpu/levels.h"
@@ -27,7 +28,21 @@ std::unique_ptr<Checkpoint> open_named(const std::string& name, const LoadOption
   return open_checkpoint(name, options);
 }
 
+HeadNeed need_of(Purpose purpose) {
+  if (purpose == Purpose::generate) return HeadNeed::to_generate();
+  if (purpose == Purpose::chat) return HeadNeed::to_chat();
+  if (purpose == Purpose::predict) return HeadNeed::to_predict();
+  return purpose == Purpose::score ? HeadNeed::to_score() : HeadNeed::to_classify();
+}
+
 }  // namespace
+
+Model load_for(Purpose purpose, const std::string& name, const LoadOptions& options) {
+  const std::shared_ptr<const Backend> backend = make_backend(options);
+  const std::unique_ptr<Checkpoint> checkpoint = open_named(name, options);
+  check_head(*checkpoint, need_of(purpose));
+  return load_model(*checkpoint, options, backend);
+}
 
 Model load(const std::string& name, const LoadOptions& options) {
   const std::shared_ptr<const Backend> backend = make_backend(options);

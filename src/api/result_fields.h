@@ -35,6 +35,13 @@ void for_each_field(const Info& r, auto&& f) {
   f("config", r.config);
 }
 
+void for_each_field(const CachedModel& r, auto&& f) {
+  f("model", r.model);
+  f("bytes", r.bytes);
+  f("revisions", r.revisions);
+  f("folder", r.folder);
+}
+
 void for_each_field(const Runtime& r, auto&& f) {
   f("dtype", r.dtype);
   f("kernels", r.kernels);

@@ -45,7 +45,7 @@ struct Converse {
       if (turns.empty()) fail(ErrorKind::invalid_argument, "{} holds no turns", text.path());
     }
     if (system) setup.messages.push_back({"system", *system});
-    const Model loaded = model.load();
+    const Model loaded = model.load(Purpose::chat);
     options.edits = model.edits(loaded);
     Chat chat = loaded.chat(setup);
     for (const std::string& turn : turns) reply(loaded, chat, turn);

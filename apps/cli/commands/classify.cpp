@@ -59,7 +59,7 @@ struct Classify {
     }
     if (seconds > 0) model.fallback = kReranker;
     input.check();
-    const Model loaded = model.load();
+    const Model loaded = model.load(Purpose::classify);
     options.edits = model.edits(loaded);
     if (model.json) return write_json(loaded);
     if (options.query) return print_ranking(loaded);

@@ -21,7 +21,7 @@ struct Generate {
 
   void run() {
     const Input prompt = input.read(model.options.bos);
-    const Model loaded = model.load();
+    const Model loaded = model.load(Purpose::generate);
     options.edits = model.edits(loaded);
     const Generation result =
         model.json ? loaded.generate(prompt, options) : stream(loaded, prompt);

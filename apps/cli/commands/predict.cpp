@@ -25,7 +25,7 @@ struct Predict {
       if (words->find("<mask>") != std::string::npos) model.fallback = kRoberta;
       if (words->find("[MASK]") != std::string::npos) model.fallback = kBert;
     }
-    const Model loaded = model.load();
+    const Model loaded = model.load(Purpose::predict);
     options.edits = model.edits(loaded);
     const Predictions result = loaded.predict(text, options);
     warn_if_cut(result.dropped);

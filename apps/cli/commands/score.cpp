@@ -52,7 +52,7 @@ struct ScoreText {
 
   void run() {
     const Input text = input.read();
-    const Model loaded = model.load();
+    const Model loaded = model.load(Purpose::score);
     options.edits = model.edits(loaded);
     const Score score = compute(loaded, text);
     warn_if_cut(score.dropped);

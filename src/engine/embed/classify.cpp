@@ -53,9 +53,7 @@ std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distrib
 
 Classifications Model::classify(const std::vector<Input>& inputs,
                                 const ClassifyOptions& options) const {
-  impl_->require_head({HeadKind::labels}, "classify",
-                      "distilbert/distilbert-base-uncased-finetuned-sst-2-english, or "
-                      "cross-encoder/ms-marco-MiniLM-L6-v2 to rerank");
+  impl_->require_head(HeadNeed::to_classify());
   if (options.query && !options.pairs.empty())
     fail(ErrorKind::invalid_argument, "give a query or pairs, not both");
   if (options.pairs.size() > 1 && options.pairs.size() != inputs.size()) {

@@ -96,7 +96,7 @@ Comparison compare_word(const LoadedModel& impl, const std::vector<Input>& input
 
 Embeddings Model::embed(const std::vector<Input>& inputs, const EmbedOptions& options) const {
   const Transformer& model = impl_->transformer;
-  const Embedder& embedder = impl_->embedder.require();
+  const Embedder& embedder = impl_->require_embedder();
   const int width = model.spec().width;
   const Place place = place_of(model.spec(), options.layer);
   const EmbedderTexts texts(*impl_, inputs, options);

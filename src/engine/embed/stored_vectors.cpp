@@ -56,8 +56,11 @@ void check_stored_vectors(const VectorPaths& paths, const Model& model,
     return revision.empty() ? name : name + "@" + revision;
   };
   const std::string maker = both(meta["model"].string_or(""), meta["revision"].string_or(""));
-  const std::string reader = both(lasting_name(model.origin()), model.origin().revision);
-  if (maker == reader) return check_prompt(path, meta, model);
+  const std::string& commit = model.origin().revision;
+  const std::string reader = both(lasting_name(model.origin()), commit);
+  // A model may have a short name and a full one, but its commit is the same under both.
+  if (maker == reader || (!commit.empty() && meta["revision"].string_or("") == commit))
+    return check_prompt(path, meta, model);
   loaded(model).warn(
       fmt::format("{} was made with {}, not {}; their vectors may not match", path, maker, reader));
 }

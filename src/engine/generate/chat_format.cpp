@@ -9,14 +9,13 @@ namespace clearhead {
 namespace {
 
 constexpr int kReplyTokens = 1024;
-constexpr std::string_view kChatSuggestion = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 std::string find_template(const LoadedModel& model) {
-  model.require_head({HeadKind::next_token}, "chat", kChatSuggestion);
+  model.require_head(HeadNeed::to_chat());
   if (model.spec().encoder) {
     fail(ErrorKind::unsupported,
          "{} is an encoder-decoder, so it can generate but not chat; try the model {}",
-         model.info.origin.model, kChatSuggestion);
+         model.info.origin.model, HeadNeed::to_chat().suggestion);
   }
   if (model.chat_template) return *model.chat_template;
   const Json setting = model.require_tokenizer().files.config["chat_template"];
@@ -26,7 +25,7 @@ std::string find_template(const LoadedModel& model) {
   }
   fail(ErrorKind::unsupported,
        "{} has no chat template, so it can generate but not chat; try the model {}",
-       model.info.origin.model, kChatSuggestion);
+       model.info.origin.model, HeadNeed::to_chat().suggestion);
 }
 
 }  // namespace

@@ -35,8 +35,7 @@ bool depends_on_position(const Edit& edit) {
 }  // namespace
 
 Predictions Model::predict(const Input& input, const PredictOptions& options) const {
-  impl_->require_head({HeadKind::next_token, HeadKind::masked_token}, "predict tokens",
-                      "openai-community/gpt2, or google-bert/bert-base-uncased for masks");
+  impl_->require_head(HeadNeed::to_predict());
   if (options.top < 1)
     fail(ErrorKind::invalid_argument, "top is {}, but must be 1 or more", options.top);
   if (!options.positions.empty()) {
@@ -67,7 +66,7 @@ Predictions Model::predict(const Input& input, const PredictOptions& options) co
 }
 
 Score Model::score(const Input& input, const ScoreOptions& options) const {
-  impl_->require_head({HeadKind::next_token}, "score a text", "openai-community/gpt2");
+  impl_->require_head(HeadNeed::to_score());
   const Transformer& model = impl_->transformer;
   const bool has_encoder = model.spec().encoder.has_value();
   if (has_encoder && !options.target) {
@@ -98,7 +97,7 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
 }
 
 Generation Model::generate(const Input& input, const GenerateOptions& options) const {
-  impl_->require_head({HeadKind::next_token}, "generate text", "openai-community/gpt2");
+  impl_->require_head(HeadNeed::to_generate());
   const Transformer& model = impl_->transformer;
   const bool has_encoder = model.spec().encoder.has_value();
   const int limit = config().context;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -16,6 +17,8 @@ class Embedder {
   Embedder(Recipe recipe, const Backend& backend);
 
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  /// True once.
+  [[nodiscard]] bool is_first_use() const { return !used_->exchange(true); }
   [[nodiscard]] bool normalizes() const { return !steps_.empty() && !steps_.back().weights.matrix; }
   [[nodiscard]] int pooled_width(int width) const {
     return width * static_cast<int>(recipe_.pooling.size());
@@ -37,6 +40,7 @@ class Embedder {
   const Backend* backend_;
   Arena storage_;
   std::vector<Step> steps_;
+  std::unique_ptr<std::atomic<bool>> used_ = std::make_unique<std::atomic<bool>>();
 };
 
 /// Scales each row, on the host, to length 1. Zeros stay zeros.

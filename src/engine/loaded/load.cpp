@@ -61,7 +61,7 @@ struct ModelParts {
         tensors(checkpoint.tensors("")),
         tokenizer(try_tokenizer(checkpoint, config, bos)),
         recipe(try_recipe(checkpoint)) {
-    drop_absent_head(blueprint, tensors);
+    reconcile(blueprint, tensors, checkpoint.origin().model);
     classifier_limit = read_cross_encoder(checkpoint, blueprint.spec, tokenizer_config());
     if (blueprint.spec.head.kind == HeadKind::next_token) {
       const Json settings = checkpoint.optional_settings("generation_config.json");
@@ -76,12 +76,29 @@ struct ModelParts {
   }
 
   [[nodiscard]] Deferred<Recipe> try_recipe(Checkpoint& checkpoint) const {
-    try {
-      return read_recipe(checkpoint, blueprint.spec, tokenizer_config());
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::unsupported) throw;
-      return error;
+    std::variant<Recipe, Error> found;
+    const std::optional<Error> doubt = checkpoint.doubt_in([&] {
+      try {
+        found = read_recipe(checkpoint, blueprint.spec, tokenizer_config());
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::unsupported) throw;
+        found = error;
+      }
+    });
+    if (const Error* error = std::get_if<Error>(&found)) return *error;
+    // Other pooling gives quite other vectors, so they are guessed only if that was asked for.
+    if (doubt && doubt->kind() == ErrorKind::network) {
+      return Error(ErrorKind::network,
+                   fmt::format("{}; sentence vectors depend on that, so try again later, or add "
+                               "`offline=true` to take it as absent",
+                               doubt->what()));
     }
+    if (doubt) {
+      std::get<Recipe>(found).doubt = fmt::format(
+          "{}; if it does, these vectors are wrong, so pull it when the Hub is in reach",
+          doubt->what());
+    }
+    return std::get<Recipe>(std::move(found));
   }
 
   [[nodiscard]] Deferred<Embedder> embedder(const Backend& backend) const {
@@ -119,12 +136,15 @@ Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
        .embedder = parts.embedder(*backend),
        .chat_template = parts.chat_template,
        .classifier_limit = parts.classifier_limit,
+       .headless = parts.blueprint.headless,
        .files = inputs.files(),
        .on_warning = options.on_warning}}));
 }
 
 Info check_model(Checkpoint& checkpoint, const LoadOptions& options) {
   const ModelParts parts(checkpoint, options);
+  if (parts.recipe.get() == nullptr && parts.recipe.error().kind() == ErrorKind::network)
+    throw Error(parts.recipe.error());
   check_tensors(parts.blueprint, parts.tensors, checkpoint.origin().model);
   return describe(checkpoint, parts.blueprint);
 }
@@ -133,6 +153,11 @@ Info describe_model(Checkpoint& checkpoint) {
   const Json config = checkpoint.settings("config.json");
   checkpoint.remember(false);
   return describe(checkpoint, read_blueprint(config));
+}
+
+void check_head(Checkpoint& checkpoint, const HeadNeed& need) {
+  const Blueprint blueprint = read_blueprint(checkpoint.settings("config.json"));
+  need.require(checkpoint.origin().model, blueprint.spec.head.kind, blueprint.headless);
 }
 
 Tokenizer load_tokenizer(Checkpoint& checkpoint, const LoadOptions& options) {

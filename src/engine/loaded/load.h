@@ -5,6 +5,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "clearhead/model.hpp"
+#include "loaded/head_need.h"
 #include "ops/backend.h"
 
 namespace clearhead {
@@ -15,6 +16,8 @@ Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
 Info check_model(Checkpoint& checkpoint, const LoadOptions& options);
 /// From the config alone.
 Info describe_model(Checkpoint& checkpoint);
+/// Throws if the config alone shows that the model lacks that head.
+void check_head(Checkpoint& checkpoint, const HeadNeed& need);
 Tokenizer load_tokenizer(Checkpoint& checkpoint, const LoadOptions& options);
 
 }  // namespace clearhead

@@ -2,7 +2,6 @@
 #include "loaded/loaded_model.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -31,14 +30,10 @@ void blame_input(size_t index, size_t count, FunctionRef<void()> work) {
   }
 }
 
-void LoadedModel::require_head(std::initializer_list<HeadKind> kinds, std::string_view task,
-                               std::string_view suggestion) const {
-  constexpr std::array kDoes = {"only turns text into vectors", "predicts the next token",
-                                "fills in masked tokens", "classifies texts"};
-  const HeadKind own = spec().head.kind;
-  if (std::ranges::count(kinds, own) > 0) return;
-  fail(ErrorKind::unsupported, "{} {}, so it cannot {}; try the model {}", info.origin.model,
-       kDoes[static_cast<size_t>(own)], task, suggestion);
+const Embedder& LoadedModel::require_embedder() const {
+  const Embedder& found = embedder.require();
+  if (found.is_first_use() && !found.recipe().doubt.empty()) warn(found.recipe().doubt);
+  return found;
 }
 
 int LoadedModel::decoder_start() const {

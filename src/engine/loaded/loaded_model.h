@@ -14,6 +14,7 @@
 #include "formats/output.h"
 #include "loaded/distribution.h"
 #include "loaded/embedder.h"
+#include "loaded/head_need.h"
 #include "loaded/loaded_tokenizer.h"
 #include "model/transformer.h"
 #include "probes/edits.h"
@@ -70,6 +71,7 @@ struct LoadedModel {
   Deferred<Embedder> embedder;
   std::optional<std::string> chat_template;  ///< From chat_template.jinja.
   std::optional<int> classifier_limit;       ///< If set, longer inputs are cut and not refused.
+  std::string headless;                      ///< The Blueprint's.
   InputFiles files;                          ///< Those that it was loaded from.
   std::function<void(const std::string&)> on_warning;
 
@@ -77,7 +79,14 @@ struct LoadedModel {
   [[nodiscard]] const LoadedTokenizer& require_tokenizer() const { return tokenizer.require(); }
   /// Throws unless the model has one of these heads, and suggests a model that can do `task`.
   void require_head(std::initializer_list<HeadKind> kinds, std::string_view task,
-                    std::string_view suggestion) const;
+                    std::string_view suggestion) const {
+    require_head({kinds, task, suggestion});
+  }
+  void require_head(const HeadNeed& need) const {
+    need.require(info.origin.model, spec().head.kind, headless);
+  }
+  /// The first call warns if its recipe is in doubt.
+  [[nodiscard]] const Embedder& require_embedder() const;
 
   void warn(const std::string& message) const;
   /// Throws unless there are ids, all in the vocabulary, and they fit the context.

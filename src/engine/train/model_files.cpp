@@ -246,8 +246,10 @@ void describe_new_model(const TrainOptions& settings, const TokenizerFiles& toke
 }
 
 void describe_tuned_model(Repository& repository, ModelFiles& files) {
-  const Json original = Json::load(repository.require("config.json"));
+  const Json original = read_model_config(repository);
   Members config(original);
+  if (original["transformers_weights"].present())
+    config.text("transformers_weights", "model.safetensors");
   for (const char* key : {"dtype", "torch_dtype"}) {
     if (original[key].exists()) config.text(key, "float32");
   }

@@ -20,7 +20,7 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
   const bool resuming = state.step > 0;
   std::optional<Repository> origin;
   if (resuming || settings.model)
-    origin.emplace(resuming ? folder.path() : *settings.model, settings.load);
+    origin.emplace(open_repository(resuming ? folder.path() : *settings.model, settings.load));
   const Objective objective = origin ? start_from(*origin, resuming) : start_from_scratch();
 
   const bool by_character = !settings.model && !settings.tokenizer;
@@ -94,7 +94,7 @@ Objective Preparation::start_from(Repository& repository, bool resuming) {
   tokenizer.emplace(borrow_tokenizer(repository, files));
   if (!resuming) {
     tensors = open_weights(repository);
-    drop_absent_head(blueprint, tensors);
+    reconcile(blueprint, tensors, repository.name());
     require_head();
     repository.remember_if_new();
   }
@@ -105,7 +105,7 @@ Objective Preparation::start_from(Repository& repository, bool resuming) {
 Objective Preparation::start_from_scratch() {
   settings = complete_settings(settings, 0);
   if (settings.tokenizer) {
-    Repository repository(*settings.tokenizer, settings.load);
+    Repository repository = open_repository(*settings.tokenizer, settings.load);
     tokenizer.emplace(borrow_tokenizer(repository, files));
     repository.remember_if_new();
   }

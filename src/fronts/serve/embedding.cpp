@@ -99,7 +99,7 @@ class Embedding final : public TextCall {
 }  // namespace
 
 std::unique_ptr<Call> read_embedding(Engine& engine, const Json& body, Allowance& allowance) {
-  blame("model", [&] { (void)engine.model.embedder.require(); });
+  blame("model", [&] { (void)engine.model.require_embedder(); });
   refuse_unknown(body,
                  "model input encoding_format dimensions user prompt_name add_special_tokens "
                  "truncate keep edits");

@@ -93,7 +93,8 @@ void write_vector_shift(Answer& out, const Model& model, const ViewRequest& view
 void write_outcome(Answer& out, const Model& model, const PatternRun& pattern_run) {
   const LoadedModel& engine = loaded(model);
   const Spec& spec = engine.spec();
-  if (spec.encoder && !pattern_run.view_request().target && model.has_tokenizer()) {
+  const bool writes = spec.encoder && spec.head.kind == HeadKind::next_token;
+  if (writes && !pattern_run.view_request().target && model.has_tokenizer()) {
     out.field("kind", "text");
     write_output_text(out, model, pattern_run.view_request());
   } else if (spec.head.kind == HeadKind::labels) {

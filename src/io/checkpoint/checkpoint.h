@@ -20,6 +20,8 @@ class Checkpoint {
   virtual ~Checkpoint() = default;
 
   [[nodiscard]] virtual Origin origin() const = 0;
+  /// The subfolder that holds the transformer, if modules.json puts it in one.
+  [[nodiscard]] virtual std::string subfolder() const { return ""; }
   /// Such as "config.json". Unset if the checkpoint has none of that name.
   virtual std::optional<Json> find_settings(const std::string& name) = 0;
   /// The same, but they must exist.
@@ -30,6 +32,11 @@ class Checkpoint {
   virtual std::variant<TokenizerFiles, Error> tokenizer(const Json& config) = 0;
   /// One that is stored apart from the tokenizer's settings.
   virtual std::optional<std::string> chat_template() = 0;
+  /// Runs `work`. If that took a file for absent without knowing, returns the reason.
+  virtual std::optional<Error> doubt_in(FunctionRef<void()> work) {
+    work();
+    return std::nullopt;
+  }
   /// Makes what was read available offline. `whole` says that it is all that loading needs.
   virtual void remember(bool /*whole*/) {}
 
@@ -38,6 +45,9 @@ class Checkpoint {
     return find_settings(name).value_or(Json::empty(name));
   }
 };
+
+/// The folder of an entry in modules.json; empty for the root.
+std::string module_folder(const Json& module);
 
 /// `name` is FOLDER, NAME or NAME@REVISION.
 std::unique_ptr<Checkpoint> open_checkpoint(const std::string& name, const LoadOptions& options);

@@ -5,6 +5,12 @@
 
 namespace clearhead {
 
+/// Opens a repository, and enters the subfolder if sentence-transformers saved the model in one.
+Repository open_repository(const std::string& name, const LoadOptions& options);
+
+/// The model's config.json. If there is none, the error says what the repository holds instead.
+Json read_model_config(Repository& repository);
+
 /// An empty object if the repository has no such file.
 Json optional_json(Repository& repository, const std::string& file);
 

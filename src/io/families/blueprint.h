@@ -38,6 +38,8 @@ struct Blueprint {
   Aliases aliases;
   bool tied = false;          ///< Either of `tokens` and `head` may stand in for the other.
   bool fixed_padding = true;  ///< In training, lookups do not teach the padding token's vector.
+  /// Why it runs without the head that it was saved with, if it does. It follows the model's name.
+  std::string headless = {};
 };
 
 /// For a model that departs from its family. Other programs then refuse it, and do not misread it.

@@ -4,6 +4,12 @@
 namespace clearhead {
 namespace {
 
+/// A data set's classes are often numbers, and are saved as they are.
+std::string read_label(const Json& label) {
+  if (label.is_bool()) return label.as_bool() ? "True" : "False";
+  return label.is_number() ? label.dump() : label.as_string();
+}
+
 std::vector<std::string> read_labels(const Json& config) {
   constexpr int kMaxLabels = 1 << 16;
   const Json names = config["id2label"];
@@ -12,7 +18,7 @@ std::vector<std::string> read_labels(const Json& config) {
   std::vector<std::string> labels(named > 0 ? named
                                             : config["num_labels"].int_or(2, 1, kMaxLabels));
   for (size_t i = 0; i < labels.size(); ++i) {
-    labels[i] = named > 0 ? names[std::to_string(i)].as_string() : fmt::format("LABEL_{}", i);
+    labels[i] = named > 0 ? read_label(names[std::to_string(i)]) : fmt::format("LABEL_{}", i);
   }
   return labels;
 }

@@ -46,6 +46,7 @@ std::optional<Activation> find_activation(std::string_view name);
 Activation read_activation(const Json& json, std::string_view fallback);
 
 /// Which of the `known` class names the checkpoint was saved from; the first if it does not say.
+/// Of the family's class for another task, only the ending, such as "ForQuestionAnswering".
 std::string_view read_architecture(const Json& config,
                                    std::initializer_list<std::string_view> known);
 /// Rotary positions over `dims` elements of each head. `base` is the setting's older name.

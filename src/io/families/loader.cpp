@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "families/outliers.h"
 #include "families/stored_rows.h"
+#include "families/tensor_names.h"
 #include "model/positions.h"
 
 namespace clearhead {
@@ -57,11 +58,17 @@ class Loader {
   Loader(const Blueprint& blueprint, const TensorIndex& tensors, const std::string& source)
       : blueprint_(blueprint), tensors_(tensors), source_(source) {}
 
-  [[nodiscard]] bool lacks_mask_head() const {
-    return blueprint_.spec.head.kind == HeadKind::masked_token &&
-           std::ranges::none_of(blueprint_.head, [&](const Binding& binding) {
-             return binding.role != Role::head && find(binding.name + ".weight") != nullptr;
-           });
+  /// Sentence embedders often keep the name of a masked-token class, but none of its head.
+  [[nodiscard]] bool lacks_head() const {
+    const auto is_stored = [&](const Binding& binding) {
+      return find(binding.name + ".weight") != nullptr;
+    };
+    const HeadKind kind = blueprint_.spec.head.kind;
+    if (kind == HeadKind::none || (kind == HeadKind::next_token && blueprint_.tied)) return false;
+    return std::ranges::none_of(blueprint_.head, [&](const Binding& binding) {
+      // A masked-token head's last matrix may be the embedding table.
+      return (binding.role == Role::head) != (kind == HeadKind::masked_token) && is_stored(binding);
+    });
   }
 
   [[nodiscard]] std::vector<Parts> locate(const std::vector<Slot>& slots) const {
@@ -173,8 +180,20 @@ class Loader {
 
 }  // namespace
 
-void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors) {
-  if (Loader(blueprint, tensors, blueprint.spec.family).lacks_mask_head()) blueprint.spec.head = {};
+void reconcile(Blueprint& blueprint, TensorIndex& tensors, const std::string& source) {
+  refuse_adapter_tensors(tensors, source);
+  remove_wrapper_names(tensors, source);
+  const Loader loader(blueprint, tensors, source);
+  Weights weights;
+  const std::vector<Slot> slots = plan_weights(blueprint, weights);
+  const auto is_layer = [](const Slot& slot) { return slot.role == Role::mlp_down; };
+  const std::string& landmark = std::ranges::find_if(slots, is_layer)->parts[0].name;
+  if (loader.find(landmark) == nullptr) remove_outer_name(tensors, blueprint.prefix, landmark);
+  if (!loader.lacks_head()) return;
+  const auto head = std::ranges::find(blueprint.head, Role::head, &Binding::role);
+  if (blueprint.spec.head.kind != HeadKind::masked_token)
+    blueprint.headless = fmt::format("was saved without its head, {}.weight", head->name);
+  blueprint.spec.head = {};
 }
 
 void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,

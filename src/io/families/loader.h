@@ -9,8 +9,8 @@
 
 namespace clearhead {
 
-/// Sentence embedders often keep the name of a masked-token class, but none of its head.
-void drop_absent_head(Blueprint& blueprint, const TensorIndex& tensors);
+/// Takes wrappers' names, such as "module.", off the tensors, and drops a head that was not saved.
+void reconcile(Blueprint& blueprint, TensorIndex& tensors, const std::string& source);
 
 /// Checks every tensor's name, shape and type. `source` names the checkpoint in messages.
 void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,

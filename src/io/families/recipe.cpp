@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "families/family.h"
+#include "families/module_settings.h"
 
 namespace clearhead {
 namespace {
@@ -36,6 +37,11 @@ std::vector<Pooling> read_pooling(const Json& config) {
   for (const PoolingName& known : kPoolingNames) {
     if (!named.present() && config[known.older_flag].truthy()) modes.push_back(known.pooling);
   }
+  config.for_each_member([](const std::string& key, const Json& value) {
+    const bool is_known = std::ranges::any_of(
+        kPoolingNames, [&](const PoolingName& known) { return key == known.older_flag; });
+    if (key.starts_with("pooling_mode_") && !is_known && value.truthy()) value.unsupported();
+  });
   return modes.empty() ? std::vector{Pooling::mean} : modes;
 }
 
@@ -52,13 +58,25 @@ Activation read_dense_activation(const Json& json) {
   json.unsupported("Tanh, Identity, ReLU and GELU");
 }
 
-/// Checks the layer against `width`, which becomes that of its output.
-Recipe::Step read_dense(Checkpoint& checkpoint, const std::string& folder, uint64_t& width) {
-  const Json config = checkpoint.settings(folder + "/config.json");
+/// Another package's class of the same name may compute anything.
+std::string module_type(const Json& module) {
+  const Json type = module["type"];
+  if (!type.as_string().starts_with("sentence_transformers."))
+    type.unsupported("sentence-transformers' own modules");
+  return last_component(type);
+}
+
+void require_sentence_input(const Json& config) {
   for (const char* key : {"module_input_name", "module_output_name"}) {
     if (config[key].string_or("sentence_embedding") != "sentence_embedding")
       config[key].unsupported();
   }
+}
+
+/// Checks the layer against `width`, which becomes that of its output.
+Recipe::Step read_dense(Checkpoint& checkpoint, const std::string& folder, uint64_t& width) {
+  const Json config = checkpoint.settings(folder + "/config.json");
+  require_sentence_input(config);
   if (config["use_residual"].truthy()) config["use_residual"].unsupported();
   const TensorIndex tensors = checkpoint.tensors(folder);
   const auto require = [&](const std::string& name, const std::vector<uint64_t>& shape) {
@@ -78,15 +96,27 @@ Recipe::Step read_dense(Checkpoint& checkpoint, const std::string& folder, uint6
   return step;
 }
 
+void check_normalize(Checkpoint& checkpoint, const Json& module) {
+  // Under its older class name it has no settings.
+  if (module["type"].as_string().starts_with("sentence_transformers.models.")) return;
+  // They can only cause a refusal, so a cache without them still serves when the Hub does not.
+  (void)checkpoint.doubt_in([&] {
+    require_sentence_input(checkpoint.optional_settings(module_folder(module) + "/config.json"));
+  });
+}
+
 void read_modules(Checkpoint& checkpoint, const Json& modules, uint64_t width, Recipe& recipe) {
   const std::vector<Json> items = modules.items();
   if (items.size() < 2 || items.size() > 16)
     modules.unsupported("a Transformer, a Pooling and a few more");
   for (size_t i = 0; i < items.size(); ++i) {
-    const std::string type = last_component(items[i]["type"]);
-    const std::string folder = items[i]["path"].string_or("");
-    if (i == 0 && type == "Transformer" && folder.empty()) continue;
-    if (i == 1 && type == "Pooling") {
+    const std::string type = module_type(items[i]);
+    const std::string folder = module_folder(items[i]);
+    if (i == 0 && type == "Transformer") {
+      if (folder == checkpoint.subfolder()) continue;
+      items[i]["path"].reject("the model that was loaded is the one beside modules.json",
+                              ErrorKind::unsupported);
+    } else if (i == 1 && type == "Pooling") {
       const Json config = checkpoint.settings(folder + "/config.json");
       recipe.pooling = read_pooling(config);
       recipe.pools_prompt = config["include_prompt"].bool_or(true);
@@ -94,19 +124,12 @@ void read_modules(Checkpoint& checkpoint, const Json& modules, uint64_t width, R
     } else if (i > 1 && type == "Dense") {
       recipe.steps.push_back(read_dense(checkpoint, folder, width));
     } else if (i > 1 && type == "Normalize") {
+      check_normalize(checkpoint, items[i]);
       recipe.steps.emplace_back();
     } else {
       items[i]["type"].unsupported("Transformer, then Pooling, then Dense and Normalize");
     }
   }
-}
-
-int read_length(const Json& input, const Json& tokenizer_config, int context) {
-  if (input["processing_kwargs"].truthy()) input["processing_kwargs"].unsupported();
-  const Json side = tokenizer_config["truncation_side"];
-  if (side.string_or("right") != "right") side.unsupported("right");
-  const Json limit = input["max_seq_length"].otherwise(tokenizer_config["model_max_length"]);
-  return static_cast<int>(std::clamp<double>(limit.number_or(context), 1, context));
 }
 
 }  // namespace
@@ -116,24 +139,32 @@ std::optional<int> read_cross_encoder(Checkpoint& checkpoint, Spec& spec,
   if (spec.head.kind != HeadKind::labels) return std::nullopt;
   const Json settings = checkpoint.optional_settings("config_sentence_transformers.json");
   if (settings.size() == 0) return std::nullopt;
+  if (const std::optional<Json> modules = checkpoint.find_settings("modules.json")) {
+    if (modules->size() > 1 && settings["model_type"].string_or("") == "CrossEncoder")
+      modules->unsupported("a cross-encoder that is one Transformer");
+    if (modules->size() > 1) return std::nullopt;  // They describe a sentence embedder.
+  }
   if (settings["default_prompt_name"].truthy()) settings["default_prompt_name"].unsupported();
   if (settings["activation_fn"].present())
     spec.head.label_scores = read_score_function(settings["activation_fn"]);
-  return read_length(checkpoint.optional_settings("sentence_bert_config.json"), tokenizer_config,
-                     spec.context);
+  return read_module_settings(checkpoint, spec, tokenizer_config, ModuleUse::cross_encoder)
+      .max_tokens;
 }
 
 Recipe read_recipe(Checkpoint& checkpoint, const Spec& spec, const Json& tokenizer_config) {
   Recipe recipe{.pooling = {spec.reader().causal ? Pooling::last : Pooling::mean}};
   const std::optional<Json> modules = checkpoint.find_settings("modules.json");
-  if (!modules || spec.head.kind == HeadKind::labels) return recipe;
+  if (!modules || (spec.head.kind == HeadKind::labels && modules->size() == 1)) return recipe;
   read_modules(checkpoint, *modules, spec.width, recipe);
 
-  const Json input = checkpoint.optional_settings("sentence_bert_config.json");
-  recipe.max_tokens = read_length(input, tokenizer_config, spec.context);
-  recipe.lowercase = input["do_lower_case"].truthy();
+  const ModuleSettings input =
+      read_module_settings(checkpoint, spec, tokenizer_config, ModuleUse::embedder);
+  recipe.max_tokens = input.max_tokens;
+  recipe.lowercase = input.lowercase;
 
   const Json settings = checkpoint.optional_settings("config_sentence_transformers.json");
+  if (settings["model_type"].string_or("SentenceTransformer") != "SentenceTransformer")
+    settings["model_type"].unsupported("SentenceTransformer for sentence vectors");
   settings["prompts"].for_each_member([&](const std::string& name, const Json& text) {
     recipe.prompts[name] = text.string_or("");
   });

@@ -31,6 +31,8 @@ struct Recipe {
   bool lowercase = false;
   std::map<std::string, std::string> prompts;  ///< Texts to put first, by name.
   std::string default_prompt;
+
+  std::string doubt = {};  ///< If set, a warning that a file which would change it may exist.
 };
 
 /// Without those files it is the mean or, under a causal mask, the last token.

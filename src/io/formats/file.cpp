@@ -61,7 +61,9 @@ File File::temporary(const std::string& folder) {
 }
 
 File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      locked_(other.locked_) {}
 
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -128,11 +130,28 @@ void File::sync() {
   if (fsync(descriptor_) != 0) fail_errno("write", path_);
 }
 
-void File::lock() {
-  if (despite_signals([&] { return flock(descriptor_, LOCK_EX); }) != 0) fail_errno("lock", path_);
+bool File::take_lock(bool wait) {
+  const auto is_unsupported = [] {
+    return errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP || errno == EINVAL;
+  };
+  int result = despite_signals([&] { return flock(descriptor_, LOCK_EX | (wait ? 0 : LOCK_NB)); });
+#ifdef F_OFD_SETLK
+  // Some network file systems have only this kind. It too belongs to the open file.
+  if (result != 0 && is_unsupported()) {
+    struct flock whole {};
+    whole.l_type = F_WRLCK;
+    result = despite_signals(
+        [&] { return fcntl(descriptor_, wait ? F_OFD_SETLKW : F_OFD_SETLK, &whole); });
+  }
+#endif
+  locked_ = result == 0;
+  if (locked_ || is_unsupported()) return true;
+  if (!wait && (errno == EWOULDBLOCK || errno == EACCES)) return false;
+  fail_errno("lock", path_);
 }
 
-bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
+void File::lock() { take_lock(true); }
+bool File::try_lock() { return take_lock(false); }
 
 AtomicFile::AtomicFile(std::string path)
     : draft_name_(temporary_name(path)), draft_(std::move(path), -1) {

@@ -38,16 +38,22 @@ class File {
   void truncate(uint64_t size = 0);
   void sync();
 
-  /// Takes an exclusive flock, which lasts until the file is closed.
+  /// Takes an exclusive lock, which lasts until the file is closed. On a file system that has no
+  /// locks, both succeed without one.
   void lock();
+  /// False if another holds it.
   [[nodiscard]] bool try_lock();
+  [[nodiscard]] bool is_locked() const { return locked_; }
 
  private:
   friend class AtomicFile;
   File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
+  bool take_lock(bool wait);
+
   std::string path_;
   int descriptor_;
+  bool locked_ = false;
 };
 
 /// A file that appears under its name whole, or not at all.

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
-#include "hub/cache.h"
 #include "hub/checksum.h"
 
 namespace clearhead {
@@ -17,13 +16,7 @@ constexpr int kMaxRedirects = 10;
 constexpr int kMaxTries = 4;
 constexpr int kHurrySeconds = 3;
 constexpr double kMaxWaitSeconds = 60;
-
-std::string find_token() {
-  if (const auto token = environment("HF_TOKEN")) return std::string(trim(*token));
-  if (!environment("HF_HOME") && !environment("HOME")) return "";
-  const std::string path = hugging_face_home() + "/token";
-  return is_file(path) ? std::string(trim(read_file(path, 4096))) : "";
-}
+constexpr size_t kMaxApiBytes = 50'000'000;
 
 int patience(const char* variable, int fallback) {
   const auto seconds = parse_integer(environment(variable).value_or(""));
@@ -69,18 +62,21 @@ void read_metadata(const HttpResponse& response, RemoteFile& remote) {
 HubClient::HubClient(std::string repository)
     : repository_(std::move(repository)),
       endpoint_(environment("HF_ENDPOINT").value_or("https://huggingface.co")),
-      token_(find_token()) {
+      token_(hub_token()) {
   while (endpoint_.ends_with('/')) endpoint_.pop_back();
 }
 
 HttpResponse HubClient::send(HttpRequest request) {
   for (int i = 0; i < kMaxRedirects; ++i) {
-    request.token = same_origin(request.url, endpoint_) ? token_ : "";
+    request.token = same_origin(request.url, endpoint_) ? token_.value : "";
     HttpResponse response = http_.send(request);
     const bool describes_file = !request.on_data && !same_origin(response.redirect, endpoint_) &&
                                 !response.header("x-repo-commit").empty();
     if (response.redirect.empty() || describes_file) return response;
     request.url = response.redirect;
+    const size_t end = request.url.find("/resolve/", endpoint_.size() + 1);
+    if (request.url.starts_with(endpoint_ + "/") && end != std::string::npos)
+      moved_to_ = request.url.substr(endpoint_.size() + 1, end - endpoint_.size() - 1);
   }
   fail(ErrorKind::network, "{} redirects more than {} times", endpoint_, kMaxRedirects);
 }
@@ -98,15 +94,30 @@ void HubClient::explain(const HttpResponse& response, const std::string& revisio
     fail(ErrorKind::network, "{0} is gated: accept its terms at {1}/{0} and set HF_TOKEN",
          repository_, endpoint_);
   }
+  // A repository that does not exist gets a 401 too, so only the message tells the two apart.
+  const std::string reason = response.header("x-error-message");
+  const bool blames_token = reason.starts_with("Invalid credentials") ||
+                            ascii_lower(reason).find("token") != std::string::npos;
+  if (response.status == 401 && code.empty() && blames_token && !token_.value.empty()) {
+    fail(ErrorKind::network,
+         "{} refuses the token in {} as invalid or expired (HTTP 401); replace it, or remove it to "
+         "use public models",
+         endpoint_, token_.source);
+  }
   if (code == "RepoNotFound" || response.status == 401 || response.status == 404) {
-    fail(ErrorKind::not_found,
-         "model {} was not found, as a folder or on {}; check the name, or set HF_TOKEN if it is "
-         "private",
-         repository_, endpoint_);
+    throw UnknownRepository(
+        ErrorKind::not_found,
+        fmt::format("model {} was not found, as a folder or on {}; check the name, {}", repository_,
+                    endpoint_,
+                    token_.value.empty()
+                        ? "or set HF_TOKEN if it is private"
+                        : "and that the token in " + token_.source + " is valid for it"));
   }
   if (response.status == 403) {
-    fail(ErrorKind::network, "{} denies access to {} (HTTP 403); check the name and HF_TOKEN",
-         endpoint_, repository_);
+    throw UnknownRepository(
+        ErrorKind::network,
+        fmt::format("{} denies access to {} (HTTP 403); check the name and HF_TOKEN", endpoint_,
+                    repository_));
   }
   fail(ErrorKind::network, "cannot download {}: {} answered HTTP {}; try again later", repository_,
        endpoint_, response.status);
@@ -133,6 +144,24 @@ RemoteFile HubClient::describe(const std::string& revision, const std::string& f
   read_metadata(response, remote);
   remote.exists = true;
   return remote;
+}
+
+Json HubClient::ask_api(const std::string& path) {
+  const std::string url = fmt::format("{}/api/models/{}{}", endpoint_, repository_, path);
+  std::string body;
+  const auto on_data = [&](const HttpResponse& /*response*/, std::string_view data) {
+    body += data;
+    if (body.size() > kMaxApiBytes) fail(ErrorKind::network, "the reply from {} is too long", url);
+  };
+  HttpResponse response;
+  int tries = 0;
+  do {
+    body.clear();
+    response = send(
+        {.url = url, .patience_seconds = patience("HF_HUB_ETAG_TIMEOUT", 10), .on_data = on_data});
+  } while (wait_to_retry(response, ++tries));
+  if (!response.failure.empty() || response.status / 100 != 2) explain(response, "main");
+  return Json::parse(body, url);
 }
 
 void HubClient::download(const RemoteFile& remote, File& partial,

@@ -16,7 +16,7 @@ TEST(Config, WhatIsNotUnderstoodIsRefusedByName) {
   EXPECT_TRUE(refused(R"("activation_function": "mish")", "mish"));
   EXPECT_TRUE(refused(R"("add_cross_attention": true)", "add_cross_attention"));
   EXPECT_TRUE(refused(R"("quantization_config": {"bits": 4})", "quantization_config"));
-  EXPECT_TRUE(refused(R"("architectures": ["GPT2ForTokenClassification"])", "TokenClassification"));
+  EXPECT_TRUE(refused(R"("architectures": ["GPT2BidirectionalModel"])", "Bidirectional"));
 }
 
 TEST(Config, EachFamilyRefusesWhatItCannotComputeExactly) {
@@ -56,8 +56,6 @@ TEST(Loader, NamesTheTensorThatDoesNotFit) {
                          "lacks the tensor h.2.ln_1.weight, of shape [21]"));
   EXPECT_TRUE(fails_with([] { load_altered(R"("n_inner": 37)", R"("n_inner": 200000)"); },
                          "c_fc.weight has shape [21, 37], but config.json implies [21, 200000]"));
-  EXPECT_TRUE(fails_with([] { load_altered(R"(embeddings": true)", R"(embeddings": false)"); },
-                         "lm_head.weight"));
 }
 
 }  // namespace

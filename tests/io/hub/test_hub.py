@@ -4,23 +4,8 @@ import time
 
 import huggingface_hub
 import pytest
-from fake_hub import FakeHub, etag_of
 
 PREDICT = ("predict", "The bank", "-m", "org/tiny")
-
-
-@pytest.fixture
-def hub(clearhead, fixtures, tmp_path):
-    server = FakeHub({path.name: path.read_bytes() for path in (fixtures / "gpt2").iterdir()})
-    server.files = server.commits["a" * 40]
-    server.weights = server.files["model.safetensors"]
-    server.cache = tmp_path / "hub"
-    server.folder = server.cache / "models--org--tiny"
-    server.blob = server.folder / "blobs" / etag_of(server.weights)
-    server.partial = server.blob.with_suffix(".incomplete")
-    clearhead.env = {"HF_HOME": str(tmp_path), "HF_ENDPOINT": server.url(server.hub)}
-    yield server
-    server.stop()
 
 
 def start_stalled(clearhead, hub):
@@ -104,9 +89,9 @@ def test_a_glance_at_a_newer_commit_leaves_the_old_one_usable(clearhead, hub, co
 
 def test_a_bare_404_is_not_remembered(clearhead, hub):
     clearhead("info", "org/tiny")
-    hub.refusals = [(200, {"X-Repo-Commit": "a" * 40, "ETag": '"' + "c" * 40 + '"'})]
-    hub.refusals += [(404, {})] * 5
+    hub.refused_files = {"model.safetensors": (404, {})}
     assert "has no model.safetensors" in clearhead.error(*PREDICT)
+    hub.refused_files = {}
     clearhead(*PREDICT)
 
 

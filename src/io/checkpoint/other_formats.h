@@ -1,0 +1,18 @@
+// Ways to store a model that clearhead does not read. Each is refused by name, with the way to
+// convert it.
+#pragma once
+
+#include <string>
+
+#include "hub/repository.h"
+
+namespace clearhead {
+
+/// Throws if a model's name is that of a GGUF file, or has the form REPO:Q4_K_M.
+void refuse_gguf_name(const std::string& name);
+/// Throws if there is a PEFT adapter, which transformers would apply.
+void refuse_adapter(Repository& repository);
+/// For a repository that lacks a file which it needs: throws if it holds another format.
+void refuse_other_formats(Repository& repository);
+
+}  // namespace clearhead
