@@ -77,7 +77,7 @@ void InputFlags::declare(Flags& flags, bool with_ids) {
   flags.add("text", "", text, "The text, in quotes");
   flags.add("--file", "PATH", file, "Read the text from a file; - is standard input");
   if (with_ids) flags.add("--ids", "1,2,3", ids, "Token ids in place of text");
-  flags.add_table(reading);
+  flags.add_table(reading, {"quoting"});
   flags.group("Options");
 }
 

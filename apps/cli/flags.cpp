@@ -92,12 +92,37 @@ class Help final : public CLI::Formatter {
   std::string make_option_usage(const CLI::Option* option) const override {
     return fmt::format("[{}{}]", option->get_name(), option->get_option_text());
   }
+  std::string make_subcommands(const CLI::App* app, CLI::AppFormatMode mode) const override {
+    const std::string by_task = Formatter::make_subcommands(app, mode);
+    return by_task.empty() ? "" : "\nCommands:\n" + by_task;
+  }
+};
+
+/// Every command, with its flags declared.
+struct Program {
+  explicit Program(const std::vector<Command>& commands)
+      : app("Run a transformer, and see inside it.", "clearhead") {
+    app.set_version_flag("--version", "clearhead " + version());
+    app.require_subcommand(0, 1);
+    app.formatter(std::make_shared<Help>());
+    app.get_formatter()->column_width(32);
+    for (const Command& command : commands) {
+      CLI::App* sub = app.add_subcommand(command.name, command.summary)->group(command.task);
+      sub->footer("Example:\n  clearhead " + command.example);
+      actions[command.name] = command.declare(flags.emplace(command.name, *sub).first->second);
+    }
+    app.footer("Example:\n  clearhead " + commands.front().example);
+  }
+
+  CLI::App app;
+  std::map<std::string, Flags> flags;
+  std::map<std::string, std::function<void()>> actions;
 };
 
 void reject_unknown_command(const std::vector<Command>& commands, const std::string& word) {
   std::vector<std::string> names(commands.size());
   std::ranges::transform(commands, names.begin(), &Command::name);
-  if (word.starts_with('-') || std::ranges::count(names, word) > 0) return;
+  if (std::ranges::count(names, word) > 0) return;
   throw UsageError(
       fmt::format("there is no command {}; did you mean {}?", quote(word), nearest(word, names)));
 }
@@ -146,7 +171,9 @@ void Flags::declare_value(const std::string& names, const Flag& flag, bool repea
     return true;
   };
   CLI::Option* option = command_.add_option(names, fill, std::string(flag.help))->group(group_);
-  option->type_name(std::string(flag.choices.empty() ? flag.value : flag.choices));
+  const std::string value(flag.choices.empty() ? flag.value : flag.choices);
+  option->type_name(value);
+  declared_.push_back({names, value, std::string(flag.help)});
   if (!repeatable) return;
   // A list that is never full takes every argument. CLI11's own lists would split "[a,b]" in two.
   constexpr int kNeverFull = CLI::detail::expected_max_vector_size;
@@ -184,9 +211,13 @@ template void Flags::declare(Name, std::vector<std::string>&, const Flag&);
 template void Flags::declare(Name, std::vector<int>&, const Flag&);
 template void Flags::declare(Name, std::map<int, double>&, const Flag&);
 
+void Flags::declare_switch(const std::string& names, const Flag& flag, std::function<void()> set) {
+  command_.add_flag_callback(names, std::move(set), std::string(flag.help))->group(group_);
+  declared_.push_back({names, "", std::string(flag.help)});
+}
+
 void Flags::declare(const std::string& names, bool& target, const Flag& flag) {
-  const auto set = [&target] { target = true; };
-  command_.add_flag_callback(names, set, std::string(flag.help))->group(group_);
+  declare_switch(names, flag, [&target] { target = true; });
 }
 
 void Flags::declare(const std::string& names, std::optional<bool>& target, const Flag& flag) {
@@ -195,7 +226,7 @@ void Flags::declare(const std::string& names, std::optional<bool>& target, const
       if (target) throw UsageError("give " + replace_all(names, ",", " or ") + ", not both");
       target = on;
     };
-    command_.add_flag_callback(std::string(name), set, std::string(flag.help))->group(group_);
+    declare_switch(std::string(name), flag, set);
   }
 }
 
@@ -228,22 +259,25 @@ std::string Flags::spell(std::string_view message) const {
   return spell_options(message, spell_one);
 }
 
-void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
-  CLI::App app("Run a transformer, and see inside it.", "clearhead");
-  app.set_version_flag("--version", "clearhead " + version());
-  app.require_subcommand(0, 1);
-  app.formatter(std::make_shared<Help>());
-  app.get_formatter()->column_width(32);
-  std::map<std::string, Flags> flags;
-  std::map<std::string, std::function<void()>> actions;
-  for (const Command& command : commands) {
-    CLI::App* sub = app.add_subcommand(command.name, command.summary)->group("Commands");
-    sub->footer("Example:\n  clearhead " + command.example);
-    actions[command.name] = command.declare(flags.emplace(command.name, *sub).first->second);
-  }
-  app.footer("Example:\n  clearhead " + commands.front().example);
+std::vector<DeclaredFlag> flags_of(const Command& command) {
+  CLI::App app;
+  Flags flags(app);
+  command.declare(flags);
+  return flags.declared();
+}
 
-  if (argc > 1) reject_unknown_command(commands, argv[1]);
+std::string help_text(const std::vector<Command>& commands,
+                      const std::optional<std::string>& name) {
+  const Program program(commands);
+  if (!name) return program.app.help();
+  reject_unknown_command(commands, *name);
+  return program.app.get_subcommand(*name)->help(program.app.get_name());
+}
+
+void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
+  Program program(commands);
+  CLI::App& app = program.app;
+  if (argc > 1 && argv[1][0] != '-') reject_unknown_command(commands, argv[1]);
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
@@ -265,9 +299,9 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   }
   const std::string name = app.get_subcommands().front()->get_name();
   try {
-    actions.at(name)();
+    program.actions.at(name)();
   } catch (const Error& error) {
-    throw Error(error.kind(), flags.at(name).spell(error.what()));
+    throw Error(error.kind(), program.flags.at(name).spell(error.what()));
   }
 }
 

@@ -32,6 +32,12 @@ void require_at_least(const std::string& flag, std::optional<double> value, doub
 /// Takes "1,2,3", "1 2 3" and "[1, 2, 3]".
 std::vector<int> parse_ids(std::string text);
 
+struct DeclaredFlag {
+  std::string names;  ///< "-n,--max-tokens", or a bare name for a positional argument.
+  std::string value;  ///< As in --help: "PATH" or "f32|bf16|int8". A switch has none.
+  std::string help;
+};
+
 /// A command's flags. It keeps CLI11, which is slow to compile, inside one file.
 class Flags {
  public:
@@ -54,6 +60,7 @@ class Flags {
   /// Later flags are listed under this heading.
   void group(std::string heading) { group_ = std::move(heading); }
 
+  [[nodiscard]] const std::vector<DeclaredFlag>& declared() const { return declared_; }
   /// A library's error message, with each option that this command has written as its flag.
   [[nodiscard]] std::string spell(std::string_view message) const;
 
@@ -93,8 +100,10 @@ class Flags {
   }
   void declare_choice(const std::string& names, const EnumNames& all, Flag flag, Parser parse);
   void declare_value(const std::string& names, const Flag& flag, bool repeatable, Parser parse);
+  void declare_switch(const std::string& names, const Flag& flag, std::function<void()> set);
 
   CLI::App& command_;
+  std::vector<DeclaredFlag> declared_;
   std::string group_ = "Options";
   std::map<std::string, std::string, std::less<>> renamed_;  // Such as save → output.
 };
@@ -105,6 +114,7 @@ struct Command {
   std::string example;
   /// Declares the flags, and returns what to run once they are filled in.
   std::function<std::function<void()>(Flags&)> declare;
+  std::string task = {};  ///< The heading that it has in --help.
 };
 
 /// Makes a Command of a struct that has `declare(Flags&)` and `run()`.
@@ -116,6 +126,10 @@ Command make_command(std::string name, std::string summary, std::string example)
             return [state] { state->run(); };
           }};
 }
+
+std::vector<DeclaredFlag> flags_of(const Command& command);
+/// What --help prints for that command, or else for the program.
+std::string help_text(const std::vector<Command>& commands, const std::optional<std::string>& name);
 
 /// Parses the command line and runs the command that it names.
 void dispatch(const std::vector<Command>& commands, int argc, char** argv);

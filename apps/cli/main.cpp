@@ -11,8 +11,7 @@ int main(int argc, char** argv) {
   (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, not a kill.
   const clearhead::InputLog inputs;     // No output may replace what the command has read.
   try {
-#define CLEARHEAD_MAKE(name) name##_command(),
-    dispatch({CLEARHEAD_COMMANDS(CLEARHEAD_MAKE)}, argc, argv);
+    dispatch(all_commands(), argc, argv);
     flush();
     return 0;
   } catch (const UsageError& error) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace clearhead {
@@ -31,6 +32,9 @@ struct LoadOptions {
 struct TextOptions {
   std::string encoding = {};  ///< An iconv name. Empty tells UTF-8 from UTF-16 by looking.
   bool raw = false;           ///< Keep a byte order mark and carriage returns.
+  /// Whether quote marks in a CSV or TSV file enclose cells; if not, they are plain text. Unset,
+  /// they do, but a TSV file that would also make sense without quoting is refused.
+  std::optional<bool> quoting = {};
 };
 
 }  // namespace clearhead

@@ -50,8 +50,9 @@ void refuse_unknown(const nb::dict& keywords, const std::vector<std::string>& kn
 nb::tuple items_of(Given given) {
   const bool is_text =
       nb::isinstance<nb::str>(given.value) || nb::isinstance<nb::bytes>(given.value);
-  if (is_text || !nb::hasattr(given.value, "__len__") || nb::isinstance<nb::dict>(given.value))
-    given.reject("a list");
+  if (is_text || !nb::hasattr(given.value, "__len__")) given.reject("a list");
+  if (!nb::isinstance<nb::list>(given.value) && !nb::isinstance<nb::tuple>(given.value))
+    nb::module_::import_("clearhead.errors").attr("refuse_table")(given.value, given.name);
   return nb::tuple(given.value);
 }
 

@@ -1,5 +1,6 @@
 """The shapes in which users give texts, hooks and edits."""
 
+import functools
 import itertools
 import os
 import sys
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from clearhead.errors import InputError
+from clearhead.errors import InputError, refuse_table
 from clearhead.hooks import Edit, Hook
 
 Input = str | Sequence[int] | npt.NDArray[np.integer[Any]]
@@ -23,8 +24,9 @@ Keep = str | Hook | Sequence[str | Hook]
 Progress = Callable[[str, int, int], object]
 
 
-def as_batch(given: Any) -> tuple[list[Any], bool]:
+def as_batch(given: Any, name: str = "the input") -> tuple[list[Any], bool]:
     """The inputs, and whether there were several: a list of texts, or of lists of ids."""
+    refuse_table(given, name)
     if isinstance(given, str | bytes) or not np.iterable(given):
         return [given], False
     items = list(given)
@@ -43,7 +45,7 @@ def with_pair(input: Input, pair: str | None) -> Input | Pair:
 
 def one_for_each(given: Any, count: int, name: str) -> list[Any]:
     """One for each of `count` inputs, from one for all or from a list."""
-    items, many = as_batch(given)
+    items, many = as_batch(given, name)
     if many and len(items) != count:
         raise InputError(f"there are {count} inputs, but {name} has {len(items)} entries")
     return items if many else items * count
@@ -53,6 +55,11 @@ def as_list(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def as_texts(given: Any, name: str) -> list[Any]:
+    refuse_table(given, name)
+    return as_list(given)
 
 
 def as_token(given: Any) -> Any:
@@ -98,7 +105,8 @@ def show_progress(given: Progress | bool) -> Progress | None:
 
 # These options have a short form, such as one edit for a list of them, in every method.
 _LONG_FORMS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(["edits", "keep", "pair", "stop"], as_list),
+    **dict.fromkeys(["edits", "keep"], as_list),
+    **{name: functools.partial(as_texts, name=name) for name in ("pair", "stop")},
     **dict.fromkeys(["answer", "baseline", "foil"], as_token),
     "progress": show_progress,
 }

@@ -18,8 +18,8 @@ from clearhead._inputs import (
     Keep,
     Progress,
     as_batch,
-    as_list,
     as_options,
+    as_texts,
     as_token,
     one_for_each,
     with_pair,
@@ -94,10 +94,10 @@ class Analyses:
         the block. With a list of prompts, the others may be lists too, or one for all. `estimate`
         is attribution patching: one backward pass stands in for all the runs.
         """
-        prompts, many = as_batch(clean)
+        prompts, many = as_batch(clean, "clean")
         columns: dict[str, Any] = {"corrupt": corrupt, "target": target}
         for name, given in (("answer", answer), ("foil", foil)):
-            tokens = [as_token(token) for token in as_list(given)]
+            tokens = [as_token(token) for token in as_texts(given, name)]
             columns[name] = tokens if len(tokens) > 1 else next(iter(tokens), None)
         columns = {name: one_for_each(given, len(prompts), name) for name, given in columns.items()}
         cases = [

@@ -1,7 +1,7 @@
 """What clearhead raises. Each class is also the built-in exception that fits."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 
 class Error(Exception):
@@ -39,3 +39,14 @@ def refuse_unknown(keywords: Iterable[str], known: Collection[str]) -> None:
             guess = f" (did you mean {' or '.join(near)}?)" if near else ""
             listed = ", ".join(known)
             raise TypeError(f"there is no option {keyword}{guess}; the options are {listed}")
+
+
+def refuse_table(given: object, name: str) -> None:
+    """Raises TypeError for a dict or a data frame, since to iterate over one gives its names."""
+    # A pandas Series has an attribute for each label in its index, which may be "columns".
+    is_frame = hasattr(given, "columns") and getattr(given, "ndim", 2) != 1
+    if is_frame or isinstance(given, Mapping):
+        raise TypeError(
+            f"{name} is a {type(given).__name__}, but a list is expected; "
+            'give one column of it, as in table["text"], or list(mapping.values())'
+        )

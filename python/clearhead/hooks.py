@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clearhead._arrays import Floats, as_floats
-from clearhead.errors import InputError
+from clearhead.errors import InputError, refuse_table
 from clearhead.results import HookInfo
 
 Indices = SupportsIndex | Iterable[SupportsIndex] | None
@@ -21,6 +21,7 @@ def as_indices(given: Any, name: str) -> tuple[int, ...]:
     """None, which stands for all, gives no indices."""
     if given is None:
         return ()
+    refuse_table(given, name)
     items = list(given) if np.iterable(given) else [given]
     if not items:
         raise InputError(f"{name} is an empty list; give None for all")

@@ -387,8 +387,14 @@ class Model(Analyses):
         return list(result["results"] if many else result["results"][0])
 
     def blend(
-        self, text: str, *, similarity: Path | None = None, encoding: str | None = None
+        self,
+        text: str,
+        *,
+        similarity: Path | None = None,
+        encoding: str | None = None,
+        quoting: bool | None = None,
     ) -> results.Blend:
         """Similarity attention over this model's embedding table."""
         table = None if similarity is None else os.fspath(similarity)
-        return self._core.blend(text, {"similarity": table, "encoding": encoding})
+        options = {"similarity": table, "encoding": encoding, "quoting": quoting}
+        return self._core.blend(text, options)

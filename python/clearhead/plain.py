@@ -82,6 +82,7 @@ def blend(
     *,
     vectors: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
+    quoting: bool | None = None,
 ) -> Blend:
     """Similarity attention: each word becomes the mean of the words, weighted by similarity.
 
@@ -94,4 +95,4 @@ def blend(
         return _core.blend_arrays([input] if similarity is None else [input, similarity])
     files = {"vectors": vectors, "similarity": similarity}
     paths = {name: os.fspath(path) for name, path in files.items() if path is not None}
-    return _core.blend_text(input, paths | {"encoding": encoding})
+    return _core.blend_text(input, paths | {"encoding": encoding, "quoting": quoting})

@@ -49,6 +49,7 @@ class TrainOptions(TypedDict, total=False):
     target_column: str
     encoding: str
     raw: bool
+    quoting: bool
     eval_every: int
     save_every: int
     resume: bool

@@ -27,6 +27,9 @@ inline constexpr Flag kTargetFlag = {"TEXT", "An encoder-decoder's output so far
 inline constexpr Flag kFoilFlag = {"TOKEN", "A wrong answer, whose logit is subtracted"};
 inline constexpr Flag kThreadsFlag = {"N", "CPU threads (default: one for each core)", 0};
 inline constexpr Flag kOfflineFlag = {"", "Use only models that are already downloaded"};
+inline constexpr Flag kQuotingFlag = {
+    .help = "Whether a table's quote marks enclose cells, or are plain text",
+    .names = "--quoting,--no-quoting"};
 
 /// The methods that take one input and an options struct. Python binds each under this name.
 void for_each_method(auto&& f) {
@@ -58,6 +61,7 @@ void for_each_field(LoadOptions& o, auto&& f) {
 void for_each_field(TextOptions& o, auto&& f) {
   f("encoding", o.encoding, {"NAME", "The file's encoding, if it is not UTF-8 or UTF-16"});
   f("raw", o.raw, {"", "Keep a file's byte order mark and line endings"});
+  f("quoting", o.quoting, kQuotingFlag);
 }
 
 void for_each_field(RunOptions& o, auto&& f) {
@@ -262,6 +266,7 @@ void for_each_field(BlendOptions& o, auto&& f) {
   f("vectors", o.vectors, {"FILE", "Word vectors, as GloVe or word2vec text"});
   f("similarity", o.similarity, {"FILE", "A square CSV table of similarities, instead of cosines"});
   f("encoding", o.text.encoding);
+  f("quoting", o.text.quoting, kQuotingFlag);
 }
 
 void for_each_field(AttentionOptions& o, auto&& f) {
@@ -325,7 +330,7 @@ void for_each_field(TrainOptions& o, auto&& f) {
   f("offline", o.load.offline, kOfflineFlag);
   f("column", o.column,
     {.value = "NAME",
-     .help = "The text's or source's column in a CSV, TSV or JSON Lines file",
+     .help = "The text's or source's column in a CSV, TSV or JSON file",
      .heading = "Data"});
   f("target_column", o.target_column, {"NAME", "The target's column"});
   f("held_out", o.held_out,

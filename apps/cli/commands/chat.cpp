@@ -29,7 +29,7 @@ struct Converse {
     declared = &flags;
     flags.add("text", "", turns, "Your turns; with none, they are read as you type them");
     flags.add("--file", "PATH", file, "Read one turn a line from a file");
-    flags.add_table(reading);
+    flags.add_table(reading, {"quoting"});
     flags.add("--system", "TEXT", system, "The system prompt");
     flags.add_table(setup);
     flags.add_table(options, {"slide"});

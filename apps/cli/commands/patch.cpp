@@ -2,12 +2,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/error.h"
+#include "base/input_error.h"
 #include "cli/commands.h"
 #include "cli/common.h"
+#include "cli/files/case_table.h"
 #include "cli/terminal/signed_map.h"
 #include "cli/terminal/terminal.h"
-#include "formats/csv.h"
-#include "formats/records.h"
 
 namespace clearhead::cli {
 namespace {
@@ -116,7 +117,8 @@ struct Patch {
     flags.add("--corrupt-ids", "1,2,3", corrupt_ids, "Token ids in place of --corrupt");
     answer.declare(flags, "--answer", "The metric is this token's logit, or this label's");
     foil.declare(flags, "--foil", kFoilFlag.help);
-    flags.add("--file", "PATH", file, "A table with the columns clean, corrupt, answer and foil");
+    flags.add("--file", "PATH", file,
+              "A table of cases, with the column clean and any of corrupt, answer and foil");
     flags.add_table(reading);
     flags.add("--target", kTargetFlag.value, target, kTargetFlag.help);
     flags.group("Options");
@@ -125,21 +127,32 @@ struct Patch {
     model.declare_zero(flags);
   }
 
-  /// Columns give what flags do not.
-  void read_table(const std::string& path) {
-    std::vector<std::pair<std::string, std::vector<std::string>*>> wanted = {{"clean", &clean}};
-    if (!clean.empty() || !clean_ids.empty()) throw UsageError("give --clean or --file, not both");
-    if (!options.ablate && corrupt.empty()) wanted.emplace_back("corrupt", &corrupt);
-    if (answer.read().empty())
-      wanted.insert(wanted.end(), {{"answer", &answer.texts}, {"foil", &foil.texts}});
-    std::vector<std::string> columns(wanted.size());
-    std::ranges::transform(wanted, columns.begin(),
-                           [](const auto& column) { return column.first; });
-    const auto records = open_records(path, reading, columns);
-    for (Record record; records->read(record);) {
-      if (is_blank(record.fields)) continue;
-      for (size_t i = 0; i < wanted.size(); ++i) wanted[i].second->push_back(record.fields[i]);
+  /// Each column gives what its own flag does not. Returns what the user may not expect.
+  std::vector<std::string> take_columns(const CaseTable& table) {
+    std::vector<std::string> notes;
+    const auto take = [&](const std::string& column, std::vector<std::string>& texts, bool given,
+                          bool required) {
+      if (given && table.has(column, texts.size() == 1 ? texts[0] : ""))
+        notes.push_back(
+            fmt::format("--{0} takes the place of {1}'s {0} column", column, table.name()));
+      if (!given && (required || table.has(column))) texts = table.cells(column);
+    };
+    clean = table.cells("clean");
+    const auto spaced =
+        std::ranges::find_if(clean, [](const std::string& text) { return text.ends_with(' '); });
+    if (spaced != clean.end()) {
+      notes.push_back(table.place(spaced - clean.begin()) +
+                      ": the prompt ends in a space, which may be a token of its own");
     }
+    if (!options.ablate) take("corrupt", corrupt, !corrupt.empty() || !corrupt_ids.empty(), true);
+    take("answer", answer.texts, !answer.read().empty(), true);
+    take("foil", foil.texts, !foil.read().empty(), false);
+    if (foil.read().empty() && !table.others().empty()) {
+      notes.push_back(fmt::format(
+          "{} has no foil column, so the metric is the answer's logit alone; not used: {}",
+          table.name(), table.others()));
+    }
+    return notes;
   }
 
   [[nodiscard]] std::vector<PatchCase> read_cases() const {
@@ -170,7 +183,11 @@ struct Patch {
   }
 
   void run() {
-    if (file) read_table(*file);
+    if (file && (!clean.empty() || !clean_ids.empty()))
+      throw UsageError("give --clean or --file, not both");
+    std::optional<CaseTable> table;
+    std::vector<std::string> notes;
+    if (file) notes = take_columns(table.emplace(*file, reading));
     const std::vector<PatchCase> cases = read_cases();
     const Model loaded = model.load();
     if (model.options.dtype == "int8")
@@ -178,7 +195,15 @@ struct Patch {
     options.edits = model.edits(loaded);
     ProgressBar progress("patches");
     options.on_progress = progress.callback();
-    const Patching result = loaded.patch(cases, options);
+    Patching result;
+    try {
+      result = loaded.patch(cases, options);
+    } catch (const InputError& error) {
+      if (!table) throw;
+      fail(error.kind(), "{}: {}", table->place(error.index()), error.cause());
+    }
+    progress.erase();
+    for (const std::string& text : notes) note(text);
     model.json ? write_json(loaded, result, file || cases.size() > 1)
                : print_patching(result, loaded.origin().model, options.estimate);
   }

@@ -1,6 +1,6 @@
 #include "cli/files/texts.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -10,6 +10,30 @@
 #include "formats/records.h"
 
 namespace clearhead::cli {
+namespace {
+
+/// A stray empty row in a file becomes a result, which the user may not expect.
+class BlankRecords {
+ public:
+  void count(const Chunk& chunk) {
+    for (size_t i = 0; i < chunk.lines.size(); ++i) {
+      if (!trim(*chunk.inputs[i].text()).empty()) continue;
+      if (count_++ == 0) first_line_ = chunk.lines[i];
+    }
+  }
+
+  void warn() const {
+    if (count_ == 0) return;
+    note(fmt::format("blank records keep their place in the results, and there {} line {}",
+                     count_ == 1 ? "is 1, on" : fmt::format("are {}, from", count_), first_line_));
+  }
+
+ private:
+  uint64_t count_ = 0;
+  uint64_t first_line_ = 0;
+};
+
+}  // namespace
 
 std::string Chunk::shown(size_t i, int width) const {
   const std::string* text = inputs[i].text();
@@ -21,17 +45,17 @@ void TextsFlags::declare(Flags& flags) {
   flags.group("Input");
   flags.add("text", "", texts, "The texts, each in quotes");
   flags.add("--file", "PATH", file, "Read one text a line from a file; - is standard input");
-  flags.add("--column", "NAME", column, "The texts' column in a CSV, TSV or JSON Lines file");
+  flags.add("--column", "NAME", column, "The texts' column in a CSV, TSV or JSON file");
   flags.add("--id-column", "NAME", id_column, "Copy this column's row ids into the results");
   flags.add("--ids", "1,2,3", token_ids, "Token ids in place of a text; may be repeated");
   flags.add_table(reading);
   flags.group("Options");
 }
 
-std::vector<std::string> TextsFlags::columns() const {
-  std::vector<std::string> names;
+std::vector<Column> TextsFlags::columns() const {
+  std::vector<Column> names;
   for (const auto& name : {column, id_column, pair_column}) {
-    if (name) names.push_back(*name);
+    if (name) names.push_back({*name});
   }
   return names;
 }
@@ -49,6 +73,7 @@ void TextsFlags::check() {
 void TextsFlags::stream(const std::function<void(const Chunk&)>& take) const {
   constexpr size_t kChunkRecords = 256;
   constexpr size_t kChunkBytes = 32768;
+  constexpr size_t kLongTextBytes = size_t{1} << 20U;
   Chunk chunk;
   if (!file) {
     chunk.inputs.assign(texts.begin(), texts.end());
@@ -57,16 +82,19 @@ void TextsFlags::stream(const std::function<void(const Chunk&)>& take) const {
   }
   const auto records = open_records(*file, reading, columns());
   size_t bytes = 0;
-  for (Record record; records->read(record);) {
-    bytes += record.fields[0].size();
-    chunk.inputs.emplace_back(record.fields[0]);
-    if (id_column) chunk.ids.push_back(record.fields[1]);
-    if (pair_column) chunk.pairs.push_back(record.fields.back());
-    chunk.lines.push_back(record.line);
-    if (chunk.inputs.size() < kChunkRecords && bytes < kChunkBytes) continue;
+  const auto pass_on = [&] {
     take(chunk);
     chunk = {.first_row = chunk.first_row + chunk.inputs.size()};
     bytes = 0;
+  };
+  for (Record record; records->read(record);) {
+    if (record.fields[0].size() > kLongTextBytes && !chunk.inputs.empty()) pass_on();
+    bytes += record.fields[0].size();
+    chunk.inputs.emplace_back(std::move(record.fields[0]));
+    if (id_column) chunk.ids.push_back(record.fields[1]);
+    if (pair_column) chunk.pairs.push_back(record.fields.back());
+    chunk.lines.push_back(record.line);
+    if (chunk.inputs.size() == kChunkRecords || bytes >= kChunkBytes) pass_on();
   }
   if (!chunk.inputs.empty()) return take(chunk);
   if (chunk.first_row == 0)
@@ -76,10 +104,11 @@ void TextsFlags::stream(const std::function<void(const Chunk&)>& take) const {
 void TextsFlags::blame(const Chunk& chunk, const std::function<void(const Chunk&)>& compute) const {
   compute({});  // An error that is no record's fault comes out here.
   for (size_t i = 0; i < chunk.lines.size(); ++i) {
-    Chunk one{.inputs = {chunk.inputs[i]}};
+    Chunk one;
+    if (chunk.lines.size() > 1) one.inputs.push_back(chunk.inputs[i]);
     if (pair_column) one.pairs = {chunk.pairs[i]};
     try {
-      compute(one);
+      compute(one.inputs.empty() ? chunk : one);  // A very long text is alone, and is not copied.
     } catch (const Error& error) {
       fail(error.kind(), "{}, line {}: {}", file.value_or(""), chunk.lines[i], error.what());
     }
@@ -111,11 +140,9 @@ void TextsFlags::for_each_chunk(const std::string& task, const Model& model, con
   if (file && total_ > 1) try_every_record(model, compute);
   const auto run = [&](const Chunk& chunk) { compute(model, chunk); };
   ProgressBar progress("texts");
-  uint64_t blank = 0;
+  BlankRecords blank;
   stream([&](const Chunk& chunk) {
-    if (file)
-      blank += std::ranges::count_if(
-          chunk.inputs, [](const Input& input) { return trim(*input.text()).empty(); });
+    blank.count(chunk);
     try {
       run(chunk);
     } catch (const Error&) {
@@ -128,17 +155,18 @@ void TextsFlags::for_each_chunk(const std::string& task, const Model& model, con
     progress.callback()({task, chunk.first_row + chunk.inputs.size(), total_});
   });
   progress.erase();
-  if (blank > 0)
-    note(fmt::format("blank records keep their place in the results, and there {}",
-                     blank == 1 ? "is 1" : fmt::format("are {}", blank)));
+  blank.warn();
 }
 
 Chunk TextsFlags::read_all() const {
   Chunk all;
+  BlankRecords blank;
   stream([&](const Chunk& chunk) {
+    blank.count(chunk);
     all.inputs.insert(all.inputs.end(), chunk.inputs.begin(), chunk.inputs.end());
     all.ids.insert(all.ids.end(), chunk.ids.begin(), chunk.ids.end());
   });
+  blank.warn();
   return all;
 }
 

@@ -9,6 +9,7 @@
 
 #include "clearhead/clearhead.hpp"
 #include "cli/flags.h"
+#include "formats/record_reader.h"
 
 namespace clearhead::cli {
 
@@ -52,7 +53,7 @@ struct TextsFlags {
  private:
   void blame(const Chunk& chunk, const std::function<void(const Chunk&)>& compute) const;
   void try_every_record(const Model& model, const Compute& compute) const;
-  [[nodiscard]] std::vector<std::string> columns() const;
+  [[nodiscard]] std::vector<Column> columns() const;
 
   uint64_t total_ = 0;  // 0 if unknown.
 };

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/terminal/terminal.h"
+#include "formats/file.h"
 #include "formats/json_writer.h"
 #include "formats/text_file.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
-#include "formats/csv.h"
+#include "formats/records.h"
 #include "text/words.h"
 
 namespace clearhead {
@@ -32,21 +32,22 @@ std::vector<float> parse_vector(const TextReader& reader,
   return vector;
 }
 
-double parse_similarity(const CsvReader& reader, std::string_view cell) {
+double parse_similarity(const std::string& path, uint64_t line, std::string_view cell) {
   // Where a comma is the decimal mark, spreadsheets part cells with something else, or quote them.
   const bool percent = cell.ends_with('%');
   const std::optional<double> value =
       parse_number(replace_all(trim(cell.substr(0, cell.size() - (percent ? 1 : 0))), ",", "."));
   if (!value || *value < 0 || *value > 1e30) {
     fail(ErrorKind::bad_file, "{}, line {}: {} is not a similarity, which is a number of 0 or more",
-         reader.path(), reader.line_number(), quote(cell));
+         path, line, quote(cell));
   }
   return percent ? *value / 100 : *value;
 }
 
 /// The first row with a word beyond its first cell; a title may stand above it.
-std::vector<std::string> read_header(CsvReader& reader) {
-  for (std::vector<std::string> cells; reader.read_row(cells);) {
+std::vector<std::string> read_header_words(CsvReader& reader) {
+  for (CsvRow row; reader.read_row(row);) {
+    const std::vector<std::string>& cells = row.cells;
     std::vector<std::string> words = {""};
     for (size_t i = 1; i < cells.size(); ++i) {
       words.push_back(bare_word(trim(cells[i])));
@@ -94,26 +95,27 @@ WordVectors read_word_vectors(const std::string& path, const TextOptions& option
 }
 
 SimilarityTable read_similarity_table(const std::string& path, const TextOptions& options) {
-  CsvReader reader(path, options);
-  const std::vector<std::string> header = read_header(reader);
+  CsvReader reader = open_grid(path, options);
+  const std::vector<std::string> header = read_header_words(reader);
   SimilarityTable table;
   std::set<std::string> seen;
-  for (std::vector<std::string> cells; reader.read_row(cells);) {
+  for (CsvRow row; reader.read_row(row);) {
+    const std::vector<std::string>& cells = row.cells;
     if (is_blank(cells)) continue;
     const std::string word = bare_word(trim(cells[0]));
     const bool in_header = !word.empty() && std::ranges::count(header, word) > 0;
     if (!in_header || !seen.insert(word).second) {
       fail(ErrorKind::bad_file, "{}, line {}: {} {}; the table must be square", reader.path(),
-           reader.line_number(), quote(cells[0]),
+           row.line, quote(cells[0]),
            in_header ? "has a row already" : "is not a word of the header");
     }
     for (size_t i = 1; i < cells.size(); ++i) {
       if (trim(cells[i]).empty()) continue;
       if (i >= header.size() || header[i].empty()) {
         fail(ErrorKind::bad_file, "{}, line {}: {} is in a column that has no word", reader.path(),
-             reader.line_number(), quote(cells[i]));
+             row.line, quote(cells[i]));
       }
-      const double value = parse_similarity(reader, trim(cells[i]));
+      const double value = parse_similarity(reader.path(), row.line, trim(cells[i]));
       table[{word, header[i]}] = value;
       table.emplace(std::pair(header[i], word), value);
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/input_error.h"
 #include "base/string_util.h"
 
 namespace clearhead {
@@ -25,8 +26,8 @@ void blame_input(size_t index, size_t count, FunctionRef<void()> work) {
   try {
     work();
   } catch (const Error& error) {
-    if (count == 1 || error.kind() == ErrorKind::not_found) throw;
-    fail(error.kind(), "text {}: {}", index, error.what());
+    if (error.kind() == ErrorKind::not_found) throw;
+    throw InputError(index, count == 1 ? "" : fmt::format("text {}: ", index), error);
   }
 }
 

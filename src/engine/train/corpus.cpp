@@ -4,11 +4,8 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/string_util.h"
 #include "base/utf8.h"
-#include "formats/csv.h"
 #include "formats/records.h"
-#include "formats/text_file.h"
 
 namespace clearhead {
 namespace {
@@ -35,17 +32,6 @@ void write_out(File& file, std::vector<Item>& items) {
   items.clear();
 }
 
-bool is_table(const std::string& path) {
-  return has_extension(path, {".csv", ".jsonl", ".ndjson"});
-}
-
-bool names_source_and_target(std::string_view line) {
-  const std::string lower = ascii_lower(replace_all(line, "\"", ""));
-  std::vector<std::string_view> names = split(lower, '\t');
-  std::ranges::transform(names, names.begin(), trim);
-  return std::ranges::count(names, "source") > 0 && std::ranges::count(names, "target") > 0;
-}
-
 }  // namespace
 
 Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective objective,
@@ -61,10 +47,6 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
   } else if (settings.target_column) {
     fail(ErrorKind::invalid_argument,
          "a target column is for an encoder-decoder, such as the marian family");
-  } else if ((is_table(path) || has_extension(path, {".tsv"})) && !settings.column) {
-    fail(ErrorKind::invalid_argument,
-         "{} is a table; name its texts with `column`, or pipe it to `file=-` to learn it as it is",
-         path);
   } else {
     settings.column ? read_documents() : read_running_text();
   }
@@ -78,7 +60,7 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
 }
 
 void Corpus::read_running_text() {
-  TextReader reader(path_, settings_.text);
+  TextReader reader = open_plain_text(path_, settings_.text);
   std::string text;
   while (reader.read_some(text)) {
     if (text.size() < kPieceBytes) continue;
@@ -93,7 +75,7 @@ void Corpus::read_running_text() {
 void Corpus::read_documents() {
   const int end =
       tokenizer_ != nullptr ? special_id(*tokenizer_, {"eos_token", "sep_token"}).value_or(-1) : -1;
-  const auto records = open_records(path_, settings_.text, {*settings_.column});
+  const auto records = open_records(path_, settings_.text, {Column{*settings_.column}});
   for (Record record; records->read(record);) {
     if (is_blank(record.fields)) continue;
     append(record.fields[0] + (end >= 0 ? "" : "\n\n"), record.line);
@@ -105,28 +87,9 @@ void Corpus::read_documents() {
 }
 
 void Corpus::read_pairs() {
-  TextReader reader(path_, settings_.text);
-  const std::string_view start = trim(reader.peek());
-  if (settings_.column || settings_.target_column || is_table(path_) ||
-      names_source_and_target(start.substr(0, start.find('\n')))) {
-    const auto records = open_records(
-        std::move(reader),
-        {settings_.column.value_or("source"), settings_.target_column.value_or("target")});
-    for (Record record; records->read(record);) {
-      if (!is_blank(record.fields)) append_pair(record.fields[0], record.fields[1], record.line);
-    }
-    return;
-  }
-  for (std::string line; reader.read_line(line);) {
-    if (trim(line).empty()) continue;
-    const std::vector<std::string_view> texts = split(line, '\t');
-    if (texts.size() != 2) {
-      fail(ErrorKind::bad_file,
-           "{} line {} is not a source and a target with one tab between them; for a table, name "
-           "its `column` and `target_column`",
-           path_, reader.line_number());
-    }
-    append_pair(texts[0], texts[1], reader.line_number());
+  const auto records = open_pairs(path_, settings_.text, settings_.column, settings_.target_column);
+  for (Record record; records->read(record);) {
+    if (!is_blank(record.fields)) append_pair(record.fields[0], record.fields[1], record.line);
   }
 }
 

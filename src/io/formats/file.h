@@ -23,6 +23,7 @@ class File {
   ~File();
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] uint64_t size() const;
   /// False once the file has been removed.
   [[nodiscard]] bool has_name() const;

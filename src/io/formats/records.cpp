@@ -1,50 +1,15 @@
 #include "formats/records.h"
 
-#include <algorithm>
-#include <optional>
+#include <utility>
 
 #include "base/error.h"
 #include "base/string_util.h"
-#include "formats/csv.h"
-#include "formats/json.h"
+#include "formats/csv_header.h"
+#include "formats/csv_records.h"
+#include "formats/json_records.h"
 
 namespace clearhead {
 namespace {
-
-using Names = std::vector<std::string>;
-
-/// The exact name, or else the same but for letter case and the spaces around it.
-std::optional<size_t> find_column(const Names& names, const std::string& wanted,
-                                  const std::string& place) {
-  const auto loosely = [](const std::string& name) { return ascii_lower(trim(name)); };
-  for (const bool exact : {true, false}) {
-    const auto fits = [&](const std::string& name) {
-      return exact ? name == wanted : loosely(name) == loosely(wanted);
-    };
-    if (std::ranges::count_if(names, fits) > 1) {
-      fail(ErrorKind::bad_file, "{} has two columns named {}", place, quote(wanted));
-    }
-    if (const auto found = std::ranges::find_if(names, fits); found != names.end())
-      return found - names.begin();
-  }
-  return std::nullopt;
-}
-
-[[noreturn]] void fail_no_column(const Names& names, const std::string& wanted,
-                                 const std::string& place) {
-  Names shown(std::min<size_t>(names.size(), 20));
-  for (size_t i = 0; i < shown.size(); ++i) shown[i] = quote(names[i]);
-  fail(ErrorKind::bad_file, "{} has no column {}; it has {}", place, quote(wanted),
-       shown.empty() ? "none" : join(shown, ", "));
-}
-
-bool holds_number(const std::string& line, const std::string& number) {
-  for (size_t at = line.find(number); at != std::string::npos; at = line.find(number, at + 1)) {
-    if (std::string_view(",} \t").find(line[at + number.size()]) != std::string_view::npos)
-      return true;
-  }
-  return false;
-}
 
 class LineRecords final : public RecordReader {
  public:
@@ -61,131 +26,74 @@ class LineRecords final : public RecordReader {
   TextReader text_;
 };
 
-class JsonRecords final : public RecordReader {
- public:
-  JsonRecords(TextReader text, Names columns)
-      : text_(std::move(text)), columns_(std::move(columns)) {}
+bool named_json(const TextReader& text) {
+  return has_extension(text.path(), {".jsonl", ".ndjson", ".json"});
+}
 
-  bool read(Record& record) override {
-    std::string line;
-    if (!text_.read_line(line)) return false;
-    record = {Names(columns_.size()), text_.line_number()};
-    if (trim(line).empty()) return true;
+bool named_csv(const TextReader& text) { return has_extension(text.path(), {".csv", ".tsv"}); }
 
-    const std::string place = fmt::format("{}, line {}", text_.path(), record.line);
-    const Json object = Json::parse(line, place);
-    if (!object.is_object())
-      fail(ErrorKind::bad_file, "{}: JSON Lines has one object on each line", place);
-    if (object.has_duplicate_keys()) fail(ErrorKind::bad_file, "{} has a key twice", place);
-    Names keys;
-    object.for_each_member([&](const std::string& key, const Json&) { keys.push_back(key); });
-    for (size_t i = 0; i < columns_.size(); ++i) {
-      const std::optional<size_t> key = find_column(keys, columns_[i], place);
-      if (!key) fail_no_column(keys, columns_[i], place);
-      const Json value = object[keys[*key]];
-      if (value.is_array() || value.is_object()) value.reject("a text is expected");
-      if (value.present()) record.fields[i] = value.is_string() ? value.as_string() : value.dump();
-      if (value.is_number() && !holds_number(line, record.fields[i])) {
-        fail(ErrorKind::bad_file, "{}: the number in {} would become {}; put it in quotes", place,
-             quote(columns_[i]), record.fields[i]);
-      }
-    }
-    return true;
-  }
+std::string_view first_line(TextReader& text) {
+  const std::string_view start = trim(text.peek());
+  return start.substr(0, start.find('\n'));
+}
 
- private:
-  TextReader text_;
-  Names columns_;
-};
+/// By its name, or failing that, by starting with {" or [{".
+bool is_json(TextReader& text) {
+  if (named_json(text) || named_csv(text)) return named_json(text);
+  std::string_view start = trim(text.peek());
+  if (start.starts_with('[')) start = trim(start.substr(1));
+  return start.starts_with('{') && trim(start.substr(1)).starts_with('"');
+}
 
-class TableRecords final : public RecordReader {
- public:
-  TableRecords(TextReader text, const Names& columns) : table_(std::move(text)) {
-    const Names header = read_header(columns[0]);
-    for (const std::string& column : columns) {
-      const std::optional<size_t> index = find_column(header, column, table_.path());
-      if (!index) fail_no_column(header, column, table_.path());
-      indices_.push_back(*index);
-    }
-    width_ = header.size();
-    if (width_ == 1) table_.stop_splitting();
-  }
+std::unique_ptr<RecordReader> open_table(TextReader text, const std::vector<Column>& columns) {
+  if (is_json(text)) return json_records(std::move(text), columns);
+  return csv_records(CsvReader(std::move(text)), columns);
+}
 
-  bool read(Record& record) override {
-    if (!table_.read_row(cells_)) return false;
-    record = {Names(indices_.size()), table_.line_number()};
-    if (is_blank(cells_)) return true;
-    if (cells_.size() != width_) {
-      fail(ErrorKind::bad_file,
-           "{}, line {} has {} cells, but the header has {}; a text that holds {} or a line break "
-           "needs quotes",
-           table_.path(), record.line, cells_.size(), width_,
-           table_.delimiter() == '\t' ? "a tab" : quote(std::string(1, table_.delimiter())));
-    }
-    if (table_.delimiter() == '\t') refuse_swallowed_rows();
-    for (size_t i = 0; i < indices_.size(); ++i) record.fields[i] = cells_[indices_[i]];
-    return true;
-  }
-
- private:
-  /// Many TSV files never quote, so two stray quotes can make one cell of all the rows between
-  /// them.
-  void refuse_swallowed_rows() const {
-    for (const std::string& cell : cells_) {
-      const size_t line_end = cell.find('\n');
-      if (line_end == std::string::npos || cell.find('\t', line_end) == std::string::npos) continue;
-      fail(ErrorKind::bad_file,
-           "{}: the quote on line {} opens a cell that seems to hold later rows; quote that text "
-           "properly, or save the file as CSV",
-           table_.path(), table_.line_number());
-    }
-  }
-
-  /// The first row that names the column, as shorter title rows may stand above it. Failing that,
-  /// the row that looks most like a header, for the message.
-  Names read_header(const std::string& column) {
-    constexpr int kTitleRows = 10;
-    const auto filled = [](const Names& cells) {
-      return std::ranges::count_if(cells,
-                                   [](const std::string& cell) { return !trim(cell).empty(); });
-    };
-    Names widest;
-    for (int row = 0; row < kTitleRows && table_.read_row(cells_); ++row) {
-      const bool wider = filled(cells_) > filled(widest);
-      if (wider && find_column(cells_, column, table_.path())) return cells_;
-      if (wider) widest = cells_;
-    }
-    return widest;
-  }
-
-  CsvReader table_;
-  std::vector<size_t> indices_;
-  size_t width_ = 0;
-  Names cells_;
-};
+TextReader open_table_text(const std::string& path, const TextOptions& options) {
+  TextReader text(path, options);
+  text.skip_byte_order_mark();  // `raw` keeps it, but it is in no cell.
+  return text;
+}
 
 }  // namespace
 
-std::unique_ptr<RecordReader> open_records(const std::string& path, const TextOptions& options,
-                                           const Names& columns) {
-  return open_records(TextReader(path, options), columns);
+TextReader open_plain_text(const std::string& path, const TextOptions& options) {
+  TextReader text(path, options);
+  const std::string_view start = first_line(text);  // First, as a binary file may have any name.
+  if (!named_json(text) && !named_csv(text)) return text;
+  fail(ErrorKind::invalid_argument,
+       "{} is a table; name its texts with `column`, or pipe it to `file=-` to read it as it is; "
+       "its first line is {}",
+       path, quote(start));
 }
 
-std::unique_ptr<RecordReader> open_records(TextReader text, const Names& columns) {
-  const std::string path = text.path();
-  const bool named_json = has_extension(path, {".jsonl", ".ndjson", ".json"});
-  const bool named_table = has_extension(path, {".csv", ".tsv"});
-  if (columns.empty()) {
-    if (!named_json && !named_table) return std::make_unique<LineRecords>(std::move(text));
-    fail(ErrorKind::invalid_argument,
-         "{} is a table, whose first line is {}; name the texts with `column`, or pipe it to "
-         "`file=-` to read whole lines",
-         path, quote(split(text.peek(), '\n')[0]));
-  }
-  if (named_json || (!named_table && trim(text.peek()).starts_with('{'))) {
-    return std::make_unique<JsonRecords>(std::move(text), columns);
-  }
-  return std::make_unique<TableRecords>(std::move(text), columns);
+std::unique_ptr<RecordReader> open_records(const std::string& path, const TextOptions& options,
+                                           const std::vector<Column>& columns) {
+  if (columns.empty()) return std::make_unique<LineRecords>(open_plain_text(path, options));
+  return open_table(open_table_text(path, options), columns);
+}
+
+std::unique_ptr<RecordReader> open_pairs(const std::string& path, const TextOptions& options,
+                                         const std::optional<std::string>& source,
+                                         const std::optional<std::string>& target) {
+  const std::vector<Column> columns = {{source.value_or("source")}, {target.value_or("target")}};
+  TextReader text = open_table_text(path, options);
+  // A source may itself be JSON, and then a tab follows it.
+  const bool holds_json = is_json(text) && first_line(text).find('\t') == std::string_view::npos;
+  if (source || target || named_json(text) || holds_json || has_extension(path, {".csv"}))
+    return open_table(std::move(text), columns);
+  CsvReader csv(std::move(text));
+  const std::optional<Header> header = find_header(csv, columns[0].name);
+  if (header && has_column(header->row.cells, columns[1].name))
+    return csv_records(std::move(csv), columns);
+  return bare_pairs(std::move(csv));
+}
+
+CsvReader open_grid(const std::string& path, const TextOptions& options) {
+  TextReader text = open_table_text(path, options);
+  if (is_json(text)) fail(ErrorKind::bad_file, "{} is JSON; save this table as CSV", text.path());
+  return CsvReader(std::move(text));
 }
 
 }  // namespace clearhead

@@ -1,6 +1,8 @@
 #include "formats/text_file.h"
 
+#include <fcntl.h>
 #include <iconv.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +11,8 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/utf8.h"
+#include "formats/binary_files.h"
+#include "formats/file.h"
 
 namespace clearhead {
 namespace {
@@ -18,6 +22,10 @@ using namespace std::string_view_literals;
 constexpr size_t kChunk = size_t{1} << 16U;
 constexpr size_t kMaxHeldBytes = size_t{1} << 30U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+bool could_be_utf8(std::string_view start) {
+  return valid_utf8_prefix(start) + unfinished_utf8_suffix(start) == start.size();
+}
 
 std::string guess_encoding(std::string_view start, bool raw) {
   if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
@@ -32,10 +40,8 @@ std::string guess_encoding(std::string_view start, bool raw) {
   for (size_t i = 0; i < start.size(); ++i)
     zeros[i % 2] += static_cast<unsigned char>(start[i]) <= 6 ? 1 : 0;
   const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
-  const bool could_be_utf8 =
-      valid_utf8_prefix(start) + unfinished_utf8_suffix(start) == start.size();
   const bool enough =
-      !could_be_utf8 || (more * 32 >= start.size() && (more > 1 || start.size() <= 2));
+      !could_be_utf8(start) || (more * 32 >= start.size() && (more > 1 || start.size() <= 2));
   if (start.size() % 2 == 0 && more > 2 * fewer && enough) {
     return zeros[1] > zeros[0] ? "UTF-16LE" : "UTF-16BE";
   }
@@ -45,13 +51,40 @@ std::string guess_encoding(std::string_view start, bool raw) {
 }  // namespace
 
 TextReader::TextReader(const std::string& path, TextOptions options)
-    : file_(path == "-" ? File::standard_input() : File::open(path)),
-      options_(std::move(options)) {}
+    : options_(std::move(options)) {
+  const File file = path == "-" ? File::standard_input() : File::open(path);
+  path_ = file.path();
+  // zlib passes a file that is not compressed through as it is.
+  gzFile opened = gzdopen(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), "rb");
+  if (opened == nullptr) fail_errno("open", path_);
+  file_.reset(opened, gzclose);
+}
+
+size_t TextReader::read_bytes() {
+  const size_t held = undecoded_.size();
+  undecoded_.resize(held + kChunk);
+  const int got = gzread(file_.get(), &undecoded_[held], kChunk);
+  int status = Z_OK;
+  gzerror(file_.get(), &status);
+  if (status == Z_ERRNO) fail_errno("read", path_);
+  if (status != Z_OK) {
+    fail(ErrorKind::bad_file, "{} is a gzip file that is {}; copy or compress it again", path_,
+         status == Z_BUF_ERROR ? "cut short" : "damaged");
+  }
+  undecoded_.resize(held + got);
+  return got;
+}
 
 void TextReader::choose_encoding() {
+  refuse_binary_format(path_, undecoded_);
   std::string& encoding = options_.encoding;
   if (encoding.empty()) encoding = guess_encoding(undecoded_, options_.raw);
   const std::string plain = replace_all(ascii_lower(encoding), "-", "");
+  const bool wide = plain.starts_with("utf16") || plain.starts_with("utf32") ||
+                    plain.starts_with("ucs") || plain.starts_with("unicode");
+  // UTF-16 under a wrong name is no binary file.
+  if (!wide && !could_be_utf8(undecoded_) && guess_encoding(undecoded_, true) == "UTF-8")
+    refuse_binary_data(path_, undecoded_);
   if (plain == "utf8" || plain == "utf8sig") return;
   iconv_t converter = iconv_open("UTF-8", plain == "latin1" ? "ISO-8859-1" : encoding.c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) {
@@ -85,32 +118,33 @@ void TextReader::append(std::string_view text) {
     text.remove_prefix(kByteOrderMark.size());
   }
   at_start_ = false;
-  for (const char c : text) {
-    const bool is_return = c == '\r' && !options_.raw;
-    if (c != '\n' || !after_return_) text_ += is_return ? '\n' : c;
-    if (is_return || (c == '\n' && !after_return_)) ++lines_decoded_;
-    after_return_ = is_return;
+  while (!text.empty()) {
+    if (after_return_ && text[0] == '\n') text.remove_prefix(1);
+    const std::string_view piece = options_.raw ? text : text.substr(0, text.find('\r'));
+    text_ += piece;
+    lines_decoded_ += std::ranges::count(piece, '\n');
+    after_return_ = piece.size() < text.size();
+    if (!after_return_) break;
+    text_ += '\n';
+    returns_.push_back(++lines_decoded_);
+    text.remove_prefix(piece.size() + 1);
   }
 }
 
 bool TextReader::refill() {
-  text_.erase(0, taken_);
+  text_.clear();
+  returns_.clear();
   taken_ = 0;
-  if (text_.size() > kMaxHeldBytes) {
-    fail(ErrorKind::too_large, "{} holds a single text of more than 1 GB; split it", path());
-  }
-  const size_t held = undecoded_.size();
-  undecoded_.resize(held + kChunk);
-  const size_t got = file_.read({&undecoded_[held], kChunk});
-  undecoded_.resize(held + got);
-  if (undecoded_.empty()) return false;
-  if (bytes_read_ == 0) choose_encoding();
-  bytes_read_ += got;
+  while (text_.empty()) {
+    const size_t got = read_bytes();
+    if (undecoded_.empty()) return false;
+    if (bytes_read_ == 0) choose_encoding();
+    bytes_read_ += got;
 
-  std::string text;
-  const bool sound = decode(text);
-  append(text);
-  if (!sound || got == 0) {
+    std::string text;
+    const bool sound = decode(text);
+    append(text);
+    if (sound && got > 0) continue;
     fail(ErrorKind::bad_file,
          "{} is not valid {} at line {} (byte {}); if it has another encoding, name it, as in "
          "`encoding=windows-1252`",
@@ -119,33 +153,37 @@ bool TextReader::refill() {
   return true;
 }
 
+void TextReader::require_room(const std::string& text) const {
+  if (text.size() <= kMaxHeldBytes) return;
+  fail(ErrorKind::too_large, "{} holds a single text of more than 1 GB; split it", path());
+}
+
 bool TextReader::read_line(std::string& line) {
-  size_t end = text_.find('\n', taken_);
-  while (end == std::string::npos) {
-    const size_t searched = text_.size() - taken_;
-    if (!refill()) break;
-    end = text_.find('\n', searched);
-  }
-  if (taken_ == text_.size()) return false;
-  end = std::min(end, text_.size());
-  line.assign(text_, taken_, end - taken_);
-  taken_ = std::min(end + 1, text_.size());
+  if (peek().empty()) return false;
+  line.clear();
   ++line_number_;
+  for (std::string_view rest = peek(); !rest.empty(); rest = peek()) {
+    const std::string_view piece = rest.substr(0, rest.find('\n'));
+    line += piece;
+    require_room(line);
+    taken_ += std::min(piece.size() + 1, rest.size());
+    if (piece.size() < rest.size()) break;
+  }
+  ended_in_return_ = !returns_.empty() && returns_.front() == line_number_;
+  if (ended_in_return_) returns_.pop_front();
   return true;
 }
 
 bool TextReader::read_some(std::string& text) {
-  if (taken_ == text_.size() && !refill()) return false;
-  text.append(text_, taken_);
-  taken_ = text_.size();
-  return true;
+  const std::string_view rest = peek();
+  text += rest;
+  taken_ += rest.size();
+  return !rest.empty();
 }
 
 std::string TextReader::read_rest() {
-  while (refill()) {
-  }
   std::string rest;
-  rest.swap(text_);
+  while (read_some(rest)) require_room(rest);
   return rest;
 }
 
@@ -154,8 +192,13 @@ std::string_view TextReader::peek() {
   return std::string_view(text_).substr(taken_);
 }
 
+void TextReader::skip_byte_order_mark() {
+  if (peek().starts_with(kByteOrderMark)) taken_ += kByteOrderMark.size();
+}
+
 bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
-  const std::string name = ascii_lower(path);
+  std::string name = ascii_lower(path);
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
   return std::ranges::any_of(extensions,
                              [&](std::string_view ending) { return name.ends_with(ending); });
 }

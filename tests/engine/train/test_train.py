@@ -1,5 +1,6 @@
 """`clearhead train`: what it learns, what it saves, and what it refuses."""
 
+import gzip
 import json
 import math
 from xml.etree import ElementTree
@@ -177,6 +178,31 @@ def test_pairs_in_any_kind_of_table_train_alike(train, pairs, tmp_path):
     )
     for name in ["b.jsonl", "c.tsv", "d.tsv"]:
         assert train(name[0], "--family", "marian", file=tmp_path / name) == plain
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-quoting"]])
+def test_quotes_mean_the_same_with_and_without_a_header(train, tmp_path, flags):
+    written = [f'"a ""b"", {i}"' for i in range(20)]
+    meant = written if flags else [f'a "b", {i}' for i in range(20)]
+    rows = "".join(f"{source}\t{{c}}\n" for source in written)
+    (tmp_path / "a.tsv").write_text(rows.replace("\n", "\t\n", 1))
+    (tmp_path / "b.tsv.gz").write_bytes(gzip.compress(f"Title\nsource\ttarget\n{rows}".encode()))
+    (tmp_path / "c.json").write_text(json.dumps([{"source": s, "target": "{c}"} for s in meant]))
+    a, b, c = (
+        train(name[0], "--family", "marian", *flags, file=tmp_path / name, steps=2)
+        for name in ("a.tsv", "b.tsv.gz", "c.json")
+    )
+    assert a == b == c
+
+
+def test_a_gzipped_text_trains_as_the_text_does(train, corpus, tmp_path):
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(corpus.read_bytes()))
+    assert train("a", file=tmp_path / "a.txt.gz", steps=2) == train("b", steps=2)
+
+
+def test_a_tables_syntax_is_not_learned_as_text(clearhead, small, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"text": "the cat"}] * 99))
+    assert "--column" in clearhead.error(*small("a", file=tmp_path / "a.json"))
 
 
 def test_a_character_that_the_model_never_saw_is_named(train, clearhead, tmp_path):

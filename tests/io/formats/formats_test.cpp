@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "formats/csv.h"
 #include "formats/json.h"
+#include "formats/records.h"
 #include "formats/safetensors.h"
 #include "formats/text_file.h"
 #include "support/support.h"
@@ -101,9 +101,9 @@ TEST(TextFile, OtherEncodingsAreNamedByPlace) {
 using Table = std::vector<std::vector<std::string>>;
 
 Table read_table(std::string_view bytes) {
-  CsvReader reader(scratch_file("table.csv", bytes), {});
+  CsvReader reader = open_grid(scratch_file("table.csv", bytes), {});
   Table rows;
-  for (std::vector<std::string> cells; reader.read_row(cells);) rows.push_back(cells);
+  for (CsvRow row; reader.read_row(row);) rows.push_back(row.cells);
   return rows;
 }
 
