@@ -58,6 +58,7 @@ void parse_into(std::map<int, double>& target, const std::string& flag, const st
     throw UsageError(fmt::format("{} takes ID=NUMBER, as in 13=-100, not {}", flag, quote(text)));
   int id = 0;
   parse_into(id, flag + "'s id", std::string(parts[0]));
+  if (target.contains(id)) throw UsageError(fmt::format("{} has the id {} twice", flag, id));
   parse_into(target[id], flag, std::string(parts[1]));
 }
 
@@ -125,6 +126,16 @@ void reject_unknown_command(const std::vector<Command>& commands, const std::str
   if (std::ranges::count(names, word) > 0) return;
   throw UsageError(
       fmt::format("there is no command {}; did you mean {}?", quote(word), nearest(word, names)));
+}
+
+[[noreturn]] void reject_unknown_flag(const CLI::App& app, const std::string& word) {
+  const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  throw UsageError(
+      fmt::format("there is no flag {}; the nearest is {}", quote(word), nearest(word, names)));
 }
 
 }  // namespace
@@ -288,7 +299,7 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
     const std::vector<std::string> extras = app.remaining(true);
     const auto flag =
         std::ranges::find_if(extras, [](const std::string& word) { return word.starts_with('-'); });
-    if (flag != extras.end()) throw UsageError("there is no flag " + quote(*flag));
+    if (flag != extras.end()) reject_unknown_flag(app, *flag);
     throw UsageError(quote(join(extras, " ")) + " is not expected; text with spaces needs quotes");
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());

@@ -15,7 +15,8 @@ int main(int argc, char** argv) {
     flush();
     return 0;
   } catch (const UsageError& error) {
-    note(std::string(error.what()) + "; see --help");
+    const std::string message = error.what();
+    note(message + (message.ends_with('?') ? " See --help" : "; see --help"));
     return 2;
   } catch (const std::bad_alloc&) {
     note("out of memory");

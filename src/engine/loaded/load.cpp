@@ -45,7 +45,7 @@ Deferred<Tokenizer::Impl> try_tokenizer(Checkpoint& checkpoint, const Json& conf
   std::variant<TokenizerFiles, Error> found = checkpoint.tokenizer(config);
   if (const Error* error = std::get_if<Error>(&found)) {
     return Error(error->kind(),
-                 std::string(error->what()) + "; without a tokenizer, only `ids` can be given");
+                 std::string(error->what()) + "; without a tokenizer, give `ids` in place of every text, answers too");
   }
   return Tokenizer::Impl{{checkpoint.origin(), std::get<TokenizerFiles>(std::move(found)), bos}};
 }
