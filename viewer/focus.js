@@ -47,7 +47,7 @@ export async function findFocus(app) {
 
 /** @param {Focus} focus */
 export const cutNotice = ({ dropped }) =>
-  dropped > 0 && message(`the last ${dropped} tokens were cut to fit the model`);
+  dropped > 0 && message(`${dropped} tokens were cut to fit the model`);
 
 /** @type {(app: App, focus: Focus) => HTMLElement} */
 export function headControls(app, focus) {

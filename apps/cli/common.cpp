@@ -88,24 +88,24 @@ void InputFlags::declare_with_pair(Flags& flags) {
   flags.group("Options");
 }
 
-Input InputFlags::read(bool may_be_empty) const {
+Input InputFlags::read() const {
   const int given = (text ? 1 : 0) + (file ? 1 : 0) + (ids ? 1 : 0);
   if (given != 1) {
     throw UsageError(given == 0 ? "give a text, as an argument or with --file"
                                 : "give only one of a text, --file and --ids");
   }
-  Input input =
-      ids ? Input(parse_ids(*ids)) : Input(file ? read_text(*file, reading) : text.value_or(""));
-  if (input.text() != nullptr) require_utf8(*input.text(), "the text");
-  const bool empty = input.text() != nullptr ? input.text()->empty() : input.ids()->empty();
-  if (empty && !may_be_empty) fail(ErrorKind::invalid_argument, "the prompt is empty");
-  if (!pair) return input;
-  if (ids) throw UsageError("--pair goes with a text, not with --ids");
-  return Input::pair(*input.text(), *pair);
+  if (ids && pair) throw UsageError("--pair goes with a text, not with --ids");
+  if (ids) return parse_ids(*ids);
+  std::string own = file ? read_text(*file, reading) : text.value_or("");
+  if (!file) require_utf8(own, "the text");
+  return pair ? Input::pair(std::move(own), *pair) : Input(std::move(own));
 }
 
 void warn_if_cut(int dropped) {
-  if (dropped > 0) note(fmt::format("cut {} tokens to fit the model's context", dropped));
+  if (dropped == 0) return;
+  const bool is_round = dropped % 1000 == 0;  // As the estimate for a huge text is.
+  note(
+      fmt::format("cut {}{} tokens to fit the model's context", is_round ? "about " : "", dropped));
 }
 
 }  // namespace clearhead::cli

@@ -72,7 +72,7 @@ struct InputFlags {
   void declare_with_pair(Flags& flags);
   [[nodiscard]] bool given() const { return text || file || ids || pair; }
   /// Call it before loading a model, so that a slip costs no download.
-  [[nodiscard]] Input read(bool may_be_empty = false) const;
+  [[nodiscard]] Input read() const;
 };
 
 void warn_if_cut(int dropped);

@@ -20,7 +20,8 @@ struct GenerateOptions {
   std::optional<double> top_p = {};
   std::optional<double> min_p = {};
   std::optional<std::uint64_t> seed = {};
-  std::vector<std::string> stop = {};  ///< Ends before any of these, and leaves it out.
+  /// Ends before any of these, and leaves it out. They see special tokens, shown or not.
+  std::vector<std::string> stop = {};
   std::optional<double> repetition_penalty = {};
   bool ignore_eos = false;  ///< Go on past the model's end-of-text token.
   bool truncate = false;    ///< Cut a long prompt: keep a decoder's end, an encoder's start.
@@ -40,6 +41,7 @@ struct GenerateOptions {
   double presence_penalty = 0;   ///< Subtracted from the logit of each token generated so far,
   double frequency_penalty = 0;  ///< and this once for each time that it was.
   std::map<int, double> logit_bias = {};  ///< Added to the logits of these token ids.
+  bool show_special = false;  ///< Keep special tokens in the text, the one that ends it included.
 };
 
 enum class FinishReason {
@@ -54,7 +56,7 @@ struct Generation {
   FinishReason finish_reason = FinishReason::length;
   std::optional<std::uint64_t> seed;  ///< Repeats this run. Unset if it was greedy.
   int prompt_tokens = 0;
-  int dropped = 0;        ///< Tokens that `truncate` cut.
+  int dropped = 0;        ///< Tokens that `truncate` cut; for a text of over 2 MB, an estimate.
   int cached_tokens = 0;  ///< Of the prompt's, those that an earlier turn of a chat had read.
   /// For the prompt and every new token but the last, which the model never reads.
   std::map<std::string, Array> kept;

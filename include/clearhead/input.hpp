@@ -1,7 +1,7 @@
 #pragma once
 
 #include <initializer_list>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -13,28 +13,35 @@ namespace clearhead {
 /// LoadOptions::bos applies to both, unless the input starts with that token already.
 class Input {
  public:
-  Input(std::string text) : value_(std::move(text)) {}
-  Input(std::string_view text) : value_(std::string(text)) {}
-  Input(const char* text) : value_(std::string(text)) {}
+  Input(std::string text) : value_(share(std::move(text))) {}
+  Input(std::string_view text) : Input(std::string(text)) {}
+  Input(const char* text) : Input(std::string(text)) {}
   Input(std::vector<int> ids) : value_(std::move(ids)) {}
   Input(std::initializer_list<int> ids) : value_(std::vector<int>(ids)) {}
 
   /// Two texts that the model reads as one, with the tokenizer's separators and token types.
   static Input pair(std::string first, std::string second) {
     Input input(std::move(first));
-    input.second_ = std::move(second);
+    input.second_ = share(std::move(second));
     return input;
   }
 
   /// Null unless it is a pair, whose first text is `text()`.
-  [[nodiscard]] const std::string* second() const { return second_ ? &*second_ : nullptr; }
+  [[nodiscard]] const std::string* second() const { return second_.get(); }
   /// One of the two is null.
-  [[nodiscard]] const std::string* text() const { return std::get_if<0>(&value_); }
+  [[nodiscard]] const std::string* text() const {
+    return value_.index() == 0 ? std::get<0>(value_).get() : nullptr;
+  }
   [[nodiscard]] const std::vector<int>* ids() const { return std::get_if<1>(&value_); }
 
  private:
-  std::variant<std::string, std::vector<int>> value_;
-  std::optional<std::string> second_;
+  using Text = std::shared_ptr<const std::string>;  // It may be huge, and inputs are often copied.
+  static Text share(std::string text) {
+    return std::make_shared<const std::string>(std::move(text));
+  }
+
+  std::variant<Text, std::vector<int>> value_;
+  Text second_;
 };
 
 }  // namespace clearhead

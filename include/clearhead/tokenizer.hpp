@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ struct Token {
 
 struct TokenizeOptions {
   bool special = true;  ///< Add the special tokens that the checkpoint's tokenizer adds.
+  std::function<void()> heartbeat = {};  ///< Called often in a long text. Throw to abandon it.
 };
 
 /// Which files an answer came from.

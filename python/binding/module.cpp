@@ -96,13 +96,15 @@ void bind_tokenizer(nb::module_& module) {
       .def("tokenize",
            [](const Tokenizer& self, nb::handle input, bool special) {
              const auto text = read_as<std::string>(input, "text");
-             return convert(without_gil([&] { return self.tokenize(text, {special}); }));
+             return convert(without_gil([&] {
+               return self.tokenize(text, {special, check_signals});
+             }));
            })
       .def("tokens",
            [](const Tokenizer& self, nb::handle input, bool special) {
              const auto given = read_as<Input>(input, "the input");
              return convert(without_gil([&] {
-               return given.text() != nullptr ? self.tokens(*given.text(), {special})
+               return given.text() != nullptr ? self.tokens(*given.text(), {special, check_signals})
                                               : self.tokens(*given.ids());
              }));
            })

@@ -32,6 +32,7 @@ class GenerateOptions(TypedDict, total=False):
     min_p: float | None
     seed: int | None
     stop: str | Sequence[str]
+    show_special: bool
     beams: int | None
     length_penalty: float | None
     repetition_penalty: float | None

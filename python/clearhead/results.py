@@ -120,7 +120,7 @@ class Run(_Keeper):
     tokens: list[str]
     logits: Floats | None = field(repr=False)  # [position, vocab]; a classifier's are [1, label].
     kept: dict[str, Floats] = field(repr=False)
-    dropped: int  # Tokens that `truncate` cut.
+    dropped: int  # Tokens that `truncate` cut; for a text of over 2 MB, an estimate.
     source_ids: list[int]
     source_tokens: list[str]
     parts: dict[str, Where]

@@ -46,7 +46,9 @@ bool Model::has_tokenizer() const { return impl_->tokenizer.get() != nullptr; }
 
 Tokenizer Model::tokenizer() const { return Tokenizer({impl_, &impl_->tokenizer.require()}); }
 
-std::vector<int> Model::tokenize(std::string_view text) const { return tokenizer().tokenize(text); }
+std::vector<int> Model::tokenize(std::string_view text) const {
+  return tokenizer().tokenize(text, {.heartbeat = impl_->transformer.heartbeat()});
+}
 
 std::string Model::detokenize(const std::vector<int>& ids) const {
   return tokenizer().detokenize(ids);

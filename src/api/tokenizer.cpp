@@ -6,14 +6,17 @@ namespace {
 
 Encoding encode(const LoadedTokenizer& impl, std::string_view text,
                 const TokenizeOptions& options) {
-  const Encoding plain = impl.pipeline().encode(text);
-  return options.special ? impl.frame(plain) : plain;
+  Encoding plain = impl.pipeline().encode(text, options.heartbeat);
+  if (options.special) return impl.frame(plain);
+  return plain;
 }
 
-std::vector<Token> describe(const TextPipeline& pipeline, const Encoding& encoding) {
+std::vector<Token> describe(const TextPipeline& pipeline, const Encoding& encoding,
+                            const std::function<void()>& heartbeat = {}) {
   std::vector<Token> tokens;
   tokens.reserve(encoding.size());
   for (const EncodedToken& token : encoding) {
+    if (heartbeat && tokens.size() % 4096 == 0) heartbeat();
     tokens.push_back({token.id, pipeline.label(token.id), pipeline.piece(token.id),
                       token.bytes.begin, token.bytes.end});
   }
@@ -35,7 +38,7 @@ std::vector<int> Tokenizer::tokenize(std::string_view text, const TokenizeOption
 }
 
 std::vector<Token> Tokenizer::tokens(std::string_view text, const TokenizeOptions& options) const {
-  return describe(impl_->pipeline(), encode(*impl_, text, options));
+  return describe(impl_->pipeline(), encode(*impl_, text, options), options.heartbeat);
 }
 
 std::vector<Token> Tokenizer::tokens(const std::vector<int>& ids) const {

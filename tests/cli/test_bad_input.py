@@ -15,8 +15,8 @@ def copy(fixtures, tmp_path):
 @pytest.mark.parametrize(
     ("args", "words"),
     [
-        (["predict", ""], "the prompt is empty"),
-        (["generate", "--file", "-"], "the prompt is empty"),
+        (["attend", ""], "the prompt is empty"),
+        (["score", "--file", "-"], "the prompt is empty"),
         (["predict", b"\xe6\xad"], "not valid UTF-8"),
         (["predict", "--file", "absent.txt"], "cannot open absent.txt"),
         (["score", "--ids", "1,301"], "301 is outside the vocabulary, which is 0 to 300"),

@@ -151,3 +151,10 @@ def test_where_it_looks_in_gpt2(clearhead):
     shown = clearhead("attend", SENTENCE, "--token", "it")
     assert "rests on the first token" in shown
     assert re.search(r'4\.11 .* " because"', shown)  # The published previous-token head.
+
+
+def test_show_special_and_an_empty_prompt(clearhead, fixtures):
+    flags = ["", "--logit-bias", "0=100", "-m", fixtures / "llama"]
+    assert clearhead("generate", *flags) == "\n"
+    assert clearhead("generate", *flags, "--show-special") == "<|endoftext|>\n"
+    assert clearhead("chat", "a", *flags[1:], "--show-special") == "<|endoftext|>\n"

@@ -188,8 +188,6 @@ def test_sentence_transformers_settings_are_honoured_or_refused(clearhead, fixtu
     assert clearhead.json("embed", "a", *altered("embedder", file, truncate_dim=8))[
         "embeddings"
     ] == [whole[:8]]
-    left = altered("embedder", "tokenizer_config.json", truncation_side="left")
-    assert "truncation_side" in clearhead.error("embed", "a", *left)
 
     altered("bert-classifier", "tokenizer_config.json", model_max_length=4)
     raw = altered("bert-classifier", file, activation_fn="torch.nn.modules.linear.Identity")

@@ -26,7 +26,7 @@ struct Attend {
     if (options.position && !options.token.empty())
       throw UsageError("give --token or --position, not both");
     require_at_least("--top", top, 0);
-    const Input text = input.read(model.options.bos);
+    const Input text = input.read();
     ViewOptions drawing{.token = options.token,
                         .position = options.position,
                         .to = options.to,

@@ -45,7 +45,7 @@ struct Attribute {
   }
 
   void run() {
-    const Input text = input.read(model.options.bos);
+    const Input text = input.read();
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     ProgressBar progress("steps");

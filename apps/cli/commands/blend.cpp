@@ -81,7 +81,8 @@ struct BlendText {
     if (!model.name.empty() && !options.vectors.empty()) {
       throw UsageError("give --vectors or --model, not both");
     }
-    const std::string text = *input.read().text();
+    const Input given = input.read();
+    const std::string& text = *given.text();
     options.text.encoding = input.reading.encoding;
     if (model.name.empty()) return report(blend(text, options), std::nullopt);
     const Model loaded = model.load();

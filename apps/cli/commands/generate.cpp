@@ -20,7 +20,7 @@ struct Generate {
   }
 
   void run() {
-    const Input prompt = input.read(model.options.bos);
+    const Input prompt = input.read();
     const Model loaded = model.load(Purpose::generate);
     options.edits = model.edits(loaded);
     const Generation result =

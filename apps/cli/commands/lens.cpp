@@ -96,7 +96,7 @@ struct LookThrough {
 
   void run() {
     if (options.foil && !options.answer) throw UsageError("--foil needs an --answer");
-    const Input text = input.read(model.options.bos);
+    const Input text = input.read();
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     ProgressBar progress("layers");

@@ -20,7 +20,7 @@ struct Predict {
   }
 
   void run() {
-    const Input text = input.read(model.options.bos);
+    const Input text = input.read();
     if (const std::string* words = text.text()) {
       if (words->find("<mask>") != std::string::npos) model.fallback = kRoberta;
       if (words->find("[MASK]") != std::string::npos) model.fallback = kBert;

@@ -47,7 +47,7 @@ struct RunText {
       return list_hooks();
     }
     for (const std::string& name : keep) options.keep.push_back(at(name, where));
-    const Input text = input.read(model.options.bos);
+    const Input text = input.read();
     const Model loaded = model.load();
     options.edits = model.edits(loaded);
     Run result = loaded.run(text, options);

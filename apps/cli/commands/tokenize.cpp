@@ -27,7 +27,7 @@ struct Tokenize {
   }
 
   void run() const {
-    const Input given = input.read(true);
+    const Input given = input.read();
     const Tokenizer tokenizer = model.open(load_tokenizer);
     const bool from_text = given.text() != nullptr;
     const std::string text = from_text ? *given.text() : tokenizer.detokenize(*given.ids());

@@ -80,8 +80,7 @@ struct View {
     const bool experiments = !options.word.empty() || options.corrupt || !model.zeroed.empty();
     if (no_model && (input.given() || !model.name.empty() || looks || experiments))
       throw UsageError("--no-model takes no text, no -m, and no flag that needs a model");
-    const std::optional<Input> text =
-        input.given() ? std::optional(input.read(model.options.bos)) : std::nullopt;
+    const std::optional<Input> text = input.given() ? std::optional(input.read()) : std::nullopt;
     page.prepare(options);
     std::optional<http::Socket> listener =
         page.wanted() ? std::nullopt : std::optional(listen_for_browsers(port));

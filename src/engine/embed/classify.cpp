@@ -10,18 +10,17 @@ namespace {
 
 ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t index,
                             const ClassifyOptions& options, Fit fit) {
-  if (!options.query && options.pairs.empty()) {
-    Prompt prompt = impl.prepare(input, fit);
+  const auto as_case = [](Prompt prompt) -> ClassifierCase {
     return {
         .ids = std::move(prompt.ids), .types = std::move(prompt.types), .cut = prompt.dropped > 0};
-  }
+  };
+  if (!options.query && options.pairs.empty())
+    return as_case(impl.prepare(input, {fit.keep, fit.limit, false}));
   if (input.text() == nullptr || input.second() != nullptr)
     fail(ErrorKind::invalid_argument, "a pair is made of two texts, not ids");
-  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
-  const Encoding own = pipeline.encode(*input.text());
-  if (options.query) return prepare_pair(impl, pipeline.encode(*options.query), own, fit);
+  if (options.query) return as_case(prepare_two_texts(impl, *options.query, *input.text(), fit));
   const std::string& second = options.pairs[options.pairs.size() == 1 ? 0 : index];
-  return prepare_pair(impl, own, pipeline.encode(second), fit);
+  return as_case(prepare_two_texts(impl, *input.text(), second, fit));
 }
 
 }  // namespace
@@ -29,8 +28,8 @@ ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t 
 ClassifierCase prepare_pair(const LoadedModel& impl, Encoding first, Encoding second, Fit fit) {
   const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
   const auto room = static_cast<size_t>(std::max(fit.limit - pipeline.frame_size(true), 0));
-  ClassifierCase result{.cut = fit.keep != Fit::Keep::all && first.size() + second.size() > room};
-  if (result.cut) share_room(first, second, room);
+  ClassifierCase result{.cut = fit.cuts() && first.size() + second.size() > room};
+  if (result.cut) share_room(first, second, room, impl.keeps_end(fit));
   for (const EncodedToken& token : pipeline.frame(first, &second)) {
     result.ids.push_back(token.id);
     result.types.push_back(token.type < impl.spec().token_types ? token.type : 0);

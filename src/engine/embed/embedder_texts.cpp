@@ -34,20 +34,24 @@ EmbedderTexts::EmbedderTexts(const LoadedModel& impl, const std::vector<Input>& 
     : lead(choose_prompt(impl, options)), prompts(inputs.size()), probes(inputs.size()) {
   const Recipe& recipe = impl.embedder.require().recipe();
   limit = std::min(recipe.max_tokens.value_or(impl.spec().context), most_tokens);
-  const Fit fit{recipe.max_tokens || options.truncate ? Fit::Keep::start : Fit::Keep::all, limit};
+  const Fit fit{recipe.max_tokens || options.truncate ? Fit::Keep::start : Fit::Keep::all, limit,
+                false};
   const auto prepare = [&](const std::string& text, const std::string* second = nullptr) {
-    const auto cased = [&](const std::string& own) {
-      require_utf8(own, "the text");
-      return recipe.lowercase ? lowercase(own) : own;
+    const auto cased = [&](const std::string& before, const std::string& own) {
+      const Fit part{fit.keep, fit.limit, second != nullptr};
+      const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
+      const std::string all = before + impl.excerpt(pipeline, own, part, recipe.lowercase).text;
+      require_utf8(before, "the prompt");
+      return recipe.lowercase ? lowercase(all) : all;
     };
-    return impl.prepare(second != nullptr ? Input::pair(cased(text), cased(*second)) : cased(text),
-                        fit);
+    const std::string first = cased(lead, text);
+    return impl.prepare(second != nullptr ? Input::pair(first, cased("", *second)) : first, fit);
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
     blame_input(i, inputs.size(), [&] {
       const std::string* text = inputs[i].text();
-      const std::string* second = inputs[i].second();
-      prompts[i] = text != nullptr ? prepare(lead + *text, second) : impl.prepare(inputs[i], fit);
+      prompts[i] =
+          text != nullptr ? prepare(*text, inputs[i].second()) : impl.prepare(inputs[i], fit);
       if (prompts[i].ids.empty()) return;
       impl.transformer.check(prompts[i].ids);
       probes[i].add_edits(impl.spec(), options.edits,
@@ -57,7 +61,7 @@ EmbedderTexts::EmbedderTexts(const LoadedModel& impl, const std::vector<Input>& 
     batch.push_back({.ids = prompts[i].ids, .probes = probes[i], .types = prompts[i].types});
   }
   if (lead.empty() || std::ranges::none_of(inputs, &Input::text)) return;
-  const Prompt alone = prepare(lead);
+  const Prompt alone = prepare("");
   lead_tokens = alone.size() - (!alone.tokens.empty() && alone.tokens.back().text < 0 ? 1 : 0);
 }
 

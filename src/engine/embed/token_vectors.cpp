@@ -52,7 +52,8 @@ void read_token_vectors(const Transformer& model, Context& context, Batch texts,
     }
     batch.push_back({.ids = texts[text].ids,
                      .outputs = top < places.size() ? texts[text].size() : 0,
-                     .probes = own});
+                     .probes = own,
+                     .types = texts[text].types});
     text_of.push_back(text);
   }
   model.run(model.spec().reader(), context, batch, [&](const Transformer::Outputs& outputs) {

@@ -56,6 +56,8 @@ Chat Model::chat(const ChatOptions& options) const {
 
 Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   Impl& chat = *impl_;
+  // A huge message is refused before the template copies it.
+  (void)chat.model->excerpt(chat.model->require_tokenizer().pipeline(), text, {});
   std::vector<Message> conversation = chat.messages;
   conversation.push_back({"user", std::string(text)});
   std::vector<int> prompt = chat.prompt_for(conversation);
@@ -91,7 +93,11 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   reply.cached_tokens = reused;
   reply.dropped = static_cast<int>(whole - prompt.size());
   chat.cached_ids.insert(chat.cached_ids.end(), reply.ids.begin(), reply.ids.end());
-  conversation.push_back({"assistant", reply.text});
+  // The template puts in the special tokens that it wants.
+  job.settings.show_special = false;
+  Continuation plain(chat.model->spec(), job);
+  for (const int id : reply.ids) plain.append(id, 0);
+  conversation.push_back({"assistant", plain.result().text});
   chat.messages = std::move(conversation);
   return reply;
 }

@@ -17,6 +17,10 @@ std::string find_template(const LoadedModel& model) {
          "{} is an encoder-decoder, so it can generate but not chat; try the model {}",
          model.info.origin.model, HeadNeed::to_chat().suggestion);
   }
+  if (const auto* tokenizer = model.tokenizer.get()) {
+    const Json sanitizes = tokenizer->files.config["sanitize_control_tokens"];
+    if (sanitizes.truthy()) sanitizes.unsupported("false");
+  }
   if (model.chat_template) return *model.chat_template;
   const Json setting = model.require_tokenizer().files.config["chat_template"];
   if (setting.is_string()) return setting.as_string();
@@ -58,7 +62,8 @@ std::vector<int> ChatFormat::encode(const std::vector<std::string>& messages,
                                     const std::string& variables) const {
   const std::string text = template_.render(fmt::format(
       R"({{{}"messages":[{}],"add_generation_prompt":true}})", variables, join(messages, ",")));
-  return ids_of(model_->require_tokenizer().pipeline().encode(text));
+  return ids_of(
+      model_->require_tokenizer().pipeline().encode(text, model_->transformer.heartbeat()));
 }
 
 GenerationSettings ChatFormat::settings(const GenerateOptions& options,

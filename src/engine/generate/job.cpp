@@ -15,6 +15,11 @@ Continuation::Continuation(const Spec& spec, const GenerationJob& job)
       result_{.prompt_tokens = static_cast<int>(job.prompt.size())} {
   if (!job.settings.slide) limit_ = std::min(limit_, spec.context - result_.prompt_tokens);
   if (job.settings.sampling.temperature > 0) result_.seed = job.settings.sampling.seed;
+  if (job.tokenizer == nullptr) return;
+  cleaner_ = job.tokenizer->cleaner();
+  // A space that the prompt's last token ends with is not in the prompt's own text.
+  if (!job.opens_text && !job.prompt.empty())
+    cleaner_.resume_after(job.tokenizer->bytes(job.prompt.back(), false));
 }
 
 int Continuation::forgotten(int tokens) const {
@@ -46,20 +51,31 @@ Sequence Continuation::unread(KvCache& cache) const {
           .source = job_->source};
 }
 
+std::string Continuation::write(int id, bool shown) {
+  const std::string bytes = job_->tokenizer->bytes(id, at_start_);
+  if (!shown) return stream_.push_hidden(bytes);
+  // After hidden tokens, stop strings still see the space that a text's first token goes without.
+  std::string text;
+  if (std::exchange(at_start_, false) && generated() > 1) {
+    const std::string inside = job_->tokenizer->bytes(id, false);
+    if (inside == " " + bytes) text = stream_.push_hidden(" ");
+  }
+  return text + stream_.push(bytes);
+}
+
 std::string Continuation::append(int id, float logprob) {
   history_.push_back(id);
   result_.ids.push_back(id);
   result_.logprobs.push_back(logprob);
 
   const GenerationSettings& settings = job_->settings;
-  const TextPipeline* tokenizer = job_->tokenizer;
   const bool ended = settings.stop_at_end_token && std::ranges::count(settings.end_tokens, id) > 0;
-  const bool shown = tokenizer != nullptr && !ended && !tokenizer->is_special(id);
-  std::string text =
-      stream_.push(shown ? tokenizer->bytes(id, std::exchange(at_start_, false)) : "");
+  std::string text;
+  if (job_->tokenizer != nullptr)
+    text = write(id, settings.show_special || !(ended || job_->tokenizer->is_special(id)));
   const bool forced = !settings.forced_last.empty() && generated() == settings.max_tokens;
   if ((ended && !forced) || stream_.stopped()) result_.finish_reason = FinishReason::stop;
-  if (finished()) text += stream_.flush();
+  text = finished() ? cleaner_.finish(text + stream_.flush()) : cleaner_.push(std::move(text));
   result_.text += text;
   return text;
 }

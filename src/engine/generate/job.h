@@ -56,12 +56,16 @@ class Continuation {
   /// Whether the cache is of no use for the next token.
   [[nodiscard]] bool starts_afresh() const;
 
+  /// Passes a token's text on, and returns what has become certain.
+  std::string write(int id, bool shown);
+
   const Spec* spec_;
   const GenerationJob* job_;
   int limit_;
   std::vector<int> history_;
   TextStream stream_;
-  bool at_start_;
+  SpaceCleaner cleaner_;
+  bool at_start_;  // Nothing has been shown yet.
   Generation result_;
 };
 

@@ -47,6 +47,7 @@ Predictions Model::predict(const Input& input, const PredictOptions& options) co
   PreparedInput prepared(*impl_, input,
                          impl_->fit(options.truncate, masked ? Fit::Keep::start : Fit::Keep::end),
                          options.target);
+  impl_->begin_if_empty(prepared.prompt);
   const int size = prepared.prompt.size();
   const std::vector<int> positions =
       masked ? impl_->masked_positions(prepared.prompt, options.positions) : std::vector{size};
@@ -74,9 +75,10 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
          origin().model);
   }
   const Window window = choose_window(options, config().context);
-  PreparedInput prepared(*impl_, input,
-                         impl_->fit(options.truncate && has_encoder, Fit::Keep::start),
-                         options.target, true);
+  PreparedInput prepared(
+      *impl_, input,
+      has_encoder ? impl_->fit(options.truncate, Fit::Keep::start) : Fit{Fit::Keep::any_length},
+      options.target, true);
   Score result{.ids = prepared.prompt.ids, .dropped = prepared.dropped()};
   model.check_ids(result.ids);
   result.tokens = impl_->labels(result.ids);
@@ -105,12 +107,12 @@ Generation Model::generate(const Input& input, const GenerateOptions& options) c
     return resolve_settings(impl_->generation_config, options, config().vocab, prompt_tokens);
   };
 
-  PreparedInput prepared(*impl_, input,
-                         impl_->fit(options.truncate && has_encoder, Fit::Keep::start));
+  PreparedInput prepared(*impl_, input, impl_->fit(options.truncate, Fit::Keep::end));
+  impl_->begin_if_empty(prepared.prompt);
   if (has_encoder) prepared.prompt.ids.resize(1);  // A forced first token counts as generated.
   if (options.truncate && prepared.prompt.size() >= limit) {
     // A prompt that has to be cut anyway gives up to half the context to the new tokens.
-    const int room = std::min(settings_for(prepared.prompt.size()).max_tokens, limit / 2);
+    const int room = std::min(settings_for(limit + prepared.dropped()).max_tokens, limit / 2);
     prepared.prompt = impl_->prepare(input, {Fit::Keep::end, limit - room});
   }
 

@@ -101,6 +101,7 @@ GenerationSettings resolve_settings(const Json& config, const GenerateOptions& o
   std::erase_if(settings.end_tokens, [&](int id) { return id >= vocab; });
   settings.stop_at_end_token = !options.ignore_eos;
   settings.stop_strings = resolve_stop_strings(config["stop_strings"], options);
+  settings.show_special = options.show_special;
 
   const double penalty =
       options.repetition_penalty.value_or(config["repetition_penalty"].number_or(1));

@@ -40,6 +40,7 @@ struct GenerationSettings {
   bool stop_at_end_token = true;
   bool slide = false;
   std::vector<std::string> stop_strings;
+  bool show_special = false;
 
   float repetition_penalty = 1;
   float presence_penalty = 0;   ///< Taken from the score of each token that has been generated,

@@ -8,28 +8,64 @@
 namespace clearhead {
 
 std::string TextStream::push(std::string_view bytes) {
-  if (stopped_) return "";
   unfinished_ += bytes;
   const size_t whole = unfinished_.size() - unfinished_utf8_suffix(unfinished_);
-  held_ += replace_invalid_utf8(std::string_view(unfinished_).substr(0, whole));
+  const std::string text = replace_invalid_utf8(std::string_view(unfinished_).substr(0, whole));
   unfinished_.erase(0, whole);
+  return add(text, kShown);
+}
 
-  size_t certain = held_.size();
-  for (const std::string& stop : stop_strings_) certain = std::min(certain, held_.find(stop));
+std::string TextStream::push_hidden(std::string_view text) {
+  return stop_strings_.empty() ? "" : add(text, kHidden);
+}
+
+std::string TextStream::add(std::string_view text, char mark) {
+  if (stopped_) return "";
+  held_ += text;
+  marks_.append(text.size(), mark);
+  const std::string visible = shown(held_.size());
+  const auto earliest = [&](const auto& find) {
+    size_t at = held_.size();
+    for (const std::string& stop : stop_strings_)
+      at = std::min({at, find(held_, stop), place_of(find(visible, stop))});
+    return at;
+  };
+  size_t certain =
+      earliest([](std::string_view in, std::string_view stop) { return in.find(stop); });
   stopped_ = certain < held_.size();
-  for (size_t at = 0; at < certain && !stopped_; ++at) {
-    const std::string_view tail = std::string_view(held_).substr(at);
-    const auto may_become = [&](const std::string& stop) { return stop.starts_with(tail); };
-    if (std::ranges::any_of(stop_strings_, may_become)) certain = at;
+  if (!stopped_) {
+    certain = earliest([](std::string_view in, std::string_view stop) {
+      size_t at = 0;
+      while (!stop.starts_with(in.substr(at))) ++at;
+      return at;
+    });
   }
-  std::string text = held_.substr(0, certain);
+  std::string released = shown(certain);
   held_.erase(0, certain);
+  marks_.erase(0, certain);
+  return released;
+}
+
+std::string TextStream::shown(size_t size) const {
+  std::string text;
+  for (size_t at = 0; at < size; ++at) {
+    if (marks_[at] == kShown) text += held_[at];
+  }
   return text;
+}
+
+size_t TextStream::place_of(size_t shown_byte) const {
+  size_t at = marks_.find(kShown);
+  for (; shown_byte > 0 && at != std::string::npos; --shown_byte) at = marks_.find(kShown, at + 1);
+  return at;
 }
 
 std::string TextStream::flush() {
   if (stopped_) return "";
-  return std::exchange(held_, {}) + replace_invalid_utf8(std::exchange(unfinished_, {}));
+  const std::string text = shown(held_.size());
+  held_.clear();
+  marks_.clear();
+  return text + replace_invalid_utf8(std::exchange(unfinished_, {}));
 }
 
 }  // namespace clearhead

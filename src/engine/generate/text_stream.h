@@ -15,14 +15,26 @@ class TextStream {
 
   /// Returns the text that has become certain.
   std::string push(std::string_view bytes);
+  /// The same for text that is not shown. Stop strings are looked for with it, and without it.
+  std::string push_hidden(std::string_view text);
   /// Returns what was held back and turned out to be no stop string.
   std::string flush();
   [[nodiscard]] bool stopped() const { return stopped_; }
 
  private:
+  static constexpr char kShown = 's';
+  static constexpr char kHidden = 'h';
+
+  std::string add(std::string_view text, char mark);
+  /// What is shown of the first `size` bytes that are held.
+  [[nodiscard]] std::string shown(size_t size) const;
+  /// Where in `held_` that byte of the shown text is.
+  [[nodiscard]] size_t place_of(size_t shown_byte) const;
+
   std::vector<std::string> stop_strings_;
   std::string unfinished_;
   std::string held_;
+  std::string marks_;  // One for each byte that is held.
   bool stopped_ = false;
 };
 

@@ -86,6 +86,10 @@ void blend_rows(Blend& result, FunctionRef<double(size_t, size_t)> similarity) {
 
 Blend blend_words(std::string_view text, const BlendOptions& options,
                   const VectorSource* fallback) {
+  if (text.size() > 1024 * kMaxWords) {
+    fail(ErrorKind::too_large, "the text has {}, but blend takes {} words",
+         format_bytes(static_cast<double>(text.size())), kMaxWords);
+  }
   require_utf8(text, "the text");
   Blend result;
   std::vector<std::string> words;

@@ -40,7 +40,7 @@ struct GradientSetup {
     const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
     goal.row = chosen ? resolve_position(*options.position, prepared.prompt.size())
                       : impl.metric_position(prepared.prompt, options.position);
-    if (options.foil) goal.foil = impl.output_id(*options.foil, "foil");
+    if (options.foil) goal.foil = impl.output_id(*options.foil, "foil", prepared.prompt, goal.row);
 
     const Transformer& model = impl.transformer;
     Context context(model.backend());
@@ -49,8 +49,9 @@ struct GradientSetup {
     model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
       distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
     });
-    goal.answer = options.answer ? impl.output_id(*options.answer, "answer")
-                                 : impl.likeliest(distribution, 1).front().id;
+    goal.answer = options.answer
+                      ? impl.output_id(*options.answer, "answer", prepared.prompt, goal.row)
+                      : impl.likeliest(distribution, 1).front().id;
     answer = impl.candidate(distribution, goal.answer);
     if (options.answer)
       warn_of_missing_space(impl, prepared, goal.row, *options.answer, goal.answer);

@@ -38,9 +38,6 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
   if (options.foil && !options.answer) fail(ErrorKind::invalid_argument, "a foil needs an answer");
   const Transformer& model = impl_->transformer;
   const StackSpec& stack = model.spec().stack;
-  const int answer = options.answer ? impl_->output_id(*options.answer, "answer") : -1;
-  const std::optional<int> foil =
-      options.foil ? std::optional(impl_->output_id(*options.foil, "foil")) : std::nullopt;
   const bool splits = options.answer && has_direct_shares(model.spec());
 
   for (const Edit& edit : options.edits) {
@@ -55,6 +52,13 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
                                options.target);
   const Where where{.positions = lens_positions(*impl_, prepared.prompt, options)};
   model.check(prepared.prompt.ids);
+  const auto id_of = [&](const Input& given, std::string_view role) {
+    return impl_->output_id(given, role, prepared.prompt,
+                            resolve_position(where.positions[0], prepared.prompt.size()));
+  };
+  const int answer = options.answer ? id_of(*options.answer, "answer") : -1;
+  const std::optional<int> foil =
+      options.foil ? std::optional(id_of(*options.foil, "foil")) : std::nullopt;
   std::vector<std::string> streams = {
       HookPoint{0, Module::none, Site::resid_pre, stack.side}.name()};
   for (int layer = 0; layer < stack.depth(); ++layer)

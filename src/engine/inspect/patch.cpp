@@ -66,16 +66,19 @@ struct CasePrompt {
   int row = 0;
 };
 
-Goal choose_goal(const LoadedModel& impl, const PatchCase& given) {
+Goal choose_goal(const LoadedModel& impl, const PatchCase& given, const Prompt& prompt) {
   if (!given.answer) fail(ErrorKind::invalid_argument, "a sweep needs an answer to measure");
-  return {.answer = impl.output_id(*given.answer, "answer"),
-          .foil = given.foil ? std::optional(impl.output_id(*given.foil, "foil")) : std::nullopt};
+  const auto id_of = [&](const Input& token, std::string_view role) {
+    return impl.output_id(token, role, prompt, prompt.size() - 1);
+  };
+  return {.answer = id_of(*given.answer, "answer"),
+          .foil = given.foil ? std::optional(id_of(*given.foil, "foil")) : std::nullopt};
 }
 
 struct Experiment {
   Experiment(const LoadedModel& impl, const PatchCase& given, const PatchOptions& options)
       : clean(impl, given.clean, given, options),
-        goal(choose_goal(impl, given)),
+        goal(choose_goal(impl, given, clean.prepared.prompt)),
         metric(impl.transformer, goal.answer, goal.foil) {
     if (given.corrupt.has_value() == options.ablate.has_value()) {
       fail(ErrorKind::invalid_argument,

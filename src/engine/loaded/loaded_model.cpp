@@ -5,17 +5,16 @@
 
 #include "base/error.h"
 #include "base/input_error.h"
-#include "base/string_util.h"
 
 namespace clearhead {
 namespace {
 
 /// Cuts `tokens` so that they fit with `reserved` more, and returns how many went.
 template <typename Tokens>
-int cut_to_fit(Tokens& tokens, Fit fit, int reserved) {
+int cut_to_fit(Tokens& tokens, Fit fit, bool keep_end, int reserved) {
   const int excess = static_cast<int>(tokens.size()) - std::max(fit.limit - reserved, 1);
-  if (fit.keep == Fit::Keep::all || excess <= 0) return 0;
-  const auto first = fit.keep == Fit::Keep::end ? tokens.begin() : tokens.end() - excess;
+  if (!fit.cuts() || excess <= 0) return 0;
+  const auto first = keep_end ? tokens.begin() : tokens.end() - excess;
   tokens.erase(first, first + excess);
   return excess;
 }
@@ -50,7 +49,7 @@ Prompt LoadedModel::prepare_target(const std::optional<Input>& target, bool clos
   Prompt prompt{.ids = {decoder_start()}};
   if (target && target->text() != nullptr) {
     const TextPipeline& pipeline = require_tokenizer().target();
-    prompt.text = *target->text();
+    prompt.text = excerpt(pipeline, *target->text(), {}).text;
     prompt.tokens = pipeline.frame(pipeline.encode(prompt.text));
     if (!closed && !prompt.tokens.empty() && prompt.tokens.back().text < 0)
       prompt.tokens.pop_back();
@@ -75,49 +74,34 @@ Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
   Prompt prompt;
   if (const std::string* text = input.text()) {
     const LoadedTokenizer& reader = require_tokenizer();
-    Encoding plain = reader.pipeline().encode(*text);
-    prompt.dropped = cut_to_fit(plain, fit, static_cast<int>(reader.frame({}).size()));
-    prompt.text = *text;
+    Excerpt part = excerpt(reader.pipeline(), *text, fit);
+    Encoding plain = reader.pipeline().encode(part.text, transformer.heartbeat());
+    const int cut =
+        cut_to_fit(plain, fit, keeps_end(fit), static_cast<int>(reader.frame({}).size()));
+    prompt.dropped = count_dropped(cut, part.tokens_left_out);
+    prompt.text = std::move(part.text);
     prompt.tokens = reader.frame(plain);
     prompt.ids = ids_of(prompt.tokens);
     return prompt;
   }
   prompt.ids = *input.ids();
   const bool add_bos = bos && (prompt.ids.empty() || prompt.ids[0] != *bos);
-  prompt.dropped = cut_to_fit(prompt.ids, fit, add_bos ? 1 : 0);
+  prompt.dropped = cut_to_fit(prompt.ids, fit, keeps_end(fit), add_bos ? 1 : 0);
   if (add_bos) prompt.ids.insert(prompt.ids.begin(), *bos);
   if (const auto* reader = tokenizer.get()) prompt.tokens = reader->spell(prompt.ids, prompt.text);
   return prompt;
 }
 
-int LoadedModel::output_id(const Input& input, std::string_view role) const {
-  const std::vector<std::string>& names = spec().head.labels;
-  if (const std::vector<int>* ids = input.ids()) {
-    if (ids->size() != 1)
-      fail(ErrorKind::invalid_argument, "the {} must be one token, but has {} ids", role,
-           ids->size());
-    names.empty() ? transformer.check_ids(*ids)
-                  : check_index(ids->front(), static_cast<int>(names.size()), "label");
-    return ids->front();
+void LoadedModel::begin_if_empty(Prompt& prompt) const {
+  if (!prompt.ids.empty() || spec().head.kind != HeadKind::next_token) return;
+  const int id = generation_config["bos_token_id"].otherwise(config["bos_token_id"]).int_or(-1, -1);
+  if (id < 0 || id >= spec().vocab) {
+    fail(ErrorKind::invalid_argument,
+         "the prompt is empty, and {} has no bos_token_id to start from; give a text",
+         info.origin.model);
   }
-  const std::string& text = *input.text();
-  if (!names.empty()) {
-    if (const auto found = std::ranges::find(names, text); found != names.end())
-      return static_cast<int>(found - names.begin());
-    fail(ErrorKind::invalid_argument, "the {} is {}, but the labels are {}", role, quote(text),
-         join(names, ", "));
-  }
-  const TextPipeline& pipeline = require_tokenizer().target();
-  const std::vector<int> ids = ids_of(pipeline.encode(text));
-  if (ids.size() == 1) return output_id(ids, role);
-  if (ids.empty()) fail(ErrorKind::invalid_argument, "the {} is empty", role);
-  std::vector<std::string> pieces =
-      labels({ids.begin(), ids.begin() + std::min<std::ptrdiff_t>(std::ssize(ids), 8)});
-  for (std::string& piece : pieces) piece = quote(piece);
-  if (pieces.size() < ids.size()) pieces.emplace_back("…");
-  const bool needs_space = pipeline.encode(" " + text).size() == 1;
-  fail(ErrorKind::invalid_argument, "the {} {} is {} tokens ({}), but must be one; try {}", role,
-       quote(text), ids.size(), join(pieces, ", "), needs_space ? quote(" " + text) : pieces[0]);
+  prompt.ids = {id};
+  prompt.tokens = {{.id = id, .text = -1}};
 }
 
 std::string LoadedModel::label(int id) const {

@@ -18,6 +18,7 @@
 #include "loaded/loaded_tokenizer.h"
 #include "model/transformer.h"
 #include "probes/edits.h"
+#include "text/long_texts.h"
 
 namespace clearhead {
 
@@ -44,7 +45,7 @@ class Deferred {
 
 /// An Input, ready for the model.
 struct Prompt {
-  std::string text;  ///< For ids, the text that they spell.
+  std::string text;  ///< For ids, the text that they spell. Of a huge text, an excerpt.
   Encoding tokens;
   std::vector<int> ids;
   int dropped = 0;
@@ -55,9 +56,14 @@ struct Prompt {
 
 /// What to do with a prompt that is longer than `limit`.
 struct Fit {
-  enum class Keep { all, start, end };
+  /// `all` is for a text that must fit the model's context, and `any_length` for one that need not.
+  /// `start` keeps the end if the tokenizer truncates on the left.
+  enum class Keep { all, start, end, any_length };
   Keep keep = Keep::all;
   int limit = 0;
+  bool counts = true;  ///< Whether it matters how many tokens are dropped.
+
+  [[nodiscard]] bool cuts() const { return keep == Keep::start || keep == Keep::end; }
 };
 
 struct LoadedModel {
@@ -93,6 +99,13 @@ struct LoadedModel {
   void check(std::span<const int> ids) const { transformer.check(ids); }
 
   [[nodiscard]] Prompt prepare(const Input& input, Fit fit) const;
+  /// As much of a text as `fit` needs, so that a huge one is never tokenized whole. One that is far
+  /// too long for Keep::all is refused. It is read with `pipeline`, in lower case if that is set.
+  [[nodiscard]] Excerpt excerpt(const TextPipeline& pipeline, std::string_view text, Fit fit,
+                                bool lower_case = false) const;
+  [[nodiscard]] bool keeps_end(Fit fit) const;
+  /// Gives a decoder's empty prompt the BOS token to go on from, as transformers does.
+  void begin_if_empty(Prompt& prompt) const;
   /// What an encoder-decoder's decoder reads: its start token, then the target. Only a `closed`
   /// text gets its end token.
   [[nodiscard]] Prompt prepare_target(const std::optional<Input>& target, bool closed) const;
@@ -108,7 +121,12 @@ struct LoadedModel {
   /// Where a metric is read: the last token, the one mask, or for a classifier the first token.
   [[nodiscard]] int metric_position(const Prompt& prompt, std::optional<int> chosen) const;
   /// The one token, or the classifier's label, that `input` names. `role` is for messages.
-  [[nodiscard]] int output_id(const Input& input, std::string_view role) const;
+  /// A text is tokenized as it would follow the prompt's token at `row`.
+  [[nodiscard]] int output_id(const Input& input, std::string_view role, const Prompt& prompt,
+                              int row) const;
+  /// The same for a text, which may not be one token.
+  [[nodiscard]] std::vector<int> answer_ids(const std::string& text, const Prompt& prompt,
+                                            int row) const;
   [[nodiscard]] Candidate candidate(const Distribution& distribution, int id) const;
   [[nodiscard]] std::vector<Candidate> likeliest(const Distribution& distribution, int top) const;
   /// The same for each row of [row, vocab] logits.
@@ -122,8 +140,11 @@ struct LoadedModel {
 Prompt prepare_two_texts(const LoadedModel& model, const std::string& first,
                          const std::string& second, Fit fit);
 /// Cuts a pair to `room` tokens as `tokenizers` does: the shorter text stays whole if it can, and
-/// else each gets half.
-void share_room(Encoding& first, Encoding& second, size_t room);
+/// else each gets half. `lead` is how many more tokens the first has than it shows, less the same
+/// for the second.
+void share_room(Encoding& first, Encoding& second, size_t room, bool keep_end, double lead = 0);
+/// Tokens that were cut, with those that excerpts left out. An estimate is a round number.
+int count_dropped(int cut, double left_out);
 
 struct Model::Impl : LoadedModel {
   static const Impl& of(const Model& model) { return *model.impl_; }

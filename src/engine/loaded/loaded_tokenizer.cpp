@@ -1,5 +1,7 @@
 #include "loaded/loaded_tokenizer.h"
 
+#include <algorithm>
+
 #include "base/utf8.h"
 
 namespace clearhead {
@@ -17,7 +19,14 @@ Encoding LoadedTokenizer::frame(const Encoding& plain) const {
 }
 
 Encoding LoadedTokenizer::spell(const std::vector<int>& ids, std::string& text) const {
-  text = pipeline().decode(ids);
+  std::string bytes;
+  for (size_t i = 0; i < ids.size(); ++i) bytes += pipeline().bytes(ids[i], i == 0);
+  const std::string raw = replace_invalid_utf8(bytes);
+  text = pipeline().cleaner().finish(raw);
+  std::vector<size_t> place = {0};  // In `text`, of each byte of `raw`, which may have more spaces.
+  for (const char byte : raw)
+    place.push_back(place.back() + (place.back() < text.size() && text[place.back()] == byte));
+
   Encoding tokens;
   std::string unfinished;
   size_t done = 0;
@@ -28,8 +37,10 @@ Encoding LoadedTokenizer::spell(const std::vector<int>& ids, std::string& text) 
     const size_t whole = unfinished.size() - unfinished_utf8_suffix(unfinished);
     done += replace_invalid_utf8(unfinished.substr(0, whole)).size();
     unfinished.erase(0, whole);
-    const size_t end = done + (unfinished.empty() ? 0 : decode_utf8(text, done).size);
-    tokens.push_back({.id = id, .bytes = ByteRange::of(begin, end)});
+    const size_t end = done + (unfinished.empty() ? 0 : decode_utf8(raw, done).size);
+    tokens.push_back({.id = id,
+                      .bytes = ByteRange::of(place[std::min(begin, raw.size())],
+                                             place[std::min(end, raw.size())])});
   }
   return tokens;
 }

@@ -6,23 +6,32 @@
 
 namespace clearhead {
 
-void share_room(Encoding& first, Encoding& second, size_t room) {
-  Encoding& shorter = first.size() > second.size() ? second : first;
-  Encoding& longer = first.size() > second.size() ? first : second;
-  shorter.resize(std::min(shorter.size(), room / 2));
-  longer.resize(room - shorter.size());
+void share_room(Encoding& first, Encoding& second, size_t room, bool keep_end, double lead) {
+  const auto cut = [&](Encoding& tokens, size_t size) {
+    const auto excess = static_cast<std::ptrdiff_t>(tokens.size() - std::min(tokens.size(), size));
+    const auto begin = keep_end ? tokens.begin() : tokens.end() - excess;
+    tokens.erase(begin, begin + excess);
+  };
+  const bool first_is_longer = static_cast<double>(first.size()) + lead > second.size();
+  Encoding& shorter = first_is_longer ? second : first;
+  cut(shorter, room / 2);
+  cut(first_is_longer ? first : second, room - shorter.size());
 }
 
-Prompt prepare_two_texts(const LoadedModel& model, const std::string& first,
-                         const std::string& second, Fit fit) {
+Prompt prepare_two_texts(const LoadedModel& model, const std::string& whole_first,
+                         const std::string& whole_second, Fit fit) {
   const TextPipeline& pipeline = model.require_tokenizer().pipeline();
-  Encoding a = pipeline.encode(first);
-  Encoding b = pipeline.encode(second);
+  fit.counts = true;  // The longer text gets the odd token.
+  const auto [first, first_left_out] = model.excerpt(pipeline, whole_first, fit);
+  const auto [second, second_left_out] = model.excerpt(pipeline, whole_second, fit);
+  Encoding a = pipeline.encode(first, model.transformer.heartbeat());
+  Encoding b = pipeline.encode(second, model.transformer.heartbeat());
   const int room = std::max(fit.limit - pipeline.frame_size(true) - (model.bos ? 1 : 0), 0);
   Prompt prompt{.text = first + "\n" + second};
-  if (fit.keep != Fit::Keep::all)
-    prompt.dropped = std::max(static_cast<int>(a.size() + b.size()) - room, 0);
-  if (prompt.dropped > 0) share_room(a, b, room);
+  if (const int excess = static_cast<int>(a.size() + b.size()) - room; fit.cuts() && excess > 0) {
+    prompt.dropped = count_dropped(excess, first_left_out + second_left_out);
+    share_room(a, b, room, model.keeps_end(fit), first_left_out - second_left_out);
+  }
 
   prompt.tokens = pipeline.frame(a, &b);
   if (model.bos && (prompt.tokens.empty() || prompt.tokens[0].id != *model.bos)) {

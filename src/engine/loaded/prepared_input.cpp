@@ -40,8 +40,13 @@ void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input,
                            const Input& answer, int id) {
   const bool is_token = answer.text() != nullptr && model.spec().head.labels.empty();
   if (!model.on_warning || !is_token || answer.text()->starts_with(' ')) return;
-  const Encoding spaced = model.require_tokenizer().target().encode(" " + *answer.text());
-  if (spaced.size() != 1 || spaced[0].id == id || spaced[0].id >= model.spec().vocab) return;
+  std::vector<int> spaced;
+  try {
+    spaced = model.answer_ids(" " + *answer.text(), input.prompt, row);
+  } catch (const Error&) {
+    return;  // A vocabulary of characters may have no space.
+  }
+  if (spaced.size() != 1 || spaced[0] == id || spaced[0] >= model.spec().vocab) return;
 
   const Transformer& transformer = model.transformer;
   Context context(transformer.backend());
@@ -55,7 +60,7 @@ void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input,
     next.compute(transformer, context, outputs.vectors.slice_rows(0, 1));
   });
   const float own = next.logits[id] - next.log_total;
-  const float other = next.logits[spaced[0].id] - next.log_total;
+  const float other = next.logits[spaced[0]] - next.log_total;
   if (other < own + std::log(10.0F)) return;
   model.warn(
       fmt::format("the answer {} has a log-probability of {:.2f}, but {}, with a space, has "

@@ -7,7 +7,6 @@
 #include "base/utf8.h"
 #include "checkpoint/hugging_face.h"
 #include "families/loader.h"
-#include "text/tokenizer_class.h"
 #include "train/settings.h"
 
 namespace clearhead {
@@ -134,13 +133,15 @@ void describe_variation(const TrainOptions& s, Members& config) {
 
 /// transformers would otherwise pick the tokenizer's class, and its defaults, by the model's
 /// family.
-void pin_tokenizer_class(const TokenizerFiles& tokenizer, const std::string& model_type,
-                         ModelFiles& files) {
+void pin_tokenizer_class(const TokenizerFiles& tokenizer, ModelFiles& files) {
   Members config(tokenizer.config);
-  for (const auto& [role, piece] : tokenizer.special) config.text(role, piece);
-  const TokenizerClass* known = find_tokenizer_class(tokenizer.config, model_type);
-  if (!tokenizer.config["tokenizer_class"].truthy() && known != nullptr)
-    config.text("tokenizer_class", fmt::format("{}Tokenizer", known->names.front()));
+  const std::string& name = tokenizer.portable_class;
+  if (!name.empty()) config.text("tokenizer_class", name);
+  for (const auto& [role, piece] : tokenizer.special) {
+    // A class of its own knows its defaults.
+    if (name.starts_with("PreTrained") && !tokenizer.config[role].exists())
+      config.text(role, piece);
+  }
   files["tokenizer_config.json"] = config.json();
 }
 
@@ -152,10 +153,9 @@ TokenizerFiles borrow_tokenizer(Repository& repository, ModelFiles& files) {
     if (path) files[name] = read_file(*path, kLargestCopiedFile);
     return path;
   };
-  const std::string model_type =
-      optional_json(repository, "config.json")["model_type"].string_or("");
-  TokenizerFiles tokenizer = load_tokenizer_files(find, model_type, repository.name());
-  pin_tokenizer_class(tokenizer, model_type, files);
+  TokenizerFiles tokenizer =
+      load_tokenizer_files(find, optional_json(repository, "config.json"), repository.name());
+  pin_tokenizer_class(tokenizer, files);
   return tokenizer;
 }
 

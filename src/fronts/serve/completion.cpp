@@ -21,7 +21,8 @@ struct Choice {
         inspection(model.spec(), wanted, extent(), allowance),
         task(model, job(model, index % request.choices), source,
              {request.top_logprobs, request.echo && request.top_logprobs}),
-        logprobs(model.require_tokenizer().target(), input.prompt, request.echo, opens_text) {}
+        logprobs(model.require_tokenizer().target(), input.prompt, request.echo, opens_text,
+                 input.settings.show_special) {}
 
   [[nodiscard]] Extent extent() const {
     const Lengths first{static_cast<int>(prompt.size()), static_cast<int>(source.size())};

@@ -22,7 +22,7 @@ constexpr double kBytesPerReport = 160;
 
 constexpr std::string_view kSharedFields =
     "model max_tokens temperature n seed stop stream stream_options logprobs logit_bias user top_k "
-    "min_tokens ignore_eos keep edits";
+    "min_tokens ignore_eos skip_special_tokens keep edits";
 
 /// Calls f(name, field, flag) on the numbers that a request gives just as the command line does.
 void for_each_plain_number(GenerateOptions& options, auto&& f) {
@@ -69,6 +69,7 @@ class SamplingFields {
     if (body["seed"].present()) options.seed = body["seed"].as_bits();
     options.stop = read_stops(body["stop"]);
     options.ignore_eos = body["ignore_eos"].bool_or(false);
+    options.show_special = !body["skip_special_tokens"].bool_or(true);
     options.min_tokens =
         whole_within(body["min_tokens"], 0, options.max_tokens.value_or(Json::kIntMax));
     body["logit_bias"].for_each_member([&](const std::string& key, const Json& bias) {
@@ -153,7 +154,10 @@ Prompt read_prompt(const LoadedModel& model, const NamedInput& named, int limit)
   const std::vector<int>* ids = named.input.ids();
   if (ids == nullptr) {
     require_bytes(named.param, named.input.text()->size(), limit);
-    blame(named.param, [&] { prompt = model.prepare(named.input, {}); });
+    blame(named.param, [&] {
+      prompt = model.prepare(named.input, {});
+      if (!model.spec().encoder) model.begin_if_empty(prompt);
+    });
   }
   require_length(named.param, (ids != nullptr ? *ids : prompt.ids).size(), limit);
   if (ids != nullptr) {

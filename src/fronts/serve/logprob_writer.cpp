@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/string_util.h"
 #include "base/utf8.h"
 
 namespace clearhead::serve {
@@ -18,12 +19,14 @@ size_t begun_characters(std::string_view bytes) {
 }  // namespace
 
 LogprobWriter::LogprobWriter(const TextPipeline& tokenizer, const Prompt& prompt, bool echo,
-                             bool opens_text)
+                             bool opens_text, bool show_special)
     : tokenizer_(tokenizer),
       prompt_(prompt),
       echoed_(echo ? 0 : prompt.tokens.size()),
       bytes_(opens_text ? prompt.text.size() : 0),
-      at_start_(opens_text) {}
+      at_start_(opens_text),
+      show_special_(show_special),
+      cleaner_(tokenizer.cleaner()) {}
 
 size_t LogprobWriter::next_offset(int id) {
   const bool in_prompt = echoed_ < prompt_.tokens.size();
@@ -31,10 +34,13 @@ size_t LogprobWriter::next_offset(int id) {
   const size_t reached = std::clamp(begin, bytes_, prompt_.text.size());
   offset_ += begun_characters(std::string_view(prompt_.text).substr(bytes_, reached - bytes_));
   bytes_ = reached;
-  const size_t offset = offset_;
-  if (!in_prompt && !tokenizer_.is_special(id))
-    offset_ += begun_characters(tokenizer_.bytes(id, std::exchange(at_start_, false)));
-  return offset;
+  const size_t offset = offset_ + cleaner_.held();
+  if (in_prompt || (tokenizer_.is_special(id) && !show_special_)) return offset;
+  const std::string bytes = tokenizer_.bytes(id, std::exchange(at_start_, false));
+  offset_ += begun_characters(cleaner_.push(bytes));
+  // The token may have cost the text a space, its own or one before it.
+  const size_t end = offset_ + cleaner_.held();
+  return std::min(offset, end - std::min(end, begun_characters(trim(bytes))));
 }
 
 void LogprobWriter::write_rivals(JsonWriter& json, const ScoredToken& token) const {
@@ -76,7 +82,7 @@ void LogprobWriter::write_for_chat(JsonWriter& json, std::span<const ScoredToken
   json.open('{');
   json.key("content").open('[');
   for (const ScoredToken& token : tokens) {
-    if (tokenizer_.is_special(token.id)) continue;  // It is not in the message either.
+    if (tokenizer_.is_special(token.id) && !show_special_) continue;  // As in the message.
     json.open('{');
     describe(json, token.id, token.logprob);
     json.key("top_logprobs").objects(token.best, [&](const auto& rival) {

@@ -13,7 +13,8 @@ namespace clearhead::serve {
 class LogprobWriter {
  public:
   /// With `echo`, the first tokens are the prompt's. With `opens_text`, the new ones stand alone.
-  LogprobWriter(const TextPipeline& tokenizer, const Prompt& prompt, bool echo, bool opens_text);
+  LogprobWriter(const TextPipeline& tokenizer, const Prompt& prompt, bool echo, bool opens_text,
+                bool show_special);
 
   void write_for_text(JsonWriter& json, std::span<const ScoredToken> tokens);
   void write_for_chat(JsonWriter& json, std::span<const ScoredToken> tokens);
@@ -30,6 +31,8 @@ class LogprobWriter {
   size_t bytes_ = 0;
   size_t offset_ = 0;
   bool at_start_;
+  bool show_special_;
+  SpaceCleaner cleaner_;
 };
 
 }  // namespace clearhead::serve

@@ -1,7 +1,6 @@
 #include "serve/text_call.h"
 
 #include "base/error.h"
-#include "base/utf8.h"
 #include "serve/fault.h"
 #include "serve/fields.h"
 
@@ -43,9 +42,10 @@ TextCall::TextCall(Engine& engine, const Json& body, Allowance& allowance)
 
 std::string TextCall::readable(const std::string& param, const std::string& text, int limit) const {
   if (!truncate_) require_bytes(param, text.size(), limit, kAdvice);
-  std::string start = text.substr(0, most_bytes(limit));
-  start.resize(start.size() - unfinished_utf8_suffix(start));
-  return start;
+  const bool lower_case =
+      model().embedder.get() != nullptr && model().embedder.get()->recipe().lowercase;
+  const TextPipeline& pipeline = model().require_tokenizer().pipeline();
+  return model().excerpt(pipeline, text, {Fit::Keep::start, limit, false}, lower_case).text;
 }
 
 void TextCall::require_fit(const std::string& param, size_t tokens, int limit) const {

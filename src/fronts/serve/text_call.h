@@ -23,7 +23,7 @@ class TextCall : public Call {
 
   TextCall(Engine& engine, const Json& body, Allowance& allowance);
 
-  /// The start of a text that is far too long, if it may be cut.
+  /// An excerpt of a text that is far too long, if it may be cut.
   [[nodiscard]] std::string readable(const std::string& param, const std::string& text,
                                      int limit) const;
   /// Refuses a text that had more tokens than `limit` before it was cut, unless that was asked for.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "loaded/prepared_input.h"
 #include "view/token_trace.h"
 
 namespace clearhead::viewer {
@@ -145,9 +146,11 @@ void write_patch(Answer& out, const Model& model, const Json& question, const Ed
   require_length(engine, clean, kPatchTokens, "the clean text");
   require_length(engine, corrupt, kPatchTokens, "the corrupt text");
 
+  const Prompt prompt = PreparedInput(engine, clean, {}).prompt;
   const auto named = [&](const char* role) -> std::optional<int> {
     const std::optional<Input> given = read_input(question[role]);
-    return given ? std::optional(engine.output_id(*given, role)) : std::nullopt;
+    return given ? std::optional(engine.output_id(*given, role, prompt, prompt.size() - 1))
+                 : std::nullopt;
   };
   const int answer = named("answer").value_or(favourites(model, clean).front().id);
   std::optional<int> foil = named("foil");

@@ -61,6 +61,7 @@ ViewHandler::ViewHandler(std::optional<Model> model, const std::optional<Input>&
   const LoadedModel& engine = loaded(*model_);
   Examples& examples = examples_.emplace(engine);
   view_request_ = ViewRequest::from(engine.spec(), text.value_or(examples.text), options_);
+  if (view_request_->truncate) view_request_->text = shorten_for_page(engine, view_request_->text);
   view_request_->truncate =
       view_request_->truncate ||
       (is_example_ && engine.prepare(examples.text, {}).size() > engine.spec().context);

@@ -83,6 +83,23 @@ void write_input(Answer& out, std::string_view name, const std::optional<Input>&
   input->text() != nullptr ? out.field(name, *input->text()) : out.field(name, *input->ids());
 }
 
+Input shorten_for_page(const LoadedModel& model, const Input& input) {
+  if (input.text() == nullptr) return input;
+  const auto shorten = [&](const std::string& text) {
+    Excerpt part = model.excerpt(model.require_tokenizer().pipeline(), text,
+                                 model.fit(true, Fit::Keep::start));
+    if (part.text.size() < text.size()) {
+      model.warn(fmt::format("the page holds only {} of the text's {}, as the rest would be cut",
+                             format_bytes(static_cast<double>(part.text.size())),
+                             format_bytes(static_cast<double>(text.size()))));
+    }
+    return std::move(part.text);
+  };
+  std::string first = shorten(*input.text());
+  if (input.second() == nullptr) return first;
+  return Input::pair(std::move(first), shorten(*input.second()));
+}
+
 void require_length(const LoadedModel& model, const Input& input, int limit,
                     std::string_view what) {
   const bool empty = input.text() != nullptr && input.text()->empty();

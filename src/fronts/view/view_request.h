@@ -24,6 +24,9 @@ HookPoint attention_point(const Spec& spec, AttentionKind kind, int layer, Site 
 
 /// Empty unless the input is a pair.
 std::string second_of(const Input& input);
+/// The page holds its text and sends it with each question, so a huge one becomes an excerpt.
+Input shorten_for_page(const LoadedModel& model, const Input& input);
+
 /// A string is text, and a list is ids.
 std::optional<Input> read_input(const Json& given);
 void write_input(Answer& out, std::string_view name, const std::optional<Input>& input);

@@ -116,7 +116,7 @@ class HuggingFaceCheckpoint final : public Checkpoint {
       return path;
     };
     try {
-      return load_tokenizer_files(find, config["model_type"].string_or(""), repository_.name());
+      return load_tokenizer_files(find, config, repository_.name());
     } catch (const Error& error) {
       const bool lacks_one =
           error.kind() == ErrorKind::not_found || error.kind() == ErrorKind::unsupported;

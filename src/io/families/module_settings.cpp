@@ -78,8 +78,6 @@ ModuleSettings read_module_settings(Checkpoint& checkpoint, const Spec& spec,
     lowercase.unsupported();
   }
 
-  const Json side = tokenizer_config["truncation_side"];
-  if (side.string_or("right") != "right") side.unsupported("right");
   const Json limit = settings["tokenizer_args"]
                          .otherwise(settings["processor_kwargs"])["model_max_length"]
                          .otherwise(settings["max_seq_length"])

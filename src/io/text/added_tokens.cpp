@@ -40,7 +40,8 @@ std::vector<AddedTokenFinder::Segment> AddedTokenFinder::split(std::string_view 
     }
     size_t begin = at;
     at += longest == nullptr ? 1 : longest->content.size();
-    if (longest == nullptr || (longest->single_word && touches_a_word(text, begin, at))) continue;
+    if (longest == nullptr || longest->split) continue;
+    if (longest->single_word && touches_a_word(text, begin, at)) continue;
 
     if (longest->strip_left) begin = done + skip_white_space_back(text.substr(done), begin - done);
     if (longest->strip_right) at = skip_white_space(text, at);

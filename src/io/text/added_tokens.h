@@ -19,6 +19,9 @@ struct AddedToken {
   bool strip_left = false;  ///< Swallows the white space on that side.
   bool strip_right = false;
   bool single_word = false;  ///< Does not match inside a word.
+  bool split = false;        ///< Its text is read as any other is.
+
+  bool operator==(const AddedToken&) const = default;
 };
 
 /// From an object with the content and the flags. The id is left to the caller.

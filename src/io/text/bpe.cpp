@@ -5,6 +5,7 @@
 #include <queue>
 #include <tuple>
 
+#include "text/stages.h"
 #include "text/subword_model.h"
 
 namespace clearhead {
@@ -14,12 +15,12 @@ class Bpe final : public SubwordModel {
  public:
   Bpe(const Json& vocab, const Json& merges, const Json& json)
       : SubwordModel(Vocabulary::read(vocab)),
+        prefix_(read_insertion(json["continuing_subword_prefix"])),
+        suffix_(read_insertion(json["end_of_word_suffix"])),
         fuse_unknown_(json["fuse_unk"].bool_or(false)),
         byte_fallback_(json["byte_fallback"].bool_or(false)),
         whole_words_first_(json["ignore_merges"].bool_or(false)) {
-    for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
-      if (json[key].truthy()) json[key].unsupported();
-    }
+    if (json["dropout"].truthy()) json["dropout"].unsupported();
     drops_unknown_ = !json["unk_token"].present();
     if (!drops_unknown_) unknown_ = vocabulary().find(json["unk_token"].as_string());
     read_merges(merges);
@@ -32,6 +33,14 @@ class Bpe final : public SubwordModel {
     std::vector<Subword> pieces = characters(word);
     merge(pieces);
     return pieces;
+  }
+
+  [[nodiscard]] bool marks_continuations() const override {
+    return !prefix_.empty() || !suffix_.empty();
+  }
+  void use_unknown(std::string_view piece) override {
+    drops_unknown_ = false;
+    unknown_ = vocabulary().find(piece);
   }
 
  private:
@@ -58,7 +67,8 @@ class Bpe final : public SubwordModel {
       }
       const auto left_id = vocabulary().find(left);
       const auto right_id = vocabulary().find(right);
-      const auto result = vocabulary().find(left + right);
+      const auto result =
+          vocabulary().find(left.append(right, std::min(prefix_.size(), right.size())));
       if (!left_id || !right_id || !result) {
         entry.reject("a merge must join two pieces of the vocabulary into a third");
       }
@@ -83,12 +93,18 @@ class Bpe final : public SubwordModel {
   [[nodiscard]] std::vector<Subword> characters(std::string_view word) const {
     std::vector<Subword> pieces;
     bool after_unknown = false;
+    std::string marked;
     for (size_t at = 0; at < word.size();) {
       const ByteRange c = ByteRange::of(at, at + decode_utf8(word, at).size);
       at = c.end;
-      const std::optional<int> id = vocabulary().find(c.in(word));
+      std::string_view piece = c.in(word);
+      if (marks_continuations()) {
+        marked.assign(c.begin > 0 ? prefix_ : "").append(piece);
+        piece = marked.append(at == word.size() ? suffix_ : "");
+      }
+      const std::optional<int> id = vocabulary().find(piece);
       if (id) pieces.push_back({*id, c});
-      const bool known = id || (byte_fallback_ && spell_in_bytes(word, c, pieces));
+      const bool known = id || (byte_fallback_ && fall_back(piece, c, pieces));
       if (!known && !drops_unknown_) {
         if (!fuse_unknown_ || !after_unknown)
           pieces.push_back({require_unknown(unknown_, c.in(word)), c});
@@ -97,6 +113,17 @@ class Bpe final : public SubwordModel {
       after_unknown = !known;
     }
     return pieces;
+  }
+
+  /// Spells a character's piece in bytes, any marks included.
+  bool fall_back(std::string_view piece, ByteRange character, std::vector<Subword>& out) const {
+    const size_t before = out.size();
+    if (!spell_in_bytes(piece, ByteRange::of(0, piece.size()), out)) return false;
+    for (size_t i = before; i < out.size(); ++i) {
+      const size_t at = std::min<size_t>(character.begin + (i - before), character.end - 1);
+      out[i].bytes = ByteRange::of(at, at + 1);
+    }
+    return true;
   }
 
   /// A heap over a linked list, so that even a megabyte-long word takes n log n.
@@ -140,6 +167,8 @@ class Bpe final : public SubwordModel {
   std::vector<int> first_merge_;  // For each left piece.
   std::optional<int> unknown_;
   bool drops_unknown_ = true;
+  std::string prefix_;  // Before each piece but a word's first, as in ##ing.
+  std::string suffix_;  // After a word's last piece, as in ing</w>.
   bool fuse_unknown_;
   bool byte_fallback_;
   bool whole_words_first_;

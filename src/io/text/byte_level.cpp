@@ -29,6 +29,12 @@ constexpr Alphabet kAlphabet;
 
 char32_t byte_to_char(unsigned char byte) { return kAlphabet.chars[byte]; }
 
+std::string bytes_to_chars(std::string_view bytes) {
+  std::string piece;
+  for (const char byte : bytes) append_utf8(piece, byte_to_char(byte));
+  return piece;
+}
+
 std::string chars_to_bytes(std::string_view piece) {
   std::string bytes;
   for (size_t at = 0; at < piece.size();) {

@@ -9,8 +9,8 @@ namespace clearhead {
 
 char32_t byte_to_char(unsigned char byte);
 
-/// The bytes that a piece spells. A piece with other characters, as an added token may have, is
-/// returned as it is.
+std::string bytes_to_chars(std::string_view bytes);
+/// The bytes that a piece spells. A piece with other characters is returned as it is.
 std::string chars_to_bytes(std::string_view piece);
 
 }  // namespace clearhead

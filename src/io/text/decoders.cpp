@@ -26,6 +26,12 @@ Decoder restore_spaces(const Json& json) {
   };
 }
 
+Decoder end_words(const Json& json) {
+  const std::string suffix = read_insertion(json["suffix"], "</w>");
+  if (suffix.empty()) json["suffix"].reject("a suffix is expected");
+  return [suffix](std::string& piece, bool /*first*/) { piece = replace_all(piece, suffix, " "); };
+}
+
 Decoder replace_in_piece(const Json& json) {
   if (json["pattern"]["Regex"].present()) json["pattern"].unsupported("a String here");
   const std::string from = json["pattern"]["String"].as_string();
@@ -55,27 +61,31 @@ Decoder strip_piece(const Json& json, bool fused) {
 
 }  // namespace
 
-std::vector<Decoder> read_decoders(const Json& json) {
+Decoders read_decoders(const Json& json) {
   if (!json.present()) {
-    return {[](std::string& piece, bool first) { piece.insert(0, first ? "" : " "); }};
+    return {{[](std::string& piece, bool first) { piece.insert(0, first ? "" : " "); }}};
   }
-  std::vector<Decoder> decoders;
+  Decoders decoders;
   bool fused = false;
   for (const Json& stage : flatten_stages(json, "decoders")) {
     const std::string& type = stage["type"].as_string();
     if (type == "ByteLevel") {
-      decoders.emplace_back([](std::string& piece, bool) { piece = chars_to_bytes(piece); });
+      decoders.steps.emplace_back([](std::string& piece, bool) { piece = chars_to_bytes(piece); });
+      decoders.byte_level = true;
+    } else if (type == "BPEDecoder") {
+      decoders.steps.push_back(end_words(stage));
+      decoders.spaces_trail = true;
     } else if (type == "WordPiece") {
-      decoders.push_back(word_piece(stage));
+      decoders.steps.push_back(word_piece(stage));
     } else if (type == "Metaspace") {
       if (Metaspace(stage).mark.empty()) stage["replacement"].reject("a character is expected");
-      decoders.push_back(restore_spaces(stage));
+      decoders.steps.push_back(restore_spaces(stage));
     } else if (type == "Replace") {
-      decoders.push_back(replace_in_piece(stage));
+      decoders.steps.push_back(replace_in_piece(stage));
     } else if (type == "ByteFallback") {
-      decoders.emplace_back(byte_fallback);
+      decoders.steps.emplace_back(byte_fallback);
     } else if (type == "Strip") {
-      decoders.push_back(strip_piece(stage, fused));
+      decoders.steps.push_back(strip_piece(stage, fused));
     } else if (type == "Fuse") {
       fused = true;
     } else {

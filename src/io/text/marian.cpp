@@ -48,6 +48,8 @@ class MarianModel final : public SubwordModel {
     return pieces;
   }
 
+  [[nodiscard]] bool scores_whole_words() const override { return true; }
+
  private:
   using Search = UnigramSearch<float>;
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "text/byte_level.h"
+#include "text/long_texts.h"
 #include "text/unicode.h"
 
 namespace clearhead {
@@ -14,8 +15,17 @@ namespace {
 constexpr size_t kMaxTextBytes = size_t{1} << 30U;
 constexpr double kWorkingBytesPerByte = 48;
 
-TextPipeline::Parts read_pipeline_parts(const Json& json) {
-  TextPipeline::Parts parts;
+/// Unlike a lone letter, a sign or a word of Chinese, which need no space beside them.
+bool is_spaced_word(std::string_view text) {
+  if (count_chars(text) < 2) return false;
+  const char32_t first = decode_utf8(text, 0).code;
+  return is_word_char(first) && display_width(first) == 1;
+}
+
+}  // namespace
+
+TextPipeline::Parts TextPipeline::Parts::read(const Json& json) {
+  Parts parts;
   parts.normalizers = read_normalizers(json["normalizer"]);
   parts.pre_tokenizers = read_pre_tokenizers(json["pre_tokenizer"]);
   parts.model = read_subword_model(json["model"]);
@@ -27,8 +37,6 @@ TextPipeline::Parts read_pipeline_parts(const Json& json) {
   }
   return parts;
 }
-
-}  // namespace
 
 /// The state of one call to `encode`.
 class TextPipeline::Encoder {
@@ -70,13 +78,14 @@ class TextPipeline::Encoder {
       for (const Subword& piece : entry->second) {
         const ByteRange bytes{range.begin + piece.bytes.begin, range.begin + piece.bytes.end};
         emit(piece.id, words.text.origin(bytes), piece.bytes.in(word));
+        tokens_.back().opens_word = &piece == entry->second.data();
       }
     }
   }
 
   void emit(int id, ByteRange origin, std::string_view piece) {
     if (pipeline_.post_processor_.trim_offsets) origin = without_spaces(origin, piece);
-    tokens_.push_back({.id = id, .bytes = origin});
+    tokens_.push_back({.id = id, .bytes = origin, .opens_word = true});
   }
 
   [[nodiscard]] ByteRange without_spaces(ByteRange origin, std::string_view piece) const {
@@ -117,19 +126,35 @@ TextPipeline::TextPipeline(Parts parts)
       pre_tokenizers_(std::move(parts.pre_tokenizers)),
       model_(std::move(parts.model)),
       post_processor_(std::move(parts.post_processor)),
-      decoders_(std::move(parts.decoders)) {
+      decoders_(std::move(parts.decoders)),
+      cleans_spaces_(parts.cleans_spaces) {
   for (AddedToken& token : parts.added_tokens) add_token(std::move(token));
+  for (auto& [id, added] : added_) added.lost_space = loses_space(added.token);
 }
 
-TextPipeline::TextPipeline(const Json& json) : TextPipeline(read_pipeline_parts(json)) {}
-
 void TextPipeline::add_token(AddedToken token) {
-  added_[token.id] = token;
-  if (token.normalized) {
+  Added& added = added_[token.id] = {token};
+  if (token.normalized)
     token.content = normalized({token.content, ByteRange::of(0, token.content.size())}).str();
-    normalized_tokens_.add(std::move(token));
-  } else {
-    raw_tokens_.add(std::move(token));
+  // An added token is plain text, unless it is also a piece that the subword model may give.
+  const bool is_text = decoders_.byte_level && !model_->vocabulary().find(added.token.content);
+  added.spelling = is_text ? bytes_to_chars(token.content) : token.content;
+  (token.normalized ? normalized_tokens_ : raw_tokens_).add(std::move(token));
+}
+
+/// Whether the token is a word whose space leaves no trace in the ids, so that decoding must put
+/// it back.
+bool TextPipeline::loses_space(const AddedToken& token) const {
+  if (token.special || (token.strip_right && !token.strip_left) || !is_spaced_word(token.content) ||
+      model_->vocabulary().find(token.content)) {
+    return false;
+  }
+  try {
+    const std::string twice = token.content + " " + token.content;
+    return ids_of(Encoder(*this, twice).run()) == std::vector{token.id, token.id} &&
+           !bytes(token.id, false).starts_with(' ');
+  } catch (const Error&) {
+    return false;  // The vocabulary has no space.
   }
 }
 
@@ -142,16 +167,21 @@ AlignedText TextPipeline::normalized(AlignedText text) const {
   return text;
 }
 
-Encoding TextPipeline::encode(std::string_view text) const {
+Encoding TextPipeline::encode(std::string_view text, const std::function<void()>& heartbeat) const {
   if (text.size() > kMaxTextBytes) fail(ErrorKind::too_large, "the text is over 1 GB; split it");
-  require_memory(kWorkingBytesPerByte * static_cast<double>(text.size()), "tokenizing this text",
-                 "split it");
   require_utf8(text, "the text");
-  return Encoder(*this, text).run();
+  return encode_in_parts(text, model_->scores_whole_words(), [&](std::string_view part) {
+    if (heartbeat) heartbeat();
+    require_memory(kWorkingBytesPerByte * static_cast<double>(part.size()), "tokenizing this text",
+                   "split it");
+    return Encoder(*this, part).run();
+  });
 }
 
 Encoding TextPipeline::frame(const Encoding& first, const Encoding* second) const {
   Encoding framed;
+  framed.reserve(first.size() + (second != nullptr ? second->size() : 0) +
+                 post_processor_.pair.size());
   for (const auto& slot : second != nullptr ? post_processor_.pair : post_processor_.single) {
     if (slot.text < 0) {
       framed.push_back({.id = slot.id, .text = -1, .type = slot.type});
@@ -177,14 +207,17 @@ std::string TextPipeline::decode(std::span<const int> ids, bool skip_special) co
     text += bytes(id, first);
     first = false;
   }
-  return replace_invalid_utf8(text);
+  return cleaner().finish(replace_invalid_utf8(text));
 }
 
 std::string TextPipeline::bytes(int id, bool first) const {
-  std::string text = piece(id);
+  const auto added = added_.find(id);
+  std::string text = added != added_.end() ? added->second.spelling : piece(id);
   if (text.empty()) return text;
-  for (const Decoder& step : decoders_) step(text, first);
-  return text;
+  for (const Decoder& step : decoders_.steps) step(text, first);
+  if (added == added_.end() || !added->second.lost_space) return text;
+  if (decoders_.spaces_trail) return text + " ";
+  return first ? text : " " + text;
 }
 
 std::string TextPipeline::label(int id) const {
@@ -194,20 +227,20 @@ std::string TextPipeline::label(int id) const {
 }
 
 std::string TextPipeline::piece(int id) const {
-  if (const auto added = added_.find(id); added != added_.end()) return added->second.content;
+  if (const auto added = added_.find(id); added != added_.end()) return added->second.token.content;
   return id >= 0 && id < model_->vocabulary().size() ? model_->vocabulary().piece(id) : "";
 }
 
 std::optional<int> TextPipeline::find(std::string_view piece) const {
-  for (const auto& [id, token] : added_) {
-    if (token.content == piece) return id;
+  for (const auto& [id, added] : added_) {
+    if (added.token.content == piece) return id;
   }
   return model_->vocabulary().find(piece);
 }
 
 bool TextPipeline::is_special(int id) const {
   const auto added = added_.find(id);
-  return added != added_.end() && added->second.special;
+  return added != added_.end() && added->second.token.special;
 }
 
 int TextPipeline::size() const {

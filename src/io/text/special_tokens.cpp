@@ -9,6 +9,11 @@
 namespace clearhead {
 namespace {
 
+using Recipe = TokenizerClass::Recipe;
+using Members = std::vector<std::pair<std::string, Json>>;
+
+constexpr size_t kMaxRoles = 1024;
+
 /// From "<s>", or from an object with the flags.
 AddedToken read_special_token(const Json& json) {
   if (json.is_string()) return {.content = json.as_string(), .special = true};
@@ -18,101 +23,188 @@ AddedToken read_special_token(const Json& json) {
   return token;
 }
 
-}  // namespace
-
-SpecialTokens::SpecialTokens(const TokenizerClass& defaults, const Json& config,
-                             const Json& tokens_map)
-    : config_(config), mask_takes_space_(defaults.mask_takes_space) {
-  // New tokens are numbered in this order.
-  for (const std::string kind : {"bos", "eos", "unk", "sep", "pad", "cls", "mask"}) {
-    const std::string role = kind + "_token";
-    const auto found = defaults.special.find(role);
-    roles_.emplace_back(role,
-                        AddedToken{.content = found == defaults.special.end() ? "" : found->second,
-                                   .special = true,
-                                   .strip_left = kind == "mask" && mask_takes_space_});
-  }
-  read_roles(config);
-  config_has_extra_ = !extra_.empty();
-  read_roles(tokens_map);
+/// The members that name a token, in the order that `text` has them. add_bos_token is a switch.
+Members roles_in(const Json& object, std::string_view suffix, std::string_view text) {
+  std::multimap<size_t, std::pair<std::string, Json>> placed;
+  if (!object.is_object()) return {};
+  object.for_each_member([&](const std::string& key, const Json& value) {
+    if (!key.ends_with(suffix) || value.is_bool() || value.is_number()) return;
+    if (placed.size() == kMaxRoles) value.reject("a tokenizer names at most 1024 tokens");
+    placed.emplace(text.find(json_string(key)), std::pair(key, value));
+  });
+  Members members;
+  for (const auto& entry : placed) members.push_back(entry.second);
+  return members;
 }
 
-void SpecialTokens::read_roles(const Json& file) {
-  file.for_each_member([&](const std::string& key, const Json& value) {
-    // add_bos_token is a switch, and no role.
-    if (key.ends_with("_token") && !value.is_bool()) set_role(key, value);
-  });
-  const Json extra = file["extra_special_tokens"];
-  if (extra.is_object()) {
-    extra.for_each_member([&](const std::string& key, const Json& value) { set_role(key, value); });
+}  // namespace
+
+SpecialTokens::SpecialTokens(TokenizerSources sources, const TokenizerClass& defaults)
+    : sources_(std::move(sources)), recipe_(defaults.recipe) {
+  // New tokens are numbered in this order.
+  for (const std::string kind : {"bos", "eos", "unk", "sep", "pad", "cls", "mask"}) {
+    const auto found = defaults.special.find(kind + "_token");
+    const AddedToken token{.content = found == defaults.special.end() ? "" : found->second,
+                           .special = true,
+                           .strip_left = kind == "mask" && recipe_ == Recipe::mpnet};
+    roles_.emplace_back(kind + "_token", Entry{token, true});
   }
-  const Json list = extra.is_array() && extra.truthy() ? extra : file["additional_special_tokens"];
-  if (!extra_.empty()) return;  // Here alone tokenizer_config.json outranks the map.
-  for (const Json& item : list.items()) extra_.push_back(read_special_token(item));
+  read_roles();
+  read_extra_tokens();
+}
+
+void SpecialTokens::read_roles() {
+  const size_t usual = roles_.size();
+  // Of a model's own roles, such as image_token, the config's plain strings come after the map's.
+  Members later;
+  for (const auto& [role, value] : roles_in(sources_.config, "_token", sources_.config_text)) {
+    const auto is_role = [&name = role](const auto& known) { return known.first == name; };
+    if (value.is_string() && std::none_of(roles_.begin(), roles_.begin() + usual, is_role)) {
+      later.emplace_back(role, value);
+    } else {
+      set_role(role, value);
+    }
+  }
+  const char* named = "extra_special_tokens";
+  for (const Members& members : {roles_in(sources_.tokens_map, "_token", sources_.map_text), later,
+                                 roles_in(sources_.config[named], "", sources_.config_text),
+                                 roles_in(sources_.tokens_map[named], "", sources_.map_text)}) {
+    for (const auto& [role, value] : members) set_role(role, value);
+  }
+}
+
+void SpecialTokens::read_extra_tokens() {
+  const Json& config = sources_.config;
+  const Json& map = sources_.tokens_map;
+  const char* newer = "extra_special_tokens";
+  const char* older = "additional_special_tokens";
+  const auto take = [&](const Json& list) {
+    if (list.is_object()) return;  // Those are roles.
+    for (const Json& item : list.items()) extra_.push_back({read_special_token(item)});
+  };
+  // The config's list outranks the map's older one. The map's newer key adds to it if that is a
+  // list, and else takes its place.
+  const bool is_renamed = config[older].exists() && !config[newer].truthy();
+  const Json own = is_renamed ? config[older] : config[newer];
+  const bool is_replaced = map[newer].exists() && !map[newer].is_array();
+  const Json last = map[newer].exists() ? map[newer] : own;
+  lists_extra_ = last.exists() && !last.is_object();
+  if (!is_replaced) take(own);
+  take(map[newer]);
+  if (lists_extra_) return;
+  take(map[older].exists() || is_renamed ? map[older] : config[older]);
+
+  const auto is_sentinel = [](const Entry& entry) {
+    return entry.token.content.find("<extra_id_") != std::string::npos;
+  };
+  if (recipe_ != Recipe::t5 || std::ranges::any_of(extra_, is_sentinel)) return;
+  const Json count = config["extra_ids"];
+  for (int i = 0; i < count.int_or(100, 0, 100'000); ++i) {
+    extra_.push_back(
+        {{.content = fmt::format("<extra_id_{}>", i), .special = true}, !count.present()});
+  }
 }
 
 void SpecialTokens::set_role(const std::string& role, const Json& value) {
-  constexpr size_t kMaxRoles = 1024;
-  AddedToken token = value.present() ? read_special_token(value) : AddedToken{};
-  if (value.is_string()) token.strip_left = role == "mask_token" && mask_takes_space_;
-  for (auto& [known_role, known_token] : roles_) {
-    if (known_role != role) continue;
-    known_token = std::move(token);
-    return;
+  Entry entry{value.present() ? read_special_token(value) : AddedToken{}};
+  if (value.is_string()) entry.token.strip_left = role == "mask_token" && recipe_ == Recipe::mpnet;
+  const auto known = std::ranges::find(roles_, role, &std::pair<std::string, Entry>::first);
+  if (known == roles_.end()) {
+    roles_.emplace_back(role, std::move(entry));
+  } else {
+    known->second = std::move(entry);
   }
-  if (roles_.size() == kMaxRoles) value.reject("a tokenizer names at most 1024 tokens");
-  roles_.emplace_back(role, std::move(token));
+}
+
+bool SpecialTokens::has_role(const std::string& content) const {
+  return std::ranges::any_of(roles_, [&](const auto& role) {
+    return role.second.token.content == content &&
+           (!role.second.implied || recipe_ != Recipe::plain);
+  });
 }
 
 std::map<std::string, std::string> SpecialTokens::by_role() const {
   std::map<std::string, std::string> contents;
-  for (const auto& [role, token] : roles_) {
-    if (!token.content.empty()) contents[role] = token.content;
+  for (const auto& [role, entry] : roles_) {
+    if (!entry.token.content.empty()) contents[role] = entry.token.content;
   }
   return contents;
 }
 
-/// The tokens that the files give ids to, in the order of those ids.
-std::vector<AddedToken> SpecialTokens::listed(const Json& added_file) const {
-  std::set<std::string> special;
-  for (const auto& [role, token] : roles_) special.insert(token.content);
-  std::vector<AddedToken> tokens;
-  config_["added_tokens_decoder"].for_each_member([&](const std::string& key, const Json& value) {
+/// The tokens that the files give ids to, in the order of those ids. A config that lists them takes
+/// the place of the other files.
+std::vector<AddedToken> SpecialTokens::listed(const std::vector<AddedToken>& in_file) const {
+  std::map<int, AddedToken> by_id;
+  const Json decoder = sources_.config["added_tokens_decoder"];
+  decoder.for_each_member([&](const std::string& key, const Json& value) {
     const long long id = parse_integer(key).value_or(-1);
     if (id < 0 || id > Vocabulary::kMaxId) value.reject("its key must be a token's id");
-    tokens.push_back(read_added_token(value));
-    tokens.back().id = static_cast<int>(id);
-    if (special.contains(tokens.back().content)) tokens.back().special = true;
+    by_id[static_cast<int>(id)] = read_added_token(value);
   });
-  // transformers does not count the map's extra tokens here.
-  if (config_has_extra_) {
-    for (const AddedToken& token : extra_) special.insert(token.content);
+  std::set<std::string> extra;
+  for (const Entry& entry : extra_) extra.insert(entry.token.content);
+  sources_.added_tokens.for_each_member([&](const std::string& content, const Json& id) {
+    const bool special = has_role(content) || (lists_extra_ && extra.contains(content));
+    by_id[id.as_int(0, Vocabulary::kMaxId)] = {
+        .content = content, .special = special, .normalized = !special};
+  });
+  if (!decoder.exists()) {
+    for (const AddedToken& token : in_file) by_id[token.id] = token;
   }
-  added_file.for_each_member([&](const std::string& content, const Json& id) {
-    tokens.push_back({.id = id.as_int(0, Vocabulary::kMaxId),
-                      .content = content,
-                      .special = special.contains(content),
-                      .normalized = !special.contains(content)});
-  });
-  std::ranges::stable_sort(tokens, {}, &AddedToken::id);
+  std::vector<AddedToken> tokens;
+  for (auto& [id, token] : by_id) tokens.emplace_back(std::move(token)).id = id;
   return tokens;
 }
 
-std::vector<AddedToken> SpecialTokens::numbered(const Vocabulary& vocabulary,
-                                                const Json& added_file) const {
-  std::vector<AddedToken> tokens;
-  std::set<std::string> seen;
+std::vector<SpecialTokens::Entry> SpecialTokens::numbered(
+    const Vocabulary& vocabulary, const std::vector<AddedToken>& in_file) const {
+  std::vector<Entry> entries;
+  std::map<std::string, size_t> places;
   int next_id = vocabulary.size();
-  const auto add = [&](AddedToken token) {
-    if (token.content.empty() || !seen.insert(token.content).second) return;
-    const std::optional<int> id = vocabulary.find(token.content);
-    token.id = id ? *id : next_id++;
-    tokens.push_back(std::move(token));
+  // Returns the token of that content, which may have been there.
+  const auto add = [&](Entry entry) -> AddedToken& {
+    const auto [place, is_new] = places.try_emplace(entry.token.content, entries.size());
+    if (is_new) {
+      const std::optional<int> id = vocabulary.find(entry.token.content);
+      entry.token.id = id ? *id : next_id++;
+      entries.push_back(entry);
+    }
+    entries[place->second].implied &= entry.implied;
+    return entries[place->second].token;
   };
-  for (const AddedToken& token : listed(added_file)) add(token);
-  for (const auto& [role, token] : roles_) add(token);
-  for (const AddedToken& token : extra_) add(token);
-  return tokens;
+  // Every other class builds its tokenizer anew, and has only the tokens that are listed.
+  const bool keeps_file = recipe_ == Recipe::plain || recipe_ == Recipe::foreign;
+  for (const AddedToken& token : in_file) {
+    if (keeps_file && !token.content.empty()) add({token});
+  }
+  for (AddedToken token : listed(in_file)) {
+    if (token.content.empty()) continue;
+    if (recipe_ == Recipe::marian) next_id = std::max(next_id, token.id);
+    const bool is_known = places.contains(token.content);
+    AddedToken& known = add({token});
+    token.id = known.id;
+    if (is_known && token == known) continue;
+    token.special = token.special || known.special || has_role(token.content);
+    known = token;
+  }
+  std::vector<Entry> named;
+  for (const auto& role : roles_) named.push_back(role.second);
+  named.insert(named.end(), extra_.begin(), extra_.end());
+  const size_t listed_count = entries.size();
+  std::map<std::string, std::vector<AddedToken>> seen;
+  for (Entry& entry : named) {
+    AddedToken& token = entry.token;
+    if (token.content.empty() || (keeps_file && entry.implied)) continue;
+    AddedToken& known = add(entry);
+    token.id = known.id;
+    std::vector<AddedToken>& forms = seen[token.content];
+    if (recipe_ == Recipe::qwen2) {
+      known = {.id = known.id, .content = token.content, .special = true};  // It drops all flags.
+    } else if (places[token.content] >= listed_count && std::ranges::count(forms, token) == 0) {
+      known = forms.emplace_back(token);  // Of a token's several forms, the last new one counts.
+    }
+  }
+  return entries;
 }
 
 }  // namespace clearhead

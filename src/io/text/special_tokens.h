@@ -1,3 +1,4 @@
+// The part of a tokenizer's settings that names tokens. TokenizerSettings is its one user.
 #pragma once
 
 #include <map>
@@ -10,30 +11,47 @@
 
 namespace clearhead {
 
-/// The tokens that a checkpoint names outside tokenizer.json, gathered as transformers does.
+/// A tokenizer's JSON files. One that it lacks is an empty object.
+struct TokenizerSources {
+  Json tokenizer;     ///< tokenizer.json
+  Json config;        ///< tokenizer_config.json
+  Json tokens_map;    ///< special_tokens_map.json
+  Json added_tokens;  ///< added_tokens.json
+  /// The config and the map as they are written, since the order of their keys numbers new tokens.
+  std::string config_text = {};
+  std::string map_text = {};
+};
+
+/// The added and special tokens, gathered as transformers does.
 class SpecialTokens {
  public:
+  struct Entry {
+    AddedToken token;
+    bool implied = false;  ///< Only the class names it, and no file does.
+  };
+
   /// special_tokens_map.json outranks tokenizer_config.json, which outranks the class.
-  SpecialTokens(const TokenizerClass& defaults, const Json& config, const Json& tokens_map);
+  SpecialTokens(TokenizerSources sources, const TokenizerClass& defaults);
 
   /// "mask_token" -> "[MASK]".
   [[nodiscard]] std::map<std::string, std::string> by_role() const;
-
   /// Every token to cut out of the text whole. One that the vocabulary lacks takes the next free
-  /// id. `added_file` is added_tokens.json.
-  [[nodiscard]] std::vector<AddedToken> numbered(const Vocabulary& vocabulary,
-                                                 const Json& added_file) const;
+  /// id. `in_file` are tokenizer.json's.
+  [[nodiscard]] std::vector<Entry> numbered(const Vocabulary& vocabulary,
+                                            const std::vector<AddedToken>& in_file) const;
 
  private:
-  void read_roles(const Json& file);
+  void read_roles();
+  void read_extra_tokens();
   void set_role(const std::string& role, const Json& value);
-  [[nodiscard]] std::vector<AddedToken> listed(const Json& added_file) const;
+  [[nodiscard]] bool has_role(const std::string& content) const;
+  [[nodiscard]] std::vector<AddedToken> listed(const std::vector<AddedToken>& in_file) const;
 
-  Json config_;
-  bool mask_takes_space_;
-  bool config_has_extra_ = false;
-  std::vector<std::pair<std::string, AddedToken>> roles_;  // Unset ones have no content.
-  std::vector<AddedToken> extra_;                          // Special, but with no role.
+  TokenizerSources sources_;
+  TokenizerClass::Recipe recipe_;
+  std::vector<std::pair<std::string, Entry>> roles_;  // Unset ones have no content.
+  std::vector<Entry> extra_;                          // Special, but with no role.
+  bool lists_extra_ = false;                          // Under the newer key, or in the config.
 };
 
 }  // namespace clearhead

@@ -14,6 +14,14 @@ std::vector<Json> flatten_stages(const Json& json, std::string_view list_key) {
   return stages;
 }
 
+std::optional<Json> find_stage(const Json& json, std::string_view type) {
+  const char* list_key = json["normalizers"].exists() ? "normalizers" : "pretokenizers";
+  for (const Json& stage : flatten_stages(json, list_key)) {
+    if (stage["type"].as_string() == type) return stage;
+  }
+  return std::nullopt;
+}
+
 std::string read_insertion(const Json& json, std::string_view fallback) {
   std::string text = json.string_or(fallback);
   if (text.size() > 64) json.reject("a stage may insert at most 64 bytes");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct BertNormalizerOptions {
   bool space_out_chinese = true;
   bool strip_accents = true;
   bool lower = true;
+
+  bool operator==(const BertNormalizerOptions&) const = default;
 };
 Normalizer bert_normalizer(BertNormalizerOptions options);
 
@@ -51,10 +54,21 @@ PostProcessor roberta_framing(int cls_id, int sep_id);
 /// Turns a piece back into bytes; `first` says that it opens the text. Working a piece at a time is
 /// what lets generation stream.
 using Decoder = std::function<void(std::string& piece, bool first)>;
-std::vector<Decoder> read_decoders(const Json& json);
+struct Decoders {
+  std::vector<Decoder> steps;
+  bool byte_level = false;    ///< Each character of a piece stands for a byte.
+  bool spaces_trail = false;  ///< A word's last piece holds the space after it.
+};
+Decoders read_decoders(const Json& json);
 
 /// The stages in `json`, with each Sequence (whose list is under `list_key`) opened out.
 std::vector<Json> flatten_stages(const Json& json, std::string_view list_key);
+
+/// The first normaliser or pre-tokeniser of that type in `json`.
+std::optional<Json> find_stage(const Json& json, std::string_view type);
+
+/// A stage that no file describes.
+inline Json built_in_stage(std::string_view json) { return Json::parse(json, "a built-in stage"); }
 
 /// A short string that a stage inserts into the text.
 std::string read_insertion(const Json& json, std::string_view fallback = "");

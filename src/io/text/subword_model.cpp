@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 namespace clearhead {
-namespace {
 
 /// Old files leave the type out, and are told apart by their keys.
 std::string subword_model_type(const Json& json) {
@@ -13,8 +12,6 @@ std::string subword_model_type(const Json& json) {
   if (json["vocab"].is_object()) return "WordLevel";
   return json["vocab"].is_array() ? "Unigram" : "";
 }
-
-}  // namespace
 
 bool SubwordModel::spell_in_bytes(std::string_view word, ByteRange part,
                                   std::vector<Subword>& out) const {

@@ -27,6 +27,10 @@ class SubwordModel {
   [[nodiscard]] virtual std::vector<Subword> encode(std::string_view word) const = 0;
   /// Whether pieces show in themselves, as ##ing does, that they go on with a word.
   [[nodiscard]] virtual bool marks_continuations() const { return false; }
+  /// Whether a word's pieces can depend on text that is any distance away in the word.
+  [[nodiscard]] virtual bool scores_whole_words() const { return false; }
+  /// Names the piece for the unknown, in the models that take it by name.
+  virtual void use_unknown(std::string_view /*piece*/) {}
 
  protected:
   /// Appends <0xAB> pieces for that part of the word; false if the vocabulary lacks one.
@@ -41,6 +45,7 @@ class SubwordModel {
 };
 
 /// From the "model" of a tokenizer.json.
+std::string subword_model_type(const Json& json);
 std::unique_ptr<SubwordModel> read_subword_model(const Json& json);
 std::unique_ptr<SubwordModel> read_bpe(const Json& json);
 std::unique_ptr<SubwordModel> read_unigram(const Json& json);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/string_util.h"
+#include "text/stages.h"
+#include "text/subword_model.h"
 
 namespace clearhead {
 namespace {
@@ -29,35 +31,77 @@ std::vector<TokenizerClass> list_tokenizer_classes() {
   const Tokens gemma_tokens = {{"bos_token", "<bos>"},
                                {"eos_token", "<eos>"},
                                {"unk_token", "<unk>"},
-                               {"pad_token", "<pad>"}};
+                               {"pad_token", "<pad>"},
+                               {"mask_token", "<mask>"}};
   return {
-      {{"Bert", "DistilBert"}, {"bert", "distilbert"}, bert, bert_tokens},
-      {{"MPNet"}, {"mpnet"}, mpnet, with(roberta_tokens, "unk_token", "[UNK]"), true},
+      {{"Bert", "DistilBert", "Electra", "MobileBert", "SqueezeBert", "ConvBert"},
+       {"bert", "distilbert", "electra"},
+       bert,
+       bert_tokens},
+      {{"MPNet"}, {"mpnet"}, mpnet, with(roberta_tokens, "unk_token", "[UNK]")},
       {{"GPT2"}, {"gpt2"}, gpt2, gpt2_tokens},
-      {{"Roberta", "Bart"}, {"roberta", "bart"}, roberta, roberta_tokens, true},
+      {{"Roberta", "Bart"}, {"roberta", "bart"}, roberta, roberta_tokens},
       {{"Qwen2"}, {"qwen2", "qwen3"}, qwen2, with(end_tokens, "pad_token", end)},
       {{"Marian"}, {"marian"}, marian, with(spm_tokens, "pad_token", "<pad>")},
-      {{"XLMRoberta"}, {"xlm-roberta"}, none, roberta_tokens},
-      {{"T5"}, {"t5", "mt5"}, none, with(spm_tokens, "pad_token", "<pad>")},
-      {{"Llama"}, {"llama", "mistral"}, none, with(spm_tokens, "bos_token", "<s>")},
-      {{"Gemma"}, {"gemma2"}, none, gemma_tokens},
-      {{"GPTNeoX"}, {"gpt_neox"}, none, with(gpt2_tokens, "pad_token", "<|padding|>")},
+      {{"XLMRoberta"}, {"xlm-roberta"}, xlm_roberta, roberta_tokens},
+      {{"T5"}, {"t5", "mt5"}, t5, with(spm_tokens, "pad_token", "<pad>")},
+      {{"Llama"}, {"llama", "mistral"}, llama, with(spm_tokens, "bos_token", "<s>")},
+      {{"Gemma"}, {"gemma2"}, gemma, gemma_tokens},
+      {{"GPTNeoX"}, {"gpt_neox"}, neox, with(gpt2_tokens, "pad_token", "<|padding|>")},
   };
+}
+
+std::string short_name(std::string_view named) {
+  return replace_all(replace_all(named, "TokenizerFast", ""), "Tokenizer", "");
+}
+
+bool is_plain(std::string_view named) {
+  return named == "TokenizersBackend" || named == "PythonBackend" ||
+         short_name(named) == "PreTrained" || short_name(named) == "Bloom";
+}
+
+bool is_of_its_kind(TokenizerClass::Recipe recipe, const Json& file) {
+  using enum TokenizerClass::Recipe;
+  const std::string type = subword_model_type(file["model"]);
+  const bool byte_level = find_stage(file["pre_tokenizer"], "ByteLevel").has_value();
+  switch (recipe) {
+    case bert:
+    case mpnet: return type == "WordPiece";
+    case t5:
+    case xlm_roberta: return type == "Unigram";
+    case llama:
+    case gemma: return type == "BPE" && !byte_level;
+    case marian: return false;
+    default: return type == "BPE" && byte_level;
+  }
 }
 
 }  // namespace
 
-const TokenizerClass* find_tokenizer_class(const Json& config, std::string_view model_type) {
+const TokenizerClass* find_tokenizer_class(std::string_view named, std::string_view model_type) {
   static const std::vector<TokenizerClass> classes = list_tokenizer_classes();
-  const std::string full_name = config["tokenizer_class"].string_or("");
-  const std::string name =
-      replace_all(replace_all(full_name, "TokenizerFast", ""), "Tokenizer", "");
   for (const TokenizerClass& candidate : classes) {
-    const auto matches = full_name.empty() ? std::ranges::count(candidate.model_types, model_type)
-                                           : std::ranges::count(candidate.names, name);
+    const auto matches = named.empty() ? std::ranges::count(candidate.model_types, model_type)
+                                       : std::ranges::count(candidate.names, short_name(named));
     if (matches > 0) return &candidate;
   }
   return nullptr;
+}
+
+TokenizerClass class_for_file(std::string_view named, std::string_view model_type,
+                              const Json& file) {
+  using enum TokenizerClass::Recipe;
+  // transformers distrusts the class that these two name, and has none on record for Llama.
+  if (model_type == "qwen2") named = "";
+  const bool as_it_is = model_type == "mistral" || (model_type == "llama" && named.empty());
+  const TokenizerClass* known = find_tokenizer_class(named, model_type);
+  if (known == nullptr) {
+    const bool names_none = named.empty() && model_type.empty();
+    return {.recipe = as_it_is || names_none || is_plain(named) ? plain : foreign};
+  }
+  return as_it_is || !is_of_its_kind(known->recipe, file)
+             ? TokenizerClass{.special = known->special}
+             : *known;
 }
 
 }  // namespace clearhead

@@ -6,7 +6,7 @@
 #include "base/string_util.h"
 #include "formats/file.h"
 #include "text/marian.h"
-#include "text/special_tokens.h"
+#include "text/tokenizer_settings.h"
 #include "text/vocabulary_files.h"
 
 namespace clearhead {
@@ -16,63 +16,44 @@ using Recipe = TokenizerClass::Recipe;
 
 std::vector<std::string> files_of(Recipe recipe) {
   switch (recipe) {
-    case Recipe::none: return {};
     case Recipe::bert:
     case Recipe::mpnet: return {"vocab.txt"};
+    case Recipe::gpt2:
+    case Recipe::roberta:
+    case Recipe::qwen2: return {"merges.txt", "vocab.json"};
     case Recipe::marian: return {"source.spm", "target.spm", "vocab.json"};
-    default: return {"merges.txt", "vocab.json"};
+    default: return {};
   }
-}
-
-/// Where the special tokens go. `id_of` gives the id of the token that has a role.
-PostProcessor framing_of(Recipe recipe, const Json& config,
-                         FunctionRef<int(const std::string&)> id_of) {
-  if (recipe == Recipe::bert) return bert_framing(id_of("cls_token"), id_of("sep_token"));
-  if (recipe == Recipe::roberta || recipe == Recipe::mpnet) {
-    PostProcessor framing = roberta_framing(id_of("cls_token"), id_of("sep_token"));
-    framing.trim_offsets = config["trim_offsets"].bool_or(true);
-    framing.keep_first_space = config["add_prefix_space"].bool_or(false);
-    return framing;
-  }
-  if (recipe == Recipe::marian) {
-    const PostProcessor::Slot end{.id = id_of("eos_token")};
-    return {.single = {{.text = 0}, end}, .pair = {{.text = 0}, {.text = 1}, end}};
-  }
-  PostProcessor framing{.single = {}, .pair = {}};
-  for (const int text : {0, 1}) {
-    if (config["add_bos_token"].bool_or(false)) {
-      framing.pair.push_back({.id = id_of("bos_token"), .type = text});
-    }
-    framing.pair.push_back({.text = text, .type = text});
-    if (config["add_eos_token"].bool_or(false)) {
-      framing.pair.push_back({.id = id_of("eos_token"), .type = text});
-    }
-    if (text == 0) framing.single = framing.pair;
-  }
-  return framing;
 }
 
 /// The state of one call to `load_tokenizer_files`.
 class TokenizerLoader {
  public:
-  TokenizerLoader(const FileFinder& find, const std::string& model_name)
-      : find_(find), model_name_(model_name), config_(optional_json("tokenizer_config.json")) {}
+  TokenizerLoader(const FileFinder& find, const Json& model_config, const std::string& model_name)
+      : find_(find),
+        model_name_(model_name),
+        model_type_(model_config["model_type"].string_or("")),
+        config_(optional_json("tokenizer_config.json")),
+        named_class_(config_["tokenizer_class"].truthy() ? config_["tokenizer_class"]
+                                                         : model_config["tokenizer_class"]) {}
 
-  TokenizerFiles load(const std::string& model_type) {
-    const TokenizerClass* known = find_tokenizer_class(config_, model_type);
+  TokenizerFiles load() {
+    const std::string named = named_class_.string_or("");
     if (const auto& path = locate("tokenizer.json")) {
-      return from_tokenizer_json(*path, known != nullptr ? *known : TokenizerClass{});
+      const Json file = Json::load(*path);
+      const TokenizerClass kind = class_for_file(named, model_type_, file);
+      const TokenizerSettings settings(sources(file), kind, model_type_);
+      return finish(settings, kind, TextPipeline::Parts::read(file));
     }
-    if (known != nullptr) return from_older_files(*known);
+    if (const TokenizerClass* known = find_tokenizer_class(named, model_type_))
+      return from_older_files(*known);
 
     // The same files mean different things to different classes, so a stranger's is not guessed.
     const TokenizerClass& likely = class_by_files();
-    if (config_["tokenizer_class"].truthy()) {
-      config_["tokenizer_class"].unsupported("a tokenizer.json for that class");
-    }
-    if (!model_type.empty()) {
+    if (!named.empty()) named_class_.unsupported("a tokenizer.json for that class");
+    if (!model_type_.empty()) {
       fail(ErrorKind::unsupported, "{} has no tokenizer.json, which the model type {} needs",
-           model_name_, quote(model_type));
+           model_name_, quote(model_type_));
     }
     return from_older_files(likely);
   }
@@ -89,9 +70,20 @@ class TokenizerLoader {
     return path ? Json::load(*path) : Json::empty(file);
   }
 
-  /// A config that lists the added tokens has taken the place of the two older files that did.
-  Json older_token_list(const std::string& file) {
-    return config_["added_tokens_decoder"].exists() ? Json::empty(file) : optional_json(file);
+  TokenizerSources sources(const Json& tokenizer) {
+    constexpr uint64_t kMaxBytes = 100'000'000;
+    const auto text_of = [&](const std::string& file) {
+      const auto& path = locate(file);
+      return path ? read_file(*path, kMaxBytes) : "";
+    };
+    TokenizerSources all{tokenizer, config_, Json::empty(""), Json::empty(""),
+                         text_of("tokenizer_config.json")};
+    // A config that lists the added tokens has taken the place of the two older files that did.
+    if (config_["added_tokens_decoder"].exists()) return all;
+    all.tokens_map = optional_json("special_tokens_map.json");
+    all.map_text = text_of("special_tokens_map.json");
+    all.added_tokens = optional_json("added_tokens.json");
+    return all;
   }
 
   [[noreturn]] void not_found(std::string_view older_files) const {
@@ -114,7 +106,7 @@ class TokenizerLoader {
   const TokenizerClass& class_by_files() {
     std::vector<std::string> looked_for;
     for (const std::string_view model_type : {"bert", "gpt2", "marian"}) {
-      const TokenizerClass& candidate = *find_tokenizer_class(Json::empty(""), model_type);
+      const TokenizerClass& candidate = *find_tokenizer_class("", model_type);
       const std::vector<std::string> files = files_of(candidate.recipe);
       if (locate(files[0])) return candidate;
       looked_for.push_back(join(files, " + "));
@@ -122,47 +114,35 @@ class TokenizerLoader {
     not_found(join(looked_for, " or "));
   }
 
-  TokenizerFiles from_tokenizer_json(const std::string& path, TokenizerClass defaults) {
-    TextPipeline pipeline(Json::load(path));
-    std::erase_if(defaults.special, [&](const auto& role) { return !pipeline.find(role.second); });
-    const SpecialTokens special(defaults, config_, older_token_list("special_tokens_map.json"));
-    return {std::move(pipeline), std::nullopt, config_, special.by_role()};
+  [[nodiscard]] TokenizerFiles finish(const TokenizerSettings& settings, const TokenizerClass& kind,
+                                      TextPipeline::Parts parts) const {
+    TokenizerFiles files{settings.apply(std::move(parts)), std::nullopt, config_};
+    files.special = settings.roles(files.pipeline);
+    files.truncates_left = settings.truncates_left();
+    if (kind.recipe == Recipe::plain) {
+      files.portable_class = "PreTrainedTokenizerFast";
+    } else if (!kind.names.empty()) {
+      files.portable_class = fmt::format("{}Tokenizer", kind.names.front());
+    }
+    return files;
   }
 
-  TokenizerFiles from_older_files(const TokenizerClass& defaults) {
-    const Recipe recipe = defaults.recipe;
-    const std::vector<std::string> paths = require_all(files_of(recipe));
-    for (const char* key : {"split_special_tokens", "sp_model_kwargs"}) {
-      if (config_[key].truthy()) config_[key].unsupported();
-    }
-    const SpecialTokens special(defaults, config_, older_token_list("special_tokens_map.json"));
-    const auto roles = special.by_role();
-    const auto token_of = [&](const std::string& role) {
-      if (!roles.contains(role)) config_[role].reject("this tokenizer needs that token");
-      return roles.at(role);
-    };
-    const auto finish = [&](TextPipeline::Parts parts) {
-      parts.added_tokens =
-          special.numbered(parts.model->vocabulary(), older_token_list("added_tokens.json"));
-      parts.post_processor = framing_of(recipe, config_, [&](const std::string& role) {
-        return std::ranges::find(parts.added_tokens, token_of(role), &AddedToken::content)->id;
-      });
-      return TextPipeline(std::move(parts));
-    };
+  TokenizerFiles from_older_files(const TokenizerClass& kind) {
+    const std::vector<std::string> paths = require_all(files_of(kind.recipe));
+    const TokenizerSettings settings(sources(Json::empty("")), kind, model_type_);
+    if (kind.recipe == Recipe::bert || kind.recipe == Recipe::mpnet)
+      return finish(settings, kind,
+                    {.model = load_word_piece(paths[0], settings.token("unk_token"))});
+    if (kind.recipe != Recipe::marian)
+      return finish(settings, kind, {.model = load_bpe(paths[1], paths[0])});
 
-    if (recipe == Recipe::marian) {
-      const std::string target_vocab = config_["separate_vocabs"].bool_or(false)
-                                           ? require_all({"target_vocab.json"})[0]
-                                           : paths[2];
-      return {finish(read_language(paths[0], paths[2], token_of("unk_token"))),
-              finish(read_language(paths[1], target_vocab, token_of("unk_token"))), config_, roles};
-    }
-    if (recipe == Recipe::bert || recipe == Recipe::mpnet) {
-      return {finish(word_piece_parts(paths[0], config_, token_of("unk_token"))), std::nullopt,
-              config_, roles};
-    }
-    const auto read_parts = recipe == Recipe::qwen2 ? qwen2_parts : gpt2_parts;
-    return {finish(read_parts(paths[1], paths[0], config_)), std::nullopt, config_, roles};
+    const std::string unknown = settings.token("unk_token");
+    const std::string target_vocab = config_["separate_vocabs"].bool_or(false)
+                                         ? require_all({"target_vocab.json"})[0]
+                                         : paths[2];
+    TokenizerFiles files = finish(settings, kind, read_language(paths[0], paths[2], unknown));
+    files.target = settings.apply(read_language(paths[1], target_vocab, unknown));
+    return files;
   }
 
   static TextPipeline::Parts read_language(const std::string& spm_path,
@@ -179,15 +159,17 @@ class TokenizerLoader {
 
   const FileFinder& find_;
   const std::string& model_name_;
+  std::string model_type_;
   std::map<std::string, std::optional<std::string>> paths_;
   Json config_;
+  Json named_class_;
 };
 
 }  // namespace
 
-TokenizerFiles load_tokenizer_files(const FileFinder& find, const std::string& model_type,
+TokenizerFiles load_tokenizer_files(const FileFinder& find, const Json& model_config,
                                     const std::string& model_name) {
-  return TokenizerLoader(find, model_name).load(model_type);
+  return TokenizerLoader(find, model_config, model_name).load();
 }
 
 }  // namespace clearhead

@@ -18,11 +18,14 @@ struct TokenizerFiles {
   std::optional<TextPipeline> target;          ///< Marian only: encodes targets and decodes output.
   Json config;                                 ///< tokenizer_config.json, or an empty object.
   std::map<std::string, std::string> special;  ///< "mask_token" -> "[MASK]", "bos_token", …
+  bool truncates_left = false;                 ///< Truncation keeps the end of a text.
+  /// The class that gives these ids beside any model's config. Empty if the config's own does.
+  std::string portable_class = {};
 };
 
 /// From tokenizer.json if there is one, or else from the older files of the model's family.
-/// `model_type` is config.json's, and may be empty; `model_name` is for messages.
-TokenizerFiles load_tokenizer_files(const FileFinder& find, const std::string& model_type,
+/// `model_config` is config.json, and may be empty; `model_name` is for messages.
+TokenizerFiles load_tokenizer_files(const FileFinder& find, const Json& model_config,
                                     const std::string& model_name);
 
 }  // namespace clearhead

@@ -39,6 +39,8 @@ class Unigram final : public SubwordModel {
     return pieces;
   }
 
+  [[nodiscard]] bool scores_whole_words() const override { return true; }
+
  private:
   using Search = UnigramSearch<double>;
 

@@ -37,54 +37,22 @@ Json read_merges_file(const std::string& path) {
   return Json::parse("[" + join(merges, ",") + "]", path);
 }
 
-Json built_in_stage(std::string_view text) { return Json::parse(text, "a built-in stage"); }
-
-std::vector<PreTokenizer> byte_level_steps(const Json& config, bool use_regex) {
-  return read_pre_tokenizers(built_in_stage(
-      fmt::format(R"({{"type": "ByteLevel", "add_prefix_space": {}, "use_regex": {}}})",
-                  config["add_prefix_space"].bool_or(false), use_regex)));
-}
-
 }  // namespace
 
-TextPipeline::Parts word_piece_parts(const std::string& vocab_path, const Json& config,
-                                     const std::string& unknown) {
+std::unique_ptr<SubwordModel> load_word_piece(const std::string& vocab_path,
+                                              const std::string& unknown) {
   std::vector<std::string> pieces = read_vocabulary_lines(vocab_path);
   for (std::string& piece : pieces) piece.resize(skip_white_space_back(piece, piece.size()));
   Vocabulary vocabulary(std::move(pieces));
   if (!vocabulary.find(unknown)) {
     fail(ErrorKind::bad_file, "{} lacks the unknown token {}", vocab_path, quote(unknown));
   }
-  const bool lower = config["do_lower_case"].bool_or(true);
-  return {.normalizers = {bert_normalizer(
-              {.space_out_chinese = config["tokenize_chinese_chars"].bool_or(true),
-               .strip_accents = config["strip_accents"].bool_or(lower),
-               .lower = lower})},
-          .pre_tokenizers = read_pre_tokenizers(built_in_stage(R"({"type": "BertPreTokenizer"})")),
-          .model = make_word_piece(std::move(vocabulary), {.unknown = unknown}),
-          .decoders = read_decoders(built_in_stage(R"({"type": "WordPiece"})"))};
+  return make_word_piece(std::move(vocabulary), {.unknown = unknown});
 }
 
-TextPipeline::Parts gpt2_parts(const std::string& vocab_path, const std::string& merges_path,
-                               const Json& config) {
-  return {.pre_tokenizers = byte_level_steps(config, true),
-          .model = make_bpe(Json::load(vocab_path), read_merges_file(merges_path)),
-          .decoders = read_decoders(built_in_stage(R"({"type": "ByteLevel"})"))};
-}
-
-TextPipeline::Parts qwen2_parts(const std::string& vocab_path, const std::string& merges_path,
-                                const Json& config) {
-  constexpr std::string_view kWords =
-      R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
-      R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-  TextPipeline::Parts parts = gpt2_parts(vocab_path, merges_path, config);
-  parts.normalizers = read_normalizers(built_in_stage(R"({"type": "NFC"})"));
-  parts.pre_tokenizers = read_pre_tokenizers(built_in_stage(
-      fmt::format(R"({{"type": "Split", "pattern": {{"Regex": {}}}}})", json_string(kWords))));
-  for (PreTokenizer& step : byte_level_steps(config, false)) {
-    parts.pre_tokenizers.push_back(std::move(step));
-  }
-  return parts;
+std::unique_ptr<SubwordModel> load_bpe(const std::string& vocab_path,
+                                       const std::string& merges_path) {
+  return make_bpe(Json::load(vocab_path), read_merges_file(merges_path));
 }
 
 }  // namespace clearhead

@@ -31,6 +31,7 @@ class WordPiece final : public SubwordModel {
   }
 
   [[nodiscard]] bool marks_continuations() const override { return true; }
+  void use_unknown(std::string_view piece) override { unknown_ = vocabulary().find(piece); }
 
  private:
   [[nodiscard]] std::vector<Subword> unknown(std::string_view word) const {

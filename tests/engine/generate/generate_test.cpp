@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/string_util.h"
 #include "base/utf8.h"
 #include "generate/rules.h"
 #include "generate/sampler.h"
@@ -77,6 +78,35 @@ TEST(TextStream, HoldsBackOnlyWhatItMust) {
   EXPECT_EQ(stream.push("a!"), "a");
   EXPECT_EQ(stream.push("!END"), "");
   EXPECT_TRUE(stream.stopped());
+}
+
+TEST(TextStream, StopStringsMatchWithAndWithoutHiddenText) {
+  const auto run = [](const std::string& stop) {
+    TextStream stream({stop});
+    std::string text = stream.push("ab");
+    text += stream.push_hidden("<x>");
+    text += stream.push("cd");
+    return text + stream.flush();
+  };
+  EXPECT_EQ(run("<x>"), "ab");
+  EXPECT_EQ(run("b<x>c"), "a");
+  EXPECT_EQ(run("bc"), "a");
+  EXPECT_EQ(run("d"), "abc");
+  EXPECT_EQ(run("b<x>cde"), "abcd");
+}
+
+TEST(SpaceCleaner, PiecesGiveWhatReplacingInTheWholeTextDoes) {
+  EXPECT_TRUE(rc::check([] {
+    const auto text =
+        *rc::gen::container<std::string>(rc::gen::elementOf(std::string("   ''.nts")));
+    SpaceCleaner cleaner(true, false);
+    std::string joined;
+    for (const char byte : text) joined += cleaner.push({byte});
+    std::string expected = text;
+    for (const char* spaced : {" .", " ' ", " n't", " 's"})
+      expected = replace_all(expected, spaced, trim(spaced));
+    RC_ASSERT(joined + cleaner.finish("") == expected);
+  }));
 }
 
 TEST(TextStream, PiecesAreWholeAndJoinToTheText) {

@@ -31,7 +31,6 @@ def cases(route, *rows):
         ({"model": "/etc/passwd"}, "model", 404),
         ({"model": 3}, "model", 400),
         ({"prompt": None}, "prompt", 400),
-        ({"prompt": ""}, "prompt", 400),
         ({"prompt": []}, "prompt", 400),
         ({"prompt": ["a", []]}, "prompt[1]", 400),
         ({"prompt": ["a", 1]}, "prompt[1]", 400),

@@ -20,7 +20,7 @@ TokenizerFiles load_and_describe(const std::string& model) {
         asked.push_back(json_string(file));
         return repository.find(file);
       },
-      config ? Json::load(*config)["model_type"].string_or("") : "", repository.name());
+      config ? Json::load(*config) : Json::empty(""), repository.name());
   repository.remember();
 
   std::vector<std::string> special;
@@ -44,7 +44,7 @@ void print_tokens(const TextPipeline& pipeline, const std::vector<Json>& texts) 
         fmt::format("[{},{},{},{}]", token.id, token.type, token.bytes.begin, token.bytes.end));
   }
   std::cout << "[[" << join(listed, ",") << "]," << json_string(pipeline.decode(ids_of(framed)))
-            << "]\n";
+            << "," << json_string(pipeline.decode(ids_of(framed), true)) << "]\n";
 }
 
 }  // namespace

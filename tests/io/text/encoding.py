@@ -12,6 +12,7 @@ class Encoded(NamedTuple):
     types: list
     byte_ranges: list
     decoded: str
+    without_special: str
 
 
 def run(build, model, texts, *flags):
@@ -34,8 +35,8 @@ def describe(build, model):
 def encode(build, model, texts, *flags):
     """Each of `texts` is a string or a pair of them."""
     return [
-        Encoded([t[0] for t in tokens], [t[1] for t in tokens], [t[2:] for t in tokens], decoded)
-        for tokens, decoded in output(build, model, texts, *flags)[1:]
+        Encoded([t[0] for t in tokens], [t[1] for t in tokens], [t[2:] for t in tokens], *decoded)
+        for tokens, *decoded in output(build, model, texts, *flags)[1:]
     ]
 
 
@@ -45,11 +46,17 @@ def refusal(build, model, text="a"):
     return done.stderr.decode(errors="replace")
 
 
+def squeezed(text):
+    return text.replace(" river", "river")
+
+
 def compare(build, model, reference, texts):
     for text, got in zip(texts, encode(build, model, texts), strict=True):
         expected = reference.encode(text)
         assert got.ids == expected.ids, ascii(text)
-        assert got.decoded == reference.decode(got.ids, skip_special_tokens=False), ascii(text)
+        decoded = reference.decode(got.ids, skip_special_tokens=False)
+        # `tokenizers` loses the space before an added word.
+        assert squeezed(got.decoded) == squeezed(decoded), ascii(text)
         # SmolLM2 lacks a few bytes, and once `tokenizers` has dropped one its offsets slip.
         is_byte_level = isinstance(reference.decoder, decoders.ByteLevel)
         if is_byte_level and not set("".join(text.split(" "))) <= set(got.decoded):

@@ -67,6 +67,18 @@ PIPELINES = {
         "pre_tokenizer": pre.Metaspace(prepend_scheme="first", split=False),
         "decoder": decoders.Metaspace(prepend_scheme="first"),
     },
+    "suffixes": {
+        "model": lambda: models.BPE(unk_token="<unk>", end_of_word_suffix="</w>"),
+        "pre_tokenizer": pre.Whitespace(),
+        "decoder": decoders.BPEDecoder(),
+    },
+    "affixes": {
+        "model": lambda: models.BPE(
+            unk_token="<unk>", continuing_subword_prefix="##", end_of_word_suffix="_"
+        ),
+        "pre_tokenizer": pre.WhitespaceSplit(),
+        "decoder": decoders.WordPiece(),
+    },
     "accents": CHARS
     | {
         "normalizer": norm.Sequence([norm.NFKD(), norm.StripAccents()]),
@@ -112,6 +124,9 @@ def trainer_for(tokenizer, size, all_bytes):
         return trainers.UnigramTrainer(unk_token="<unk>", **options)
     byte_level = all_bytes and isinstance(tokenizer.decoder, decoders.ByteLevel)
     alphabet = pre.ByteLevel.alphabet() if byte_level else []
+    for mark in ("continuing_subword_prefix", "end_of_word_suffix"):
+        if getattr(tokenizer.model, mark):
+            options[mark] = getattr(tokenizer.model, mark)
     return trainers.BpeTrainer(initial_alphabet=alphabet, **options)
 
 

@@ -56,7 +56,7 @@ def test_vocab_txt(build, tmp_path, name, config, line_end):
 
 @pytest.mark.parametrize(("model_type", "name"), [("bart", "gpt2"), ("mpnet", "bert")])
 def test_framing_as_roberta_does(build, tmp_path, model_type, name):
-    special = ["<s>", "</s>", "<unk>", "<pad>", AddedToken("<mask>", lstrip=True)]
+    special = ["<s>", "</s>", "<unk>", "<pad>", AddedToken("<mask>", lstrip=name == "bert")]
     reference = write_older_files(tmp_path, name, special)
     reference.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 1), True, False)
     write(tmp_path, model_type, special_tokens_map={"unk_token": "<unk>"})
@@ -105,14 +105,19 @@ def test_a_config_with_added_tokens_replaces_the_older_lists(build, tmp_path):
     assert describe(build, tmp_path)["asked"] == asked
 
 
-def test_tokenizer_json_decides_the_ids(build, tmp_path):
+def test_a_tokenizer_json_of_another_kind_than_its_class_decides_the_ids(build, tmp_path):
     reference = train("bert", random_texts(60, seed=1))
     reference.save(str(tmp_path / "tokenizer.json"))
-    write_bert(tmp_path, "roberta", tokenizer_config={"do_lower_case": False, "bos_token": "bank"})
+    write_bert(tmp_path, "roberta", tokenizer_config={"do_lower_case": False, "bos_token": "</s>"})
     compare(build, tmp_path, reference, random_texts(100))
     loaded = describe(build, tmp_path)
-    assert loaded["asked"] == ["tokenizer_config.json", "tokenizer.json", "special_tokens_map.json"]
-    assert (loaded["special"]["bos_token"], loaded["special"]["mask_token"]) == ("bank", "<mask>")
+    assert loaded["asked"] == [
+        "tokenizer_config.json",
+        "tokenizer.json",
+        "special_tokens_map.json",
+        "added_tokens.json",
+    ]
+    assert (loaded["special"]["bos_token"], loaded["special"]["mask_token"]) == ("</s>", "<mask>")
     assert "pad_token" not in loaded["special"]  # The class has one, but this vocabulary does not.
 
 
@@ -144,7 +149,7 @@ def test_missing_files_are_named(build, tmp_path, model_type, names):
     [
         ("bert", {"tokenizer_class": "BertJapaneseTokenizer"}, '"BertJapaneseTokenizer"'),
         ("esm", {}, 'the model type "esm"'),
-        ("bert", {"split_special_tokens": True}, "split_special_tokens is true"),
+        ("bert", {"truncation_side": "middle"}, 'truncation_side is "middle"'),
         ("bert", {"unk_token": "<u>"}, 'vocab.txt lacks the unknown token "<u>"'),
         ("bert", {"cls_token": None}, "cls_token is null"),
         ("bert", {"added_tokens_decoder": {"x": {"content": "a"}}}, "must be a token's id"),
@@ -177,7 +182,9 @@ def test_real_older_files_agree_with_their_tokenizer_json(build, tmp_path, model
     reference.no_padding()
     reference.no_truncation()
     # MPNet's tokenizer.json alone makes a token of <unk>.
-    compare(build, tmp_path, reference, [t for t in random_texts(1000) if "<unk>" not in t])
+    # BART's alone lets <mask> take the space before it.
+    differs = "<unk>" if "mpnet" in model else "<mask>"
+    compare(build, tmp_path, reference, [t for t in random_texts(1000) if differs not in t])
 
 
 @pytest.mark.models
