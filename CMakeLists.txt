@@ -6,6 +6,7 @@ option(CLEARHEAD_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(CLEARHEAD_MPI "Train over several processes, if MPI is installed" ON)
 option(CLEARHEAD_WERROR "Treat warnings as errors" OFF)
 option(CLEARHEAD_FUZZ "Build the fuzz targets (needs Clang)" OFF)
+option(CLEARHEAD_BUNDLED "libcurl and OpenSSL will be shipped with the program" OFF)
 set(CLEARHEAD_LEVELS "" CACHE STRING "Kernel levels to build beside portable; empty is all")
 set(CLEARHEAD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

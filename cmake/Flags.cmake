@@ -8,6 +8,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-fno-semantic-interposition)
   # GCC reports these falsely inside fmt and std::string at -O3.
   add_compile_options(-Wno-stringop-overflow -Wno-restrict)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # It takes json["key"].as_string() to point into the temporary, not into the document.
+    add_compile_options(-Wno-dangling-reference)
+  endif()
 endif()
 if(CLEARHEAD_WERROR)
   add_compile_options(-Werror)

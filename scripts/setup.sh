@@ -3,7 +3,7 @@
 # Everything here talks on stderr, so that stdout carries only results.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-jobs=$(getconf _NPROCESSORS_ONLN)
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 say() { echo "clearhead: $*" >&2; }
 
@@ -40,8 +40,9 @@ need() {
 
 need_build_packages() {
   need "g++ cmake ninja-build pkg-config ca-certificates libfmt-dev nlohmann-json3-dev libcli11-dev
-        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libboost-dev zlib1g-dev" \
-       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3 boost"
+        libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libboost-dev zlib1g-dev
+        libfast-float-dev" \
+       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3 boost fast_float"
 }
 
 need_test_packages() {
@@ -101,6 +102,18 @@ conda_environment() {
   rm -rf "$1"
   "$conda" create -y -q -p "$1" --override-channels -c conda-forge "${@:2}" </dev/null >&2
   echo "${*:2}" >"$1/packages"
+}
+
+# conda_toolchain NAME COMPILER PACKAGE...: CMake then builds with conda-forge's newest compiler and
+# libraries, and with none of the system's. Sets $toolchain to their folder.
+conda_toolchain() {
+  [[ $OSTYPE == linux* ]] || { say "this script needs Linux"; exit 1; }
+  toolchain=$root/build/toolchains/$1
+  conda_environment "$toolchain" cmake ninja pkg-config binutils 'fmt>=12' fast_float nlohmann_json \
+    cli11 libboost-headers libcurl openssl zlib oniguruma libutf8proc python nanobind "${@:3}"
+  export PATH=$toolchain/bin:$PATH CXX=$toolchain/bin/$2 CMAKE_PREFIX_PATH=$toolchain
+  export PKG_CONFIG_LIBDIR=$toolchain/lib/pkgconfig
+  unset PKG_CONFIG_PATH CXXFLAGS LDFLAGS
 }
 
 peers=${CLEARHEAD_PEERS:-$root/build/peers}

@@ -9,6 +9,7 @@ target_link_libraries(clearhead PRIVATE fmt::fmt Threads::Threads Iconv::Iconv C
 # The layers, lowest first. Each may include only the headers of those that it USES.
 clearhead_layer(core/base LIBRARIES fmt::fmt Threads::Threads)
 target_include_directories(clearhead_base PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(clearhead_base SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE})
 clearhead_layer(core/ops USES base)
 clearhead_layer(core/cpu SOURCES core/cpu/levels.cpp USES ops)
 clearhead_layer(core/autograd USES ops)
@@ -17,6 +18,7 @@ clearhead_layer(core/model USES autograd)
 clearhead_layer(io/formats USES base
                 LIBRARIES nlohmann_json::nlohmann_json Iconv::Iconv OpenSSL::Crypto ZLIB::ZLIB)
 clearhead_layer(io/hub USES formats LIBRARIES CURL::libcurl OpenSSL::Crypto)
+target_compile_definitions(clearhead_hub PRIVATE $<$<BOOL:${CLEARHEAD_BUNDLED}>:CLEARHEAD_BUNDLED>)
 clearhead_layer(io/text USES formats
                 LIBRARIES PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
 clearhead_layer(io/jinja USES text)

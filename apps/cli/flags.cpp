@@ -4,25 +4,32 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <concepts>
 #include <limits>
 
 #include "base/error.h"
 #include "base/string_util.h"
 #include "clearhead/clearhead.hpp"
+#include "cli/help_layout.h"
 #include "cli/terminal/terminal.h"
 
 namespace clearhead::cli {
 namespace {
 
 // CLI11 would read 010 as octal and wrap −1 round, so numbers are parsed here.
-template <typename Number>
+template <std::integral Number>
 void parse_into(Number& target, const std::string& flag, const std::string& text) {
   const char* end = text.data() + text.size();
   const auto result = std::from_chars(text.data(), end, target);
   if (result.ec == std::errc() && result.ptr == end) return;
-  throw UsageError(fmt::format("{} takes a {}number{}, not {}", flag,
-                               std::is_integral_v<Number> ? "whole " : "",
+  throw UsageError(fmt::format("{} takes a whole number{}, not {}", flag,
                                std::is_unsigned_v<Number> ? " from 0 up" : "", quote(text)));
+}
+
+void parse_into(double& target, const std::string& flag, const std::string& text) {
+  const std::optional<double> number = parse_double(text);
+  if (!number) throw UsageError(fmt::format("{} takes a number, not {}", flag, quote(text)));
+  target = *number;
 }
 
 void parse_into(std::string& target, const std::string& /*flag*/, const std::string& text) {
@@ -78,6 +85,24 @@ void check_choice(const std::string& flag, const std::string& text, std::string_
       fmt::format("{} takes {}, not {}", flag, replace_all(choices, "|", " or "), quote(text)));
 }
 
+/// CLI11 gives some texts a meaning: it splits "[a,b]", halves "[[aa]]", drops "++" and swaps "{}"
+/// for "%%". A final NUL, which no real argument has, hides them from it. It takes them last first.
+std::vector<std::string> shielded_arguments(int argc, char** argv) {
+  std::vector<std::string> words;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& word = words.emplace_back(argv[i]);
+    if (word.ends_with(']') || word.ends_with("{}") || word.ends_with("%%") || word == "++") {
+      word += '\0';
+    }
+  }
+  return words;
+}
+
+std::string unshielded(std::string text) {
+  std::erase(text, '\0');
+  return text;
+}
+
 /// "--max-tokens", of "-n,--max-tokens".
 std::string long_name(std::string_view names) { return std::string(split(names, ',').back()); }
 
@@ -88,7 +113,7 @@ constexpr bool kRepeatable<std::map<int, double>> = true;
 template <typename Item>
 constexpr bool kRepeatable<std::vector<Item>> = true;
 
-class Help final : public CLI::Formatter {
+class Help final : public HelpLayout {
  public:
   std::string make_option_usage(const CLI::Option* option) const override {
     return fmt::format("[{}{}]", option->get_name(), option->get_option_text());
@@ -174,7 +199,8 @@ void Flags::declare_value(const std::string& names, const Flag& flag, bool repea
   const auto fill = [name = long_name(names), choices = std::string(flag.choices),
                      least = flag.least, most = flag.most,
                      parse = std::move(parse)](const CLI::results_t& texts) {
-    for (const std::string& text : texts) {
+    for (const std::string& given : texts) {
+      const std::string text = unshielded(given);
       check_choice(name, text, choices);
       parse(text);
       check_range(name, text, least, most);
@@ -186,7 +212,7 @@ void Flags::declare_value(const std::string& names, const Flag& flag, bool repea
   option->type_name(value);
   declared_.push_back({names, value, std::string(flag.help)});
   if (!repeatable) return;
-  // A list that is never full takes every argument. CLI11's own lists would split "[a,b]" in two.
+  // A list that is never full takes every argument.
   constexpr int kNeverFull = CLI::detail::expected_max_vector_size;
   if (!names.starts_with('-')) option->expected(kNeverFull - 1, kNeverFull)->option_text("...");
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
@@ -290,13 +316,14 @@ void dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   CLI::App& app = program.app;
   if (argc > 1 && argv[1][0] != '-') reject_unknown_command(commands, argv[1]);
   try {
-    app.parse(argc, argv);
+    app.parse(shielded_arguments(argc, argv));
   } catch (const CLI::CallForHelp&) {
     return print(app.help());
   } catch (const CLI::CallForVersion& request) {
     return print(std::string(request.what()) + "\n");
   } catch (const CLI::ExtrasError&) {
-    const std::vector<std::string> extras = app.remaining(true);
+    std::vector<std::string> extras = app.remaining(true);
+    std::ranges::transform(extras, extras.begin(), unshielded);
     const auto flag =
         std::ranges::find_if(extras, [](const std::string& word) { return word.starts_with('-'); });
     if (flag != extras.end()) reject_unknown_flag(app, *flag);

@@ -1,5 +1,5 @@
 // Attention on the caller's own arrays, on the same kernels as a model's.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

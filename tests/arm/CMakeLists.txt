@@ -10,7 +10,7 @@ set(gtest /usr/src/googletest/googletest)
 add_compile_definitions(FMT_HEADER_ONLY)
 include_directories(${root}/src/core ${root}/include ${root}/tests)
 include_directories(SYSTEM ${gtest} ${gtest}/include)
-add_compile_options(-idirafter /usr/include)  # For fmt.
+add_compile_options(-idirafter /usr/include)  # For fmt and fast_float.
 
 add_library(clearhead_cpu INTERFACE)
 clearhead_kernels(neon cpu/simd/neon.h)

@@ -60,8 +60,15 @@ def test_every_line_is_a_record_across_batches(clearhead, model):
 
 
 def test_texts_that_look_like_lists_or_flags_stay_texts(clearhead, model):
-    given = clearhead("embed", *model, "--json", "[a,b]", "--", "-x")
-    assert given == clearhead("embed", *model, "--json", "--file", "-", stdin=b"[a,b]\n-x")
+    texts = ["[a,b]", "[CLS] a [SEP]", "[[aabb]]", "[]", "{}", "%%", "++"]
+    given = clearhead("embed", *model, "--json", *texts, "--", "-x")
+    lines = "\n".join([*texts, "-x"]).encode()
+    assert given == clearhead("embed", *model, "--json", "--file", "-", stdin=lines)
+
+
+@pytest.mark.parametrize("text", ["[a,b]", "[[aabb]]", "{}", "++"])
+def test_a_lone_text_is_not_taken_for_the_parsers_syntax(clearhead, fixtures, text):
+    assert "".join(clearhead.json("tokenize", text, "-m", fixtures / "gpt2")["tokens"]) == text
 
 
 def test_one_column_may_hold_bare_commas(clearhead, model):

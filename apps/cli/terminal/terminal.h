@@ -1,7 +1,7 @@
 // Writing to people: results on stdout, everything else on stderr.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "clearhead/array.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>
@@ -38,7 +38,7 @@ float Array::at(std::initializer_list<size_t> index) const {
   }
   if (!inside) {
     fail(ErrorKind::invalid_argument, "index [{}] is outside an array of shape [{}]",
-         fmt::join(index, ", "), fmt::join(shape_, ", "));
+         fmt::join(index.begin(), index.end(), ", "), fmt::join(shape_, ", "));
   }
   return data()[offset];
 }

@@ -1,5 +1,7 @@
 #include "base/string_util.h"
 
+#include <fast_float/fast_float.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -8,14 +10,8 @@
 namespace clearhead {
 namespace {
 
-template <typename Number>
-std::optional<Number> parse_whole(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number value{};
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
-  return value;
+std::string_view without_plus(std::string_view text) {
+  return text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0);
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -79,11 +75,30 @@ std::string ascii_lower(std::string_view text) {
 }
 
 std::optional<long long> parse_integer(std::string_view text) {
-  return parse_whole<long long>(text);
+  text = without_plus(text);
+  long long value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value);
+  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  return value;
+}
+
+// Apple's std::from_chars reads no doubles before macOS 26.
+std::optional<double> parse_double(std::string_view text) {
+  text = without_plus(text);
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = fast_float::from_chars(text.data(), end, value);
+  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  // fast_float 3 rounds 1e999 to infinity and 1e-999 to zero; later versions report them.
+  const bool out_of_range = (value == 0 || std::isinf(value)) &&
+                            text.find_first_of("123456789") < text.find_first_of("eE");
+  if (out_of_range) return std::nullopt;
+  return value;
 }
 
 std::optional<double> parse_number(std::string_view text) {
-  const std::optional<double> value = parse_whole<double>(text);
+  const std::optional<double> value = parse_double(text);
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 

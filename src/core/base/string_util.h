@@ -18,6 +18,8 @@ std::string ascii_lower(std::string_view text);
 /// These read the whole text or nothing, whatever the locale.
 std::optional<long long> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
+/// As parse_number, but it also reads "inf" and "nan".
+std::optional<double> parse_double(std::string_view text);
 
 /// Whether `text` fits `pattern`, in which * stands for any run of characters.
 bool matches_glob(std::string_view pattern, std::string_view text);

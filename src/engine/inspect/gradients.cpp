@@ -1,5 +1,5 @@
 // The methods that run a model backwards: gradients and attribute.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

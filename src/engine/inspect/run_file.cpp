@@ -1,6 +1,6 @@
 #include "inspect/run_file.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "probes/edits.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <optional>

@@ -14,6 +14,12 @@ namespace {
 
 constexpr uint64_t kLargestCopiedFile = 500'000'000;
 
+/// With a point or an exponent, so that Python reads it as a float. fmt's {:#} may give "0.".
+std::string json_float(double number) {
+  const std::string digits = fmt::format("{}", number);
+  return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
+}
+
 /// A JSON object that is being put together. Its values are JSON already.
 class Members {
  public:
@@ -86,8 +92,7 @@ void describe_sizes(const TrainOptions& s, Members& config) {
         .set("n_inner", s.mlp_width);
     config.set("n_positions", s.context).text("activation_function", "gelu");
     config.raw("attn_pdrop", "0.0");
-    for (const char* key : {"embd_pdrop", "resid_pdrop"})
-      config.raw(key, fmt::format("{:#}", *s.dropout));
+    for (const char* key : {"embd_pdrop", "resid_pdrop"}) config.raw(key, json_float(*s.dropout));
     return;
   }
   config.set("max_position_embeddings", s.context);
@@ -101,7 +106,7 @@ void describe_sizes(const TrainOptions& s, Members& config) {
     config.set("d_model", s.width)
         .text("activation_function", "relu")
         .raw("scale_embedding", "true");
-    config.raw("dropout", fmt::format("{:#}", *s.dropout))
+    config.raw("dropout", json_float(*s.dropout))
         .raw("forced_eos_token_id", "null")
         .raw("is_encoder_decoder", "true");
     return;
@@ -115,7 +120,7 @@ void describe_sizes(const TrainOptions& s, Members& config) {
         .set("mlp_bias", s.bias);
   } else {
     architecture("BertForMaskedLM");
-    config.raw("hidden_dropout_prob", fmt::format("{:#}", *s.dropout))
+    config.raw("hidden_dropout_prob", json_float(*s.dropout))
         .raw("attention_probs_dropout_prob", "0.0");
   }
 }

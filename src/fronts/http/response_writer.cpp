@@ -1,6 +1,6 @@
 #include "http/response_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "http/request_reader.h"
 

@@ -1,6 +1,6 @@
 #include "formats/safetensors_writer.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <functional>
 #include <numeric>

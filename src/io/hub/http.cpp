@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
+#include "hub/certificates.h"
 
 namespace clearhead {
 namespace {
@@ -45,12 +46,7 @@ size_t receive_data(char* data, size_t /*one*/, size_t size, void* context) {
 
 /// The variables that Python's client honours and libcurl does not read by itself.
 void apply_environment(CURL* curl, std::string_view url) {
-  if (const auto file = environment("SSL_CERT_FILE")) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
-  }
-  if (const auto folder = environment("SSL_CERT_DIR")) {
-    curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
-  }
+  trust_certificates(curl);
   const auto proxy = environment("HTTP_PROXY");
   if (proxy && url.starts_with("http:") && !environment("http_proxy")) {
     curl_easy_setopt(curl, CURLOPT_PROXY, proxy->c_str());
@@ -122,6 +118,9 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
   if (exchange.error) std::rethrow_exception(exchange.error);
   if (code != CURLE_OK) {
     response.failure = reason[0] != '\0' ? reason.data() : curl_easy_strerror(code);
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+      response.failure += " (install ca-certificates, or set SSL_CERT_FILE)";
+    }
     response.unreachable = sent == 0;
   }
   return std::move(response);

@@ -108,6 +108,13 @@ def test_the_held_out_end_is_measured_and_never_learned(train, clearhead, tmp_pa
     assert result["val_loss"] > math.log(4) > result["train_loss"]
 
 
+@pytest.mark.parametrize("dropout", [0, 1e-5, 0.25])
+def test_dropout_is_saved_as_a_float(train, tmp_path, dropout):
+    train("model", "--dropout", dropout, steps=1)
+    saved = json.loads((tmp_path / "model/config.json").read_text())["resid_pdrop"]
+    assert (saved, type(saved)) == (dropout, float)
+
+
 def test_accumulating_is_the_same_as_a_larger_batch(train, tmp_path):
     train("whole", "--batch", 6, "--dropout", 0.1)
     train("parts", "--batch", 2, "--accumulate", 3, "--dropout", 0.1)

@@ -119,6 +119,7 @@ def test_characters_behave_as_in_python(engine):
     old = unicodedata.ucd_3_2_0.category
     codes = [*range(0x3100), *range(0xFB00, 0x10500)]
     characters = [chr(code) for code in codes if old(chr(code)) != "Cn"]
+    characters = [c for c in characters if c not in "ƛɤʕ"]  # Unicode 16 and 17 changed their case.
     source = """{% for c in characters %}
         {{ [c, c.upper(), c.lower(), c.strip(), c.splitlines()] }} {{ c | tojson(true) }}
         {{ (c ~ 'Σ').lower() }} {{ ('a' ~ c ~ 'Σ').lower() }} {{ ('aΣ' ~ c).lower() }}
