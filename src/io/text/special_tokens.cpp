@@ -100,8 +100,8 @@ void SpecialTokens::read_extra_tokens() {
   if (recipe_ != Recipe::t5 || std::ranges::any_of(extra_, is_sentinel)) return;
   const Json count = config["extra_ids"];
   for (int i = 0; i < count.int_or(100, 0, 100'000); ++i) {
-    extra_.push_back(
-        {{.content = fmt::format("<extra_id_{}>", i), .special = true}, !count.present()});
+    const AddedToken token{.content = fmt::format("<extra_id_{}>", i), .special = true};
+    extra_.push_back({token, !count.present()});
   }
 }
 
