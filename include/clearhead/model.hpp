@@ -138,7 +138,8 @@ class Model {
   [[nodiscard]] const Config& config() const;
   [[nodiscard]] const Runtime& runtime() const;
   [[nodiscard]] std::vector<std::string> hook_names() const;
-  /// A cheap copy whose calls also call `heartbeat` between layers. It may throw, to cancel a call.
+  /// A cheap copy whose calls also call `heartbeat` between layers and between texts. It may
+  /// throw, to cancel a call.
   [[nodiscard]] Model with_heartbeat(std::function<void()> heartbeat) const;
 
   [[nodiscard]] bool has_tokenizer() const;

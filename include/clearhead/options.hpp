@@ -33,7 +33,7 @@ struct TextOptions {
   std::string encoding = {};  ///< An iconv name. Empty tells UTF-8 from UTF-16 by looking.
   bool raw = false;           ///< Keep a byte order mark and carriage returns.
   /// Whether quote marks in a CSV or TSV file enclose cells; if not, they are plain text. Unset,
-  /// they do, but a TSV file that would also make sense without quoting is refused.
+  /// they do, but a TSV file is refused if its quotes enclose lines that could be rows.
   std::optional<bool> quoting = {};
 };
 

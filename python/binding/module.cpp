@@ -1,6 +1,8 @@
 // clearhead._core: the C++ API, nearly as it is. The package around it gives the typed signatures.
 #include "base/error.h"
 #include "call.h"
+#include "formats/model_folder.h"
+#include "formats/output.h"
 #include "from_python.h"
 #include "to_python.h"
 
@@ -194,6 +196,14 @@ void bind_functions(nb::module_& module) {
   Guarded{module}
       .def("version", [] { return convert(version()); })
       .def("show_run", show_run)
+      .def("write_output",
+           [](nb::handle path, nb::handle text, nb::handle model_folder) {
+             const InputLog inputs;
+             note_model_files(read_as<std::string>(model_folder, "the folder"));
+             const auto output = read_as<std::string>(path, "path");
+             const OutputClaim claim(output);
+             write_file(output, read_as<std::string>(text, "the page"));
+           })
       .def("load", opener(load))
       .def("info", opener(info))
       .def("pull", opener(pull))

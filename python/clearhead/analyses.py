@@ -78,6 +78,7 @@ class Analyses:
         corrupt: Input | Sequence[Input] | None = None,
         *,
         answer: Answer | Sequence[Answer],
+        pair: str | None = None,
         foil: Answer | Sequence[Answer] | None = None,
         site: str = "head",
         by: Literal["head", "position"] | None = None,
@@ -92,7 +93,8 @@ class Analyses:
 
         The metric is logit(answer) - logit(foil). `site` is "head", "resid", "mlp" or a hook inside
         the block. With a list of prompts, the others may be lists too, or one for all. `estimate`
-        is attribution patching: one backward pass stands in for all the runs.
+        is attribution patching: one backward pass stands in for all the runs. `pair` is a second
+        text, which follows every prompt.
         """
         prompts, many = as_batch(clean, "clean")
         columns: dict[str, Any] = {"corrupt": corrupt, "target": target}
@@ -104,6 +106,13 @@ class Analyses:
             {"clean": prompt} | {name: column[i] for name, column in columns.items()}
             for i, prompt in enumerate(prompts)
         ]
+
+        for case in cases:
+            case |= {
+                name: with_pair(case[name], pair)
+                for name in ("clean", "corrupt")
+                if case[name] is not None
+            }
 
         patching = self._call(
             "patch",
@@ -288,4 +297,4 @@ class Analyses:
             attention_only=attention_only,
             max_mb=max_mb,
         )
-        return Page(source)
+        return Page(source, model_folder=self._core.origin().folder)

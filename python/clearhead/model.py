@@ -27,6 +27,7 @@ from clearhead._inputs import (
     as_options,
     one_for_each,
     warn_if_cut,
+    with_pair,
 )
 from clearhead.analyses import Analyses
 from clearhead.errors import InputError
@@ -187,6 +188,7 @@ class Model(Analyses):
         self,
         input: Input,
         *,
+        pair: str | None = None,
         top: int = 10,
         position: Indices = None,
         target: Input | None = None,
@@ -196,7 +198,13 @@ class Model(Analyses):
         """The likeliest next tokens, or those for each mask."""
         at = as_indices(position, "position")
         return self._call(
-            "predict", input, top=top, position=at, target=target, truncate=truncate, edits=edits
+            "predict",
+            with_pair(input, pair),
+            top=top,
+            position=at,
+            target=target,
+            truncate=truncate,
+            edits=edits,
         )
 
     def score(

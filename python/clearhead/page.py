@@ -3,33 +3,25 @@
 import html
 import os
 import sys
-import tempfile
-from pathlib import Path
 
-from clearhead.errors import make_error
+from clearhead import _core
 
 
 class Page:
     """One self-contained web page. A notebook draws it; elsewhere, `save` it and open the file."""
 
-    def __init__(self, source: str, height: int = 760) -> None:
+    def __init__(self, source: str, height: int = 760, *, model_folder: str = "") -> None:
         self.html = source
         self.height = height  # Of its frame in a notebook, in pixels.
+        self._model_folder = model_folder
         self._shown_in: int | None = None
 
     def __repr__(self) -> str:
         return f'<clearhead.Page of {len(self.html) / 1e6:.1f} MB; .save("page.html") writes it>'
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file whole, or not at all."""
-        target = Path(path).resolve()
-        try:
-            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-                draft = Path(folder, "page")
-                draft.write_text(self.html, encoding="utf-8")
-                draft.replace(target)
-        except OSError as error:
-            raise make_error("io", f"cannot write {os.fspath(path)}: {error.strerror}") from error
+        """Writes the file whole, or not at all, and never over one of the model's files."""
+        _core.write_output(os.fspath(path), self.html, self._model_folder)
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's scripts and styles apart from the notebook's.

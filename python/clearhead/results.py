@@ -135,7 +135,9 @@ class Run(_Keeper):
         """
         repeat = _repeatable.get(self)
         source = repeat(self, max_mb) if repeat else None
-        return Page(source or self._draw_kept(max_mb), height)._show_in_notebook()
+        return Page(
+            source or self._draw_kept(max_mb), height, model_folder=self.origin.folder
+        )._show_in_notebook()
 
     def _patterns(self) -> dict[str, Where]:
         names = [name for name in self.kept if name.endswith("hook_pattern")]

@@ -9,8 +9,13 @@
 namespace clearhead {
 
 Model Model::with_heartbeat(std::function<void()> heartbeat) const {
+  if (!heartbeat) return *this;
   auto copy = std::make_shared<Impl>(*impl_);
-  copy->transformer = impl_->transformer.with_heartbeat(std::move(heartbeat));
+  copy->transformer = impl_->transformer.with_heartbeat(heartbeat);
+  copy->heartbeat = [earlier = impl_->heartbeat, added = std::move(heartbeat)] {
+    if (earlier) earlier();
+    added();
+  };
   return Model(std::move(copy));
 }
 
@@ -47,7 +52,7 @@ bool Model::has_tokenizer() const { return impl_->tokenizer.get() != nullptr; }
 Tokenizer Model::tokenizer() const { return Tokenizer({impl_, &impl_->tokenizer.require()}); }
 
 std::vector<int> Model::tokenize(std::string_view text) const {
-  return tokenizer().tokenize(text, {.heartbeat = impl_->transformer.heartbeat()});
+  return tokenizer().tokenize(text, {.heartbeat = impl_->heartbeat});
 }
 
 std::string Model::detokenize(const std::vector<int>& ids) const {

@@ -9,6 +9,8 @@ import lzma
 import pickle
 import random
 import sqlite3
+import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -228,3 +230,33 @@ def test_every_reader_of_tables_takes_no_quoting(clearhead, fixtures, write):
     blend = ["blend", "bank river", "--similarity", write("b.csv", ',"bank,river\nriver,1,1\n')]
     assert "--no-quoting" in clearhead.error(*blend)
     assert clearhead.json(*blend, "--no-quoting")["weights"] == [[0.5, 0.5], [0.5, 0.5]]
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_long_texts_in_json_are_read_whole(cells, write, ensure_ascii):
+    rng = random.Random(0)
+    pieces = ["dog ", "é", "😀", "\n", "\\", '"', "\\ud83d", ": "]
+    texts = ["".join(rng.choices(pieces, k=150_000)), "😀" * 50_000, "a " * 99_000, "short"]
+    records = [{"other": text[::-1], "list": [text], "text": text} for text in texts]
+    lines = "".join(json.dumps(record, ensure_ascii=ensure_ascii) + "\n" for record in records)
+    assert cells(write("long.jsonl", lines), "--truncate") == texts
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads ru_maxrss in kB")
+@pytest.mark.parametrize(
+    ("name", "form"), [("t.txt", "%s"), ("t.jsonl", '{"text": "%s"}')], ids=["line", "json"]
+)
+def test_a_text_of_50_mb_is_not_held_twice(build, embed, write, name, form):
+    def peak(text):
+        flags = ["--truncate", "--column", "text"][: 1 if name == "t.txt" else 3]
+        command = [build / "clearhead", *embed, "--file", write(name, form % text), *flags]
+        # A fresh parent, as a child inherits its parent's peak.
+        measure = (
+            "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
+            "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        return int(subprocess.check_output([sys.executable, "-c", measure, *command]).split()[-1])
+
+    if b"__asan_init" in (build / "clearhead").read_bytes():
+        pytest.skip("AddressSanitizer keeps freed memory")
+    assert peak("the river bank " * 3_333_333) - peak("the river") < 100_000

@@ -96,7 +96,12 @@ def test_train_overwrite(bench, train, clearhead):
     model = bench.work / "model"
     old = clearhead.json("predict", "the", "-m", model)
 
+    old_weights = (model / "model.safetensors").read_bytes()
+
     def read():
+        if (model / "model.safetensors").exists():  # What other programs would find.
+            is_old = (model / "model.safetensors").read_bytes() == old_weights
+            assert is_old == ("!" not in (model / "tokenizer.json").read_text())
         # The new model may be of any step. Resuming shows that its files belong together.
         same = clearhead.json("predict", "the", "-m", model) == old
         assert same == ("!" not in (model / "tokenizer.json").read_text())
@@ -111,6 +116,8 @@ def test_train_resume(bench, train, clearhead):
         shutil.rmtree(model, ignore_errors=True)
         if b"saved step 1" in bench.run(command, "hangup", call).stderr:
             break
+    else:
+        pytest.fail("no hangup came during the first step")
     old = clearhead.json("predict", "the", "-m", model)
     bench.check(command, lambda: clearhead.json("predict", "the", "-m", model) == old)
 
@@ -122,7 +129,12 @@ def test_embed(bench, clearhead, fixtures, tmp_path):
     embed = ["embed", "--column", "text", "--id-column", "id", "-o", vectors, *model, "--file"]
     clearhead(*embed, tmp_path / "old.csv")
 
+    old_vectors = vectors.read_bytes()
+
     def read():
+        if vectors.exists():  # What other programs would find.
+            is_old = vectors.read_bytes() == old_vectors
+            assert is_old == ('"id":"1"' in vectors.with_suffix(".rows.jsonl").read_text())
         found = clearhead.json("compare", "--query", "dog", "--vectors", vectors, *model)
         return found, vectors.with_suffix(".meta.json").read_text()
 

@@ -192,6 +192,12 @@ def test_an_answer_that_lacks_its_space_gets_a_warning(gpt2):
         gpt2.attribute(prompt, answer="Paris", method="gradient")
     with pytest.warns(UserWarning, match='" Paris", with a space'):
         gpt2.lens(prompt, answer="Paris")
+    with pytest.warns(UserWarning, match='the foil "London" .* " London", with a space'):
+        gpt2.patch(prompt, answer=" Paris", foil="London", ablate="zero", site="mlp", estimate=True)
+    with pytest.warns(UserWarning, match='" Paris", with a space'):
+        gpt2.view(prompt, corrupt=prompt.replace("city", "town"), answer="Paris")
+    with pytest.warns(UserWarning, match='the answer "house" .* " house", with a space'):
+        clearhead.load("google-t5/t5-small").lens("I live", target="Ich lebe in", answer="house")
 
 
 @pytest.mark.models
@@ -199,7 +205,8 @@ def test_the_example_finds_the_published_heads(fixtures, capsys):
     runpy.run_path(fixtures.parents[1] / "examples/find_circuits.py", run_name="__main__")
     found = dict(line.split(": ") for line in capsys.readouterr().out.splitlines())
     heads = {name: set(text.split()) for name, text in found.items()}
-    assert found["next token"] == "Mary 70.07%, the 4.67%, John 4.54%"
+    # John's is 4.5352%, so the last bits decide how it is rounded.
+    assert found["next token"] in [f"Mary 70.07%, the 4.67%, John {x}%" for x in (4.53, 4.54)]
     assert found["logit difference"] == "3.337"
     assert heads["name movers"] == {"9.9", "9.6", "10.0"}
     assert heads["negative name movers"] == {"10.7", "11.10"}

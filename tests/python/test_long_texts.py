@@ -51,7 +51,8 @@ def test_embedding_and_pairs_on_either_side(fixtures, tmp_path, side):
     model, tokenizer = clearhead.load(folder), reference(fixtures, "embedder")
     tokenizer.enable_truncation(20, direction=side)
     long = words(100_000)
-    for text in [long, "a " + "o" * 100_000 + " b", long + " " * 100_000]:
+    hidden = "oo" * 45 + "\u200b" * 70_000 + "oo" * 45  # One unknown word, once it is normalised.
+    for text in [long, "a " + "o" * 100_000 + " b", long + " " * 100_000, hidden]:
         expected = model.embed(tokenizer.encode("money " + text).ids)
         with pytest.warns(match="cut") if long in text else contextlib.nullcontext():
             assert_array_equal(model.embed(text), expected)
@@ -81,8 +82,8 @@ def test_what_lies_past_the_cut_is_never_tokenized(fixtures, tmp_path):
     for call in (model.generate, model.predict, model.run, model.embed, model.attend, model.lens):
         with pytest.raises(clearhead.Error, match=r"about 2100000 tokens, but .* is 700"):
             call(text)
-    with pytest.raises(clearhead.Error, match="about 2100000 tokens"):
-        model.chat().send(text)
+    with pytest.raises(clearhead.Error, match="about 2100000 tokens.*so shorten it"):
+        model.chat().send(text, truncate=True)
     assert model.generate(text, truncate=True, max_tokens=1).dropped == SIZE
     assert model.run("a", pair=text, truncate=True).dropped == SIZE
     with pytest.warns(match="cut 1"):

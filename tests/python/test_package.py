@@ -72,8 +72,8 @@ def test_a_stream_joins_to_the_text_and_stops_when_dropped(tiny):
     assert "".join(stream) == stream.result.text == tiny("gpt2").generate("the", **options).text
     next(tiny("gpt2").stream("the", **options))
     assert set(threading.enumerate()) <= threads
-    with pytest.raises(clearhead.InputError, match="empty"):
-        list(tiny("gpt2").stream(""))
+    with pytest.raises(clearhead.InputError, match="context"):
+        list(tiny("gpt2").stream([5] * 701))
 
 
 def test_exiting_in_the_middle_of_a_stream_is_clean(fixtures):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -55,3 +56,12 @@ def test_a_notebook_draws_each_page_once(tiny, cell, frames):
     finally:
         InteractiveShell.clear_instance()
     assert [output.data["text/html"][:7] for output in captured.outputs] == ["<iframe"] * frames
+
+
+def test_a_page_cannot_replace_the_models_files(fixtures, tmp_path):
+    shutil.copytree(fixtures / "bert", folder := tmp_path / "model")
+    page = clearhead.load(folder).view("the cat", layer=0, attention_only=True)
+    with pytest.raises(clearhead.Error, match="would replace the input"):
+        page.save(folder / "model.safetensors")
+    page.save(folder / "page.html")
+    page.save(folder / "page.html")

@@ -48,3 +48,18 @@ def test_words_are_found_in_the_second_text(tiny):
     assert not np.allclose(pattern, model.run("the dog [SEP] a bank", keep=hook)[hook])
     with pytest.raises((TypeError, package.InputError), match="pair"):
         model.run([5, 6], pair="a bank")
+
+
+def test_patching_and_predicting_take_a_pair(tiny, clearhead, fixtures):
+    model, texts = tiny("bert-classifier"), ["the dog", "the bank"]
+    glad = model.config.labels.index("glad")
+    expected = [model.run(text, pair="a bank").logits[0, glad] for text in texts]
+    patching = model.patch(*texts, pair="a bank", answer="glad")
+    assert [patching.clean, patching.corrupt] == pytest.approx(expected, abs=1e-5)
+    flags = ["--clean", texts[0], "--corrupt", texts[1], "--pair", "a bank", "--answer", "glad"]
+    result = clearhead.json("patch", *flags, "-m", fixtures / "bert-classifier")
+    assert [result["clean"], result["corrupt"]] == pytest.approx(expected, abs=1e-5)
+
+    logits = tiny("bert").run("the dog", pair="a [MASK]").logits[5]
+    [found] = tiny("bert").predict("the dog", pair="a [MASK]").predictions
+    assert (found.position, found.candidates[0].id) == (5, logits.argmax())

@@ -128,5 +128,5 @@ def test_t5s_sentinels():
     prompt = "A <extra_id_0> sails to <extra_id_1> tonight."
     shown = model.generate(prompt, show_special=True).text
     stopped = model.generate(prompt, stop="<extra_id_1>")
-    assert shown.startswith(f"<extra_id_0> {stopped.text}<extra_id_1>")
+    assert shown.startswith(f"<extra_id_0>{stopped.text}<extra_id_1>")
     assert (stopped.ids[-1], stopped.finish_reason) == (32098, "stop")

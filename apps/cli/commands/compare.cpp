@@ -157,8 +157,12 @@ struct Compare {
                       const std::string& path) {
     ProgressBar progress("vectors");
     options.embed.on_progress = progress.callback();
+    Replacement::recover(VectorPaths(path).all());
+    const File searched = File::open(path);
     Matches found = loaded.search(text, path, options);
     ids_ = stored_ids(path, found.matches);
+    if (!searched.has_name())
+      fail(ErrorKind::io, "{} was replaced during the search; run it again", path);
     if (!input.given()) return found;
     uint64_t rows = 0;
     TextsChecksum checksum;
@@ -181,7 +185,8 @@ struct Compare {
 
   void remember(const Chunk& chunk, uint64_t row) {
     if (row < chunk.first_row || row - chunk.first_row >= chunk.inputs.size()) return;
-    if (const std::string* text = chunk.inputs[row - chunk.first_row].text()) texts_[row] = *text;
+    if (const std::string* text = chunk.inputs[row - chunk.first_row].text())
+      texts_[row] = model.json ? *text : chunk.shown(row - chunk.first_row, terminal_width() - 36);
     if (!chunk.ids.empty()) ids_[row] = chunk.ids[row - chunk.first_row];
   }
 
@@ -215,7 +220,7 @@ struct Compare {
       const auto id = ids_.find(match.row);
       table.row({std::to_string(match.row), fmt::format("{:.4f}", match.score),
                  bar(match.score, 10), id == ids_.end() ? "" : clip(printable(id->second), 24),
-                 clip(printable(texts_[match.row]), terminal_width() - 36)});
+                 texts_[match.row]});
     }
     table.print();
   }

@@ -101,6 +101,7 @@ struct Patch {
   std::vector<std::string> corrupt_ids;
   TokenFlags answer;
   TokenFlags foil;
+  std::optional<std::string> pair;
   std::optional<Input> target;
   std::optional<std::string> file;
   TextOptions reading;
@@ -115,6 +116,7 @@ struct Patch {
               "A prompt of equal length that does not give the answer");
     flags.add("--clean-ids", "1,2,3", clean_ids, "Token ids in place of --clean");
     flags.add("--corrupt-ids", "1,2,3", corrupt_ids, "Token ids in place of --corrupt");
+    flags.add("--pair", "TEXT", pair, "A second text after each prompt, as a cross-encoder takes");
     answer.declare(flags, "--answer", "The metric is this token's logit, or this label's");
     foil.declare(flags, "--foil", kFoilFlag.help);
     flags.add("--file", "PATH", file,
@@ -156,9 +158,13 @@ struct Patch {
   }
 
   [[nodiscard]] std::vector<PatchCase> read_cases() const {
-    const auto prompts = [](const std::vector<std::string>& texts,
-                            const std::vector<std::string>& ids) {
-      std::vector<Input> inputs(texts.begin(), texts.end());
+    const auto prompts = [&](const std::vector<std::string>& texts,
+                             const std::vector<std::string>& ids) {
+      if (pair && !ids.empty()) throw UsageError("--pair goes with texts, not with ids");
+      std::vector<Input> inputs;
+      inputs.reserve(texts.size() + ids.size());
+      for (const std::string& text : texts)
+        inputs.push_back(pair ? Input::pair(text, *pair) : text);
       for (const std::string& list : ids) inputs.emplace_back(parse_ids(list));
       return inputs;
     };

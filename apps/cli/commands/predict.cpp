@@ -13,7 +13,7 @@ struct Predict {
   PredictOptions options;
 
   void declare(Flags& flags) {
-    input.declare(flags);
+    input.declare_with_pair(flags);
     flags.add_table(options);
     model.declare(flags, kGpt2, fmt::format("; for [MASK], {}; for <mask>, {}", kBert, kRoberta));
     model.declare_zero(flags);

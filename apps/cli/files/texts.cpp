@@ -1,13 +1,17 @@
 #include "cli/files/texts.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/error.h"
 #include "base/string_util.h"
+#include "base/utf8.h"
 #include "cli/common.h"
 #include "cli/terminal/terminal.h"
 #include "formats/file.h"
 #include "formats/records.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead::cli {
 namespace {
@@ -37,8 +41,10 @@ class BlankRecords {
 
 std::string Chunk::shown(size_t i, int width) const {
   const std::string* text = inputs[i].text();
-  return text != nullptr ? clip(printable(*text), width)
-                         : fmt::format("{} ids", inputs[i].ids()->size());
+  if (text == nullptr) return fmt::format("{} ids", inputs[i].ids()->size());
+  std::string_view start = std::string_view(*text).substr(0, 4096);  // It may have megabytes.
+  start.remove_suffix(unfinished_utf8_suffix(start));
+  return clip(printable(start), width);
 }
 
 void TextsFlags::declare(Flags& flags) {
@@ -67,10 +73,18 @@ void TextsFlags::check() {
                                   : "give only one of texts, --file and --ids");
   }
   if (!columns().empty() && !(file && column)) throw UsageError("columns need --file and --column");
-  if (!file || is_file(*file)) stream([&](const Chunk& chunk) { total_ += chunk.inputs.size(); });
+  if (file && !is_file(*file)) return;
+  read_chunks([&](Chunk& chunk) {
+    total_ += chunk.inputs.size();
+    only_ = total_ == 1 ? std::optional(std::move(chunk)) : std::nullopt;
+  });
 }
 
 void TextsFlags::stream(const std::function<void(const Chunk&)>& take) const {
+  only_ ? take(*only_) : read_chunks(take);
+}
+
+void TextsFlags::read_chunks(const std::function<void(Chunk&)>& take) const {
   constexpr size_t kChunkRecords = 256;
   constexpr size_t kChunkBytes = 32768;
   constexpr size_t kLongTextBytes = size_t{1} << 20U;
@@ -83,8 +97,9 @@ void TextsFlags::stream(const std::function<void(const Chunk&)>& take) const {
   const auto records = open_records(*file, reading, columns());
   size_t bytes = 0;
   const auto pass_on = [&] {
+    const uint64_t next_row = chunk.first_row + chunk.inputs.size();
     take(chunk);
-    chunk = {.first_row = chunk.first_row + chunk.inputs.size()};
+    chunk = {.first_row = next_row};
     bytes = 0;
   };
   for (Record record; records->read(record);) {
@@ -117,7 +132,7 @@ void TextsFlags::blame(const Chunk& chunk, const std::function<void(const Chunk&
 
 void TextsFlags::try_every_record(const Model& model, const Compute& compute) const {
   struct Accepted {};
-  const Model checker = model.with_heartbeat([] { throw Accepted(); });
+  const Model checker = stopping_before_layers(model, [] { throw Accepted(); });
   const auto check = [&](const Chunk& chunk) {
     try {
       compute(checker, chunk);
@@ -161,9 +176,9 @@ void TextsFlags::for_each_chunk(const std::string& task, const Model& model, con
 Chunk TextsFlags::read_all() const {
   Chunk all;
   BlankRecords blank;
-  stream([&](const Chunk& chunk) {
+  read_chunks([&](Chunk& chunk) {
     blank.count(chunk);
-    all.inputs.insert(all.inputs.end(), chunk.inputs.begin(), chunk.inputs.end());
+    std::ranges::move(chunk.inputs, std::back_inserter(all.inputs));
     all.ids.insert(all.ids.end(), chunk.ids.begin(), chunk.ids.end());
   });
   blank.warn();

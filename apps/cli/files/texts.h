@@ -51,11 +51,13 @@ struct TextsFlags {
   void stream(const std::function<void(const Chunk&)>& take) const;
 
  private:
+  void read_chunks(const std::function<void(Chunk&)>& take) const;
   void blame(const Chunk& chunk, const std::function<void(const Chunk&)>& compute) const;
   void try_every_record(const Model& model, const Compute& compute) const;
   [[nodiscard]] std::vector<Column> columns() const;
 
-  uint64_t total_ = 0;  // 0 if unknown.
+  uint64_t total_ = 0;         // 0 if unknown.
+  std::optional<Chunk> only_;  // A lone record may be huge, so it is read only once.
 };
 
 void warn_if_texts_cut(uint64_t count, int limit);

@@ -15,10 +15,13 @@ namespace clearhead::cli {
 
 void TextsChecksum::add(const Chunk& chunk) {
   for (const Input& input : chunk.inputs) {
-    const std::string line = input.text() != nullptr
-                                 ? json_string(*input.text())
-                                 : fmt::format("[{}]", fmt::join(*input.ids(), ","));
-    crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(line.data()), line.size());
+    const std::string* text = input.text();
+    const std::string head = text != nullptr ? fmt::format("{}:", text->size())
+                                             : fmt::format("[{}]", fmt::join(*input.ids(), ","));
+    for (const std::string* part : {&head, text}) {
+      if (part != nullptr)
+        crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(part->data()), part->size());
+    }
   }
 }
 

@@ -25,8 +25,6 @@ class Transformer {
 
   /// A copy that also calls `heartbeat` between layers. That may throw, to cancel the run.
   [[nodiscard]] Transformer with_heartbeat(std::function<void()> heartbeat) const;
-  /// For slow work beside the model. It may be empty.
-  [[nodiscard]] const std::function<void()>& heartbeat() const { return heartbeat_; }
   /// A copy that is run differently. The Spec must call for no weights that this one lacks.
   [[nodiscard]] Transformer with_spec(Spec spec) const;
 

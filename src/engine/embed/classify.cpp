@@ -25,18 +25,6 @@ ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t 
 
 }  // namespace
 
-ClassifierCase prepare_pair(const LoadedModel& impl, Encoding first, Encoding second, Fit fit) {
-  const TextPipeline& pipeline = impl.require_tokenizer().pipeline();
-  const auto room = static_cast<size_t>(std::max(fit.limit - pipeline.frame_size(true), 0));
-  ClassifierCase result{.cut = fit.cuts() && first.size() + second.size() > room};
-  if (result.cut) share_room(first, second, room, impl.keeps_end(fit));
-  for (const EncodedToken& token : pipeline.frame(first, &second)) {
-    result.ids.push_back(token.id);
-    result.types.push_back(token.type < impl.spec().token_types ? token.type : 0);
-  }
-  return result;
-}
-
 std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distribution) {
   std::vector<Label> labels;
   for (size_t i = 0; i < head.labels.size(); ++i) {

@@ -15,7 +15,6 @@ struct ClassifierCase {
   Probes probes;
 };
 
-ClassifierCase prepare_pair(const LoadedModel& impl, Encoding first, Encoding second, Fit fit);
 /// Every label, best first.
 std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distribution);
 

@@ -57,7 +57,14 @@ Chat Model::chat(const ChatOptions& options) const {
 Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   Impl& chat = *impl_;
   // A huge message is refused before the template copies it.
-  (void)chat.model->excerpt(chat.model->require_tokenizer().pipeline(), text, {});
+  try {
+    (void)chat.model->excerpt(chat.model->require_tokenizer().pipeline(), text, {});
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::too_large) throw;
+    const std::string_view reason = error.what();
+    fail(error.kind(), "{}; a chat drops only earlier turns, so shorten it",
+         reason.substr(0, reason.find(';')));
+  }
   std::vector<Message> conversation = chat.messages;
   conversation.push_back({"user", std::string(text)});
   std::vector<int> prompt = chat.prompt_for(conversation);

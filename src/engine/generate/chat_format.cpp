@@ -62,8 +62,7 @@ std::vector<int> ChatFormat::encode(const std::vector<std::string>& messages,
                                     const std::string& variables) const {
   const std::string text = template_.render(fmt::format(
       R"({{{}"messages":[{}],"add_generation_prompt":true}})", variables, join(messages, ",")));
-  return ids_of(
-      model_->require_tokenizer().pipeline().encode(text, model_->transformer.heartbeat()));
+  return ids_of(model_->require_tokenizer().pipeline().encode(text, model_->heartbeat));
 }
 
 GenerationSettings ChatFormat::settings(const GenerateOptions& options,

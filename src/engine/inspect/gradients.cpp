@@ -53,8 +53,7 @@ struct GradientSetup {
                       ? impl.output_id(*options.answer, "answer", prepared.prompt, goal.row)
                       : impl.likeliest(distribution, 1).front().id;
     answer = impl.candidate(distribution, goal.answer);
-    if (options.answer)
-      warn_of_missing_space(impl, prepared, goal.row, *options.answer, goal.answer);
+    warn_of_missing_space(impl, prepared, goal.row, options.answer, options.foil);
   }
 
   void check_gradients(const Array& gradients) const {

@@ -87,7 +87,7 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
     if (options.on_progress) options.on_progress({"reading layers", layer + 1, streams.size()});
   }
   if (options.answer)
-    warn_of_missing_space(*impl_, prepared, result.positions[0], *options.answer, answer);
+    warn_of_missing_space(*impl_, prepared, result.positions[0], options.answer, options.foil);
   if (splits)
     result.direct = direct_shares(model, Metric(model, answer, foil),
                                   result.metric.data()[stack.depth()], seen.kept);

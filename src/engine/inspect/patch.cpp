@@ -85,8 +85,7 @@ struct Experiment {
            "give either a corrupt prompt to patch into, or an ablation");
     }
     clean.row = impl.metric_position(clean.prepared.prompt, options.position);
-    if (given.answer)
-      warn_of_missing_space(impl, clean.prepared, clean.row, *given.answer, goal.answer);
+    warn_of_missing_space(impl, clean.prepared, clean.row, given.answer, given.foil);
     if (!given.corrupt) return;
     CasePrompt& other = corrupt.emplace(impl, *given.corrupt, given, options);
     const std::vector<int>& a = clean.text().ids;

@@ -30,9 +30,9 @@ Excerpt LoadedModel::excerpt(const TextPipeline& pipeline, std::string_view text
   if (text.size() <= whole || fit.keep == Fit::Keep::any_length) return {std::string(text)};
 
   const auto encode = [&](std::string_view part) {
-    if (!lower_case) return pipeline.encode(part, transformer.heartbeat());
+    if (!lower_case) return pipeline.encode(part, heartbeat);
     const AlignedText lower = lowercase(AlignedText(part, ByteRange::of(0, part.size())));
-    Encoding found = pipeline.encode(lower.str(), transformer.heartbeat());
+    Encoding found = pipeline.encode(lower.str(), heartbeat);
     for (EncodedToken& token : found) token.bytes = lower.origin(token.bytes);
     return found;
   };

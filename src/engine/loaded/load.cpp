@@ -45,7 +45,8 @@ Deferred<Tokenizer::Impl> try_tokenizer(Checkpoint& checkpoint, const Json& conf
   std::variant<TokenizerFiles, Error> found = checkpoint.tokenizer(config);
   if (const Error* error = std::get_if<Error>(&found)) {
     return Error(error->kind(),
-                 std::string(error->what()) + "; without a tokenizer, give `ids` in place of every text, answers too");
+                 std::string(error->what()) +
+                     "; without a tokenizer, give `ids` in place of every text, answers too");
   }
   return Tokenizer::Impl{{checkpoint.origin(), std::get<TokenizerFiles>(std::move(found)), bos}};
 }
@@ -138,7 +139,8 @@ Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
        .classifier_limit = parts.classifier_limit,
        .headless = parts.blueprint.headless,
        .files = inputs.files(),
-       .on_warning = options.on_warning}}));
+       .on_warning = options.on_warning,
+       .heartbeat = options.heartbeat}}));
 }
 
 Info check_model(Checkpoint& checkpoint, const LoadOptions& options) {

@@ -75,7 +75,7 @@ Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
   if (const std::string* text = input.text()) {
     const LoadedTokenizer& reader = require_tokenizer();
     Excerpt part = excerpt(reader.pipeline(), *text, fit);
-    Encoding plain = reader.pipeline().encode(part.text, transformer.heartbeat());
+    Encoding plain = reader.pipeline().encode(part.text, heartbeat);
     const int cut =
         cut_to_fit(plain, fit, keeps_end(fit), static_cast<int>(reader.frame({}).size()));
     prompt.dropped = count_dropped(cut, part.tokens_left_out);
@@ -90,6 +90,12 @@ Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
   if (add_bos) prompt.ids.insert(prompt.ids.begin(), *bos);
   if (const auto* reader = tokenizer.get()) prompt.tokens = reader->spell(prompt.ids, prompt.text);
   return prompt;
+}
+
+Model stopping_before_layers(const Model& model, std::function<void()> stop) {
+  auto copy = std::make_shared<Model::Impl>(Model::Impl{loaded(model)});
+  copy->transformer = copy->transformer.with_heartbeat(std::move(stop));
+  return Model(std::move(copy));
 }
 
 void LoadedModel::begin_if_empty(Prompt& prompt) const {

@@ -80,6 +80,7 @@ struct LoadedModel {
   std::string headless;                      ///< The Blueprint's.
   InputFiles files;                          ///< Those that it was loaded from.
   std::function<void(const std::string&)> on_warning;
+  std::function<void()> heartbeat;  ///< For tokenizing. The transformer has its own.
 
   [[nodiscard]] const Spec& spec() const { return transformer.spec(); }
   [[nodiscard]] const LoadedTokenizer& require_tokenizer() const { return tokenizer.require(); }
@@ -139,10 +140,6 @@ struct LoadedModel {
 /// What `prepare` makes of an Input::pair.
 Prompt prepare_two_texts(const LoadedModel& model, const std::string& first,
                          const std::string& second, Fit fit);
-/// Cuts a pair to `room` tokens as `tokenizers` does: the shorter text stays whole if it can, and
-/// else each gets half. `lead` is how many more tokens the first has than it shows, less the same
-/// for the second.
-void share_room(Encoding& first, Encoding& second, size_t room, bool keep_end, double lead = 0);
 /// Tokens that were cut, with those that excerpts left out. An estimate is a round number.
 int count_dropped(int cut, double left_out);
 
@@ -151,6 +148,9 @@ struct Model::Impl : LoadedModel {
 };
 
 inline const LoadedModel& loaded(const Model& model) { return Model::Impl::of(model); }
+
+/// A copy that checks and tokenizes its inputs, and calls `stop` before any layer. That must throw.
+Model stopping_before_layers(const Model& model, std::function<void()> stop);
 
 /// Runs `work`, and if there are several inputs, says in its error which one is at fault.
 void blame_input(size_t index, size_t count, FunctionRef<void()> work);

@@ -5,7 +5,11 @@
 #include "loaded/loaded_model.h"
 
 namespace clearhead {
+namespace {
 
+/// Cuts a pair to `room` tokens as `tokenizers` does: the shorter text stays whole if it can, and
+/// else each gets half. `lead` is how many more tokens the first has than it shows, less the same
+/// for the second.
 void share_room(Encoding& first, Encoding& second, size_t room, bool keep_end, double lead) {
   const auto cut = [&](Encoding& tokens, size_t size) {
     const auto excess = static_cast<std::ptrdiff_t>(tokens.size() - std::min(tokens.size(), size));
@@ -18,14 +22,16 @@ void share_room(Encoding& first, Encoding& second, size_t room, bool keep_end, d
   cut(first_is_longer ? first : second, room - shorter.size());
 }
 
+}  // namespace
+
 Prompt prepare_two_texts(const LoadedModel& model, const std::string& whole_first,
                          const std::string& whole_second, Fit fit) {
   const TextPipeline& pipeline = model.require_tokenizer().pipeline();
   fit.counts = true;  // The longer text gets the odd token.
   const auto [first, first_left_out] = model.excerpt(pipeline, whole_first, fit);
   const auto [second, second_left_out] = model.excerpt(pipeline, whole_second, fit);
-  Encoding a = pipeline.encode(first, model.transformer.heartbeat());
-  Encoding b = pipeline.encode(second, model.transformer.heartbeat());
+  Encoding a = pipeline.encode(first, model.heartbeat);
+  Encoding b = pipeline.encode(second, model.heartbeat);
   const int room = std::max(fit.limit - pipeline.frame_size(true) - (model.bos ? 1 : 0), 0);
   Prompt prompt{.text = first + "\n" + second};
   if (const int excess = static_cast<int>(a.size() + b.size()) - room; fit.cuts() && excess > 0) {

@@ -36,10 +36,13 @@ Sequence PreparedInput::begin(Context& context, int outputs) {
   return sequence;
 }
 
-void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input, int row,
-                           const Input& answer, int id) {
+namespace {
+
+void check_space(const LoadedModel& model, const PreparedInput& input, int row, const Input& answer,
+                 std::string_view role) {
   const bool is_token = answer.text() != nullptr && model.spec().head.labels.empty();
   if (!model.on_warning || !is_token || answer.text()->starts_with(' ')) return;
+  const int id = model.output_id(answer, role, input.prompt, row);
   std::vector<int> spaced;
   try {
     spaced = model.answer_ids(" " + *answer.text(), input.prompt, row);
@@ -61,11 +64,22 @@ void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input,
   });
   const float own = next.logits[id] - next.log_total;
   const float other = next.logits[spaced[0]] - next.log_total;
-  if (other < own + std::log(10.0F)) return;
+  // Where the tokenizer adds a space itself, people write the word without one.
+  const bool adds_space =
+      ids_of(model.require_tokenizer().target().encode(*answer.text())) == spaced;
+  if (other < own + std::log(10.0F) && !adds_space) return;
   model.warn(
-      fmt::format("the answer {} has a log-probability of {:.2f}, but {}, with a space, has "
+      fmt::format("the {} {} has a log-probability of {:.2f}, but {}, with a space, has "
                   "{:.2f}; did you mean that?",
-                  quote(*answer.text()), own, quote(" " + *answer.text()), other));
+                  role, quote(*answer.text()), own, quote(" " + *answer.text()), other));
+}
+
+}  // namespace
+
+void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input, int row,
+                           const std::optional<Input>& answer, const std::optional<Input>& foil) {
+  if (answer) check_space(model, input, row, *answer, "answer");
+  if (foil) check_space(model, input, row, *foil, "foil");
 }
 
 }  // namespace clearhead

@@ -29,8 +29,9 @@ class PreparedInput {
   std::optional<KvCache> cross_kv_;
 };
 
-/// Warns if the answer with a space before it is another token, and ten times as likely at `row`.
+/// Warns if either, with a space before it, is another token that was probably meant: one that is
+/// ten times as likely at `row`, or that the tokenizer gives for the word alone.
 void warn_of_missing_space(const LoadedModel& model, const PreparedInput& input, int row,
-                           const Input& answer, int id);
+                           const std::optional<Input>& answer, const std::optional<Input>& foil);
 
 }  // namespace clearhead

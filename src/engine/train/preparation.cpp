@@ -72,7 +72,8 @@ void Preparation::find_state(const RunFolder& folder, bool guards_folder) {
       fail(ErrorKind::invalid_argument,
            "{} is what the run starts from, so it cannot be the output too", folder.path());
   }
-  if (settings.overwrite || !folder.is_in_use()) return;
+  if (settings.overwrite) return folder.check_overwrite();  // Again once all inputs are known.
+  if (!folder.is_in_use()) return;
   if (settings.resume) fail(ErrorKind::not_found, "{} holds no run to resume", folder.path());
   fail(
       ErrorKind::invalid_argument,

@@ -234,6 +234,10 @@ std::string settings_json(const TrainOptions& settings) {
     if (settings.*member)
       members.push_back(fmt::format(R"("{}":{})", name, setting_text(settings.*member)));
   });
+  const TextOptions& text = settings.text;
+  members.push_back(fmt::format(R"("encoding":{},"raw":{},"quoting":{})",
+                                json_string(text.encoding), text.raw,
+                                text.quoting ? setting_text(text.quoting) : "null"));
   return "{" + join(members, ",") + "}";
 }
 
@@ -258,6 +262,13 @@ TrainOptions resume_settings(TrainOptions given, const Json& saved) {
          join(differences, "; "));
   }
   fill_gaps(given, before);
+  // The text's fingerprint shows whether it was read in the same way.
+  TextOptions& text = given.text;
+  if (text.encoding.empty()) text.encoding = saved["encoding"].string_or("");
+  text.raw = text.raw || saved["raw"].bool_or(false);
+  if (!text.quoting && saved["quoting"].present()) text.quoting = saved["quoting"].as_bool();
+  // A state with no such key took quote marks as text, in pairs that had no header.
+  if (!text.quoting && !saved["quoting"].exists() && !given.column) text.quoting = false;
   return given;
 }
 

@@ -18,13 +18,13 @@ class Rerank final : public TextCall {
       : TextCall(engine, body, allowance),
         top_(body["top_n"].int_or(kMaxSequences, 1)),
         with_documents_(body["return_documents"].bool_or(true)) {
-    const TextPipeline& pipeline = model().require_tokenizer().pipeline();
     const int limit =
         std::min(model().classifier_limit.value_or(Json::kIntMax), engine.input_limit);
-    Encoding query;
-    blame("query",
-          [&] { query = pipeline.encode(readable("query", body["query"].as_string(), limit)); });
-    require_fit("query", query.size(), limit);
+    std::string query;
+    blame("query", [&] {
+      query = readable("query", body["query"].as_string(), limit);
+      require_fit("query", model().require_tokenizer().pipeline().encode(query).size(), limit);
+    });
 
     const std::vector<Json> documents = items_up_to(body["documents"], "documents", kMaxSequences);
     if (documents.empty()) body["documents"].reject("a list of one text or more is expected");
@@ -36,9 +36,9 @@ class Rerank final : public TextCall {
       allowance.spend(static_cast<double>(text.size()), param);
       documents_.push_back(text);
       blame(param, [&] {
-        const Encoding document = pipeline.encode(readable(param, text, limit));
-        require_fit(param, query.size() + document.size() + pipeline.frame_size(true), limit);
-        ClassifierCase pair = prepare_pair(model(), query, document, {Fit::Keep::start, limit});
+        Prompt pair = prepare_two_texts(model(), query, readable(param, text, limit),
+                                        {Fit::Keep::start, limit});
+        require_fit(param, pair.size() + pair.dropped, limit);
         add(param, {std::move(pair.ids), std::move(pair.types)},
             finish_relevance(model(), labels_[i]));
       });

@@ -157,8 +157,8 @@ void write_patch(Answer& out, const Model& model, const Json& question, const Ed
   for (const Candidate& candidate : favourites(model, corrupt)) {
     if (!foil && candidate.id != answer) foil = candidate.id;
   }
-  PatchCase experiment{clean, corrupt, Input{answer}};
-  if (foil) experiment.foil = Input{*foil};
+  PatchCase experiment{clean, corrupt, read_input(question["answer"]).value_or(Input{answer})};
+  if (foil) experiment.foil = read_input(question["foil"]).value_or(Input{*foil});
   const Patching result =
       model.patch({experiment}, {.site = question["site"].as_string(), .edits = edits});
 

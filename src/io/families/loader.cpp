@@ -225,9 +225,11 @@ TensorIndex unused_tensors(const Blueprint& blueprint, const TensorIndex& tensor
     }
   }
   std::erase_if(unused, [](const auto& entry) {
-    const StoredTensor& tensor = entry.second;
-    return tensor.shape.empty() || tensor.shape.size() > 2 ||
-           tensor.dtype.find('F') == std::string::npos;
+    // Masks and position ids are buffers, which transformers makes again.
+    const auto& [name, tensor] = entry;
+    const bool is_mask =
+        name.ends_with("masked_bias") || (name.ends_with(".bias") && tensor.shape.size() == 4);
+    return is_mask || tensor.dtype.find('F') == std::string::npos;
   });
   return unused;
 }

@@ -1,5 +1,7 @@
 #include "formats/json_records.h"
 
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -23,6 +25,14 @@ void rewrite_last_word(std::string& json) {
     if (!json.ends_with(word)) continue;
     json.replace(json.size() - word.size(), word.size(), word == "NaN" ? "null" : quote(word));
   }
+}
+
+/// Whether a string may be parsed apart from what follows, which starts with `next`. It may not
+/// inside an escape such as \u00e9, or between the two of a surrogate pair.
+bool can_split(std::string_view start, char next) {
+  const std::string last = ascii_lower(start.substr(start.size() - 6));
+  if (next != '\\') return last.find('\\') == std::string::npos;
+  return !last.starts_with("\\ud") || last[3] >= 'c';
 }
 
 /// It cuts the file into objects, and parses one at a time, so a list need not fit in memory.
@@ -86,20 +96,61 @@ class JsonRecords final : public RecordReader {
   /// An object that is not closed ends with its line, if that shows, for the parser to refuse.
   std::string cut_object() {
     std::string json(1, take());
-    bool in_string = false;
+    long_texts_.clear();
+    size_t key = 0;  // Where the last string began.
     for (int depth = 1; depth > 0 && more();) {
       const char c = take();
-      if (c == '\n' && (in_string || (!is_list_ && more() && next() == '{'))) break;
+      if (c == '\n' && !is_list_ && more() && next() == '{') break;
+      const bool is_value = c == '"' && depth == 1 && trim(json).ends_with(':');
       json += c;
+      if (c == '"') {
+        const size_t begin = json.size() - 1;
+        if (!cut_string(json, is_value ? std::optional(key) : std::nullopt)) break;
+        key = begin;
+      }
       text_.require_room(json);
-      if (c == '"') in_string = !in_string;
-      if (in_string && c == '\\' && more()) json += take();
-      if (in_string) continue;
       if (c == '{' || c == '[') ++depth;
       if (c == '}' || c == ']') --depth;
       if (c == 'N' || c == 'y') rewrite_last_word(json);
     }
     return json;
+  }
+
+  /// Adds the rest of a string; false if it is not closed. The parser would hold four copies of a
+  /// long text, so the value of the key at `key` goes to `long_texts_` a piece at a time.
+  bool cut_string(std::string& json, std::optional<size_t> key) {
+    constexpr size_t kPieceBytes = size_t{1} << 16U;
+    const size_t quote = json.size() - 1;
+    std::string* text = nullptr;
+    const auto parse = [&](const std::string& piece) {
+      return Json::parse(piece, fmt::format("{}, line {}", text_.path(), line_));
+    };
+    const auto set_aside = [&] {
+      if (text == nullptr) {
+        const std::string name = json.substr(*key, json.rfind(':', quote) - *key);
+        text = &long_texts_[parse(name).as_string()];
+      }
+      *text += parse(json.substr(quote) + '"').as_string();
+      json.resize(quote + 1);
+      text_.require_room(*text);
+    };
+    while (more() && next() != '"' && next() != '\n') {
+      if (key && json.size() - quote > kPieceBytes && can_split(json, next())) set_aside();
+      if (next() == '\\') {
+        json += take();
+        if (more()) json += take();
+      }
+      const auto begin = buffer_.begin() + static_cast<std::ptrdiff_t>(at_);
+      const auto end = std::find_if(begin, buffer_.end(),
+                                    [](char c) { return c == '"' || c == '\\' || c == '\n'; });
+      json.append(begin, end);
+      at_ += end - begin;
+      text_.require_room(json);
+    }
+    if (!more() || take() != '"') return false;
+    if (text != nullptr) set_aside();
+    json += '"';
+    return true;
   }
 
   void fill(Record& record, const std::string& json) {
@@ -118,6 +169,13 @@ class JsonRecords final : public RecordReader {
             "orient=\"records\"");
       }
       if (value.present()) record.fields[i] = value.is_string() ? value.as_string() : value.dump();
+      if (const auto text = long_texts_.find(names_[*key]); text != long_texts_.end()) {
+        const auto same = [&](const Column& other) {
+          return find_column(names_, other, place) == key;
+        };
+        record.fields[i] =
+            std::ranges::count_if(columns_, same) > 1 ? text->second : std::move(text->second);
+      }
       if (value.is_number() && !holds_number(json, record.fields[i])) {
         fail(ErrorKind::bad_file, "{}: the number in {} would become {}; put it in quotes", place,
              quote(columns_[i].name), record.fields[i]);
@@ -129,6 +187,7 @@ class JsonRecords final : public RecordReader {
   std::vector<Column> columns_;
   bool is_list_;
   int brackets_ = 0;  // How many of the list's own two have been passed.
+  std::map<std::string, std::string> long_texts_;  // By key; the object has "" for each.
   std::string buffer_;
   size_t at_ = 0;
   uint64_t line_ = 1;

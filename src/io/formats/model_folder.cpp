@@ -1,6 +1,9 @@
 #include "formats/model_folder.h"
 
+#include <filesystem>
+
 #include "base/string_util.h"
+#include "formats/file.h"
 
 namespace clearhead {
 
@@ -14,6 +17,17 @@ std::vector<std::string> model_folder_paths(const std::string& folder) {
   for (const std::string_view name : split(kNames, ' '))
     paths.push_back(folder + "/" + std::string(name));
   return paths;
+}
+
+void note_model_files(const std::string& folder) {
+  if (!is_folder(folder)) return;
+  std::vector<std::string> paths = model_folder_paths(folder);
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() == ".safetensors") paths.push_back(entry.path());
+  }
+  for (const std::string& path : paths) {
+    if (is_file(path)) (void)File::open(path);
+  }
 }
 
 }  // namespace clearhead

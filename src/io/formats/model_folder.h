@@ -9,4 +9,7 @@ namespace clearhead {
 /// an older one left it behind. They are replaced together, and the weights come first.
 std::vector<std::string> model_folder_paths(const std::string& folder);
 
+/// Notes those files, and any shards, as this thread's inputs.
+void note_model_files(const std::string& folder);
+
 }  // namespace clearhead

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
+#include <thread>
 
 #include "base/error.h"
 
@@ -120,10 +122,17 @@ void Replacement::commit() {
 }
 
 void Replacement::recover(const std::vector<std::string>& paths) {
-  if (!is_unfinished(paths[0])) return;
-  const InputLog not_yet_inputs(InputLog::Outer::hidden);
-  const OutputClaim claim(paths[0]);
-  finish(paths);
+  // A writer that is alive needs a moment. It keeps its claim, so the lock cannot be waited for.
+  for (int tries = 1; is_unfinished(paths[0]); ++tries) {
+    try {
+      const InputLog not_yet_inputs(InputLog::Outer::hidden);
+      const OutputClaim claim(paths[0]);
+      return finish(paths);
+    } catch (const Error&) {
+      if (tries == 100) throw;
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
 }
 
 void Replacement::finish(const std::vector<std::string>& paths) {
@@ -135,11 +144,15 @@ void Replacement::finish(const std::vector<std::string>& paths) {
     for (const std::string& path : paths) {
       if (is_file(path) && access(path.c_str(), R_OK) == 0) old.push_back(File::open(path));
     }
+    const auto draft = [&](const std::string& path) { return folder + "/" + name_of_file(path); };
+    // The first file goes first and comes back last, so that no program reads it beside old ones.
     for (const std::string& path : paths) {
-      const std::string draft = folder + "/" + name_of_file(path);
-      if (is_file(draft)) rename_file(draft, path);
-      if (is_file(draft + ".removed") && unlink(path.c_str()) != 0 && errno != ENOENT)
-        fail_errno("remove", path);
+      const bool goes =
+          is_file(draft(path) + ".removed") || (path == paths[0] && is_file(draft(path)));
+      if (goes && unlink(path.c_str()) != 0 && errno != ENOENT) fail_errno("remove", path);
+    }
+    for (auto path = paths.rbegin(); path != paths.rend(); ++path) {
+      if (is_file(draft(*path))) rename_file(draft(*path), *path);
     }
     unlink(mark_of(paths[0]).c_str());
   }

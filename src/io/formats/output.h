@@ -68,7 +68,8 @@ class OutputClaim {
 
 /// Replaces several files together. The new ones are written to a hidden folder, and then a mark
 /// says that all are there. A process that dies before the mark changes nothing; after it, `finish`
-/// completes the work. The caller must hold a claim on the files.
+/// completes the work. In between, the first file is missing. The caller must hold a claim on the
+/// files.
 class Replacement {
  public:
   /// The files' own names must differ. The hidden folder lies beside the first.

@@ -119,10 +119,13 @@ class ExcerptFinder {
     const size_t begin = from_end_ ? kMargin / 2 : spare.bytes.begin;
     const size_t end = from_end_ ? spare.bytes.end : part.size() - kMargin / 2;
     if (begin >= end || is_blank(part, begin, end)) return false;
+    const auto between = tokens_in(tokens, std::max<size_t>(begin, tokens[0].bytes.begin + 1), end);
+    const bool has_words = std::ranges::any_of(between, &EncodedToken::opens_word);
+    // A word may go on past characters that the normaliser deletes.
+    const size_t edge = from_end_ ? begin : end - kMargin / 2;
+    if (!has_words && tokens_in(tokens, edge, edge + kMargin / 2).empty()) return false;
     // Where words are short, moving the cut once shows up digits that are taken in threes. In one
     // long word it must pass a true end of a token.
-    const bool has_words = std::ranges::any_of(tokens_in(tokens, begin, end),  //
-                                               &EncodedToken::opens_word);
     for (int moves = has_words ? 1 : 16; moves > 0; --moves) {
       part = from_end_ ? part.substr(decode_utf8(part, 0).size)
                        : part.substr(0, previous_char(part, part.size()));

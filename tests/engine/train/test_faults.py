@@ -93,6 +93,7 @@ def test_tensors_that_training_does_not_use_are_carried_over(clearhead, small, t
     clearhead(*small("base", "--family", "bert"))
     base = tmp_path / "base"
     pooler = {"bert.pooler.dense.bias": np.arange(21, dtype=np.float32)}
+    pooler |= {"logit_scale": np.array(2.5, np.float32), "conv": np.ones((2, 3, 4), np.float32)}
     save_file(load_file(base / "model.safetensors") | pooler, base / "model.safetensors")
     arguments = small("tuned", "-m", base, "--context", 16, "--save-every", 1, steps=300)
     with start(clearhead, arguments) as process:
@@ -100,7 +101,8 @@ def test_tensors_that_training_does_not_use_are_carried_over(clearhead, small, t
         process.kill()
     clearhead(*arguments, "--resume")
     tuned = load_file(tmp_path / "tuned/model.safetensors")
-    assert (tuned["bert.pooler.dense.bias"] == np.arange(21)).all()
+    for name, values in pooler.items():
+        np.testing.assert_array_equal(tuned[name], values, strict=True)
 
 
 def test_a_full_disk_leaves_a_run_that_resumes(clearhead, small, tmp_path):

@@ -200,6 +200,7 @@ def test_quotes_mean_the_same_with_and_without_a_header(train, tmp_path, flags):
         for name in ("a.tsv", "b.tsv.gz", "c.json")
     )
     assert a == b == c
+    assert train("a", "--family", "marian", "--resume", file=tmp_path / "a.tsv", steps=2)
 
 
 def test_a_gzipped_text_trains_as_the_text_does(train, corpus, tmp_path):

@@ -208,6 +208,11 @@ def test_attribution(case, visit, clearhead):
         assert shown == pytest.approx(result.get("source_scores", result["scores"]), **SHOWN)
 
 
+def test_an_explained_token_shows_its_space(serving, fixtures, visit):
+    tab = visit(serving(fixtures / "gpt2"), view="attribution", explained=" the")
+    assert "What leads to “\u2068␣the" in tab.page.inner_text("#attribution")
+
+
 def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
     path = tmp_path / "page.html"
     corrupt = case.text.replace("sat on the", "the sat on")

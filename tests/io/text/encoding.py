@@ -1,6 +1,7 @@
 """Runs the encode_lines program, and compares what it gives with the `tokenizers` library."""
 
 import json
+import re
 import subprocess
 from typing import NamedTuple
 
@@ -47,15 +48,15 @@ def refusal(build, model, text="a"):
 
 
 def squeezed(text):
-    return text.replace(" river", "river")
+    return re.sub(" ?river ?", "river", text)
 
 
-def compare(build, model, reference, texts):
+def compare(build, model, reference, texts, clean_up=str):
     for text, got in zip(texts, encode(build, model, texts), strict=True):
         expected = reference.encode(text)
         assert got.ids == expected.ids, ascii(text)
-        decoded = reference.decode(got.ids, skip_special_tokens=False)
-        # `tokenizers` loses the space before an added word.
+        decoded = clean_up(reference.decode(got.ids, skip_special_tokens=False))
+        # `tokenizers` loses the space beside an added word.
         assert squeezed(got.decoded) == squeezed(decoded), ascii(text)
         # SmolLM2 lacks a few bytes, and once `tokenizers` has dropped one its offsets slip.
         is_byte_level = isinstance(reference.decoder, decoders.ByteLevel)

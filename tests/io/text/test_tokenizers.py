@@ -13,6 +13,7 @@ from pipelines import PIPELINES, RULES, train
 from spm_models import character_map
 from texts import assigned, random_texts, settled
 from tokenizers import BertWordPieceTokenizer, Tokenizer
+from transformers import AutoTokenizer
 
 
 def trained(name):
@@ -153,6 +154,12 @@ def real_reference(build, model):
     return reference
 
 
+def compare_real(build, model, texts):
+    reference, auto = real_reference(build, model), AutoTokenizer.from_pretrained(model)
+    cleans = auto.clean_up_tokenization_spaces and type(reference.model).__name__ != "BPE"
+    compare(build, model, reference, texts, auto.clean_up_tokenization if cleans else str)
+
+
 def case_texts(public_data, name):
     path = public_data / "tokenizer-cases" / f"ggml-vocab-{name}.gguf.inp"
     return path.read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
@@ -161,7 +168,7 @@ def case_texts(public_data, name):
 @pytest.mark.models
 @pytest.mark.parametrize("model", REAL)
 def test_real_tokenizers_on_random_texts(build, model):
-    compare(build, model, real_reference(build, model), random_texts(10_000, allowed=REAL[model]))
+    compare_real(build, model, random_texts(10_000, allowed=REAL[model]))
 
 
 @pytest.mark.models
@@ -170,7 +177,7 @@ def test_real_tokenizers_on_the_public_texts(build, public_data, model):
     names = ["bert-bge", "gpt-2", "qwen2", "roberta-bpe"]
     texts = sorted({text for name in names for text in case_texts(public_data, name)})
     assert len(texts) >= 46
-    compare(build, model, real_reference(build, model), texts)
+    compare_real(build, model, texts)
 
 
 @pytest.mark.models
