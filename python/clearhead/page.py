@@ -5,6 +5,7 @@ import os
 import sys
 
 from clearhead import _core
+from clearhead.errors import make_error
 
 
 class Page:
@@ -21,7 +22,10 @@ class Page:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file whole, or not at all, and never over one of the model's files."""
-        _core.write_output(os.fspath(path), self.html, self._model_folder)
+        try:
+            _core.write_output(os.path.realpath(path), self.html, self._model_folder)
+        except OSError as error:
+            raise make_error("io", str(error)) from None
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's scripts and styles apart from the notebook's.

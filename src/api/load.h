@@ -12,4 +12,7 @@ enum class Purpose { generate, chat, predict, score, classify };
 /// As `load`, but a model that cannot serve the purpose is refused before its weights download.
 Model load_for(Purpose purpose, const std::string& name, const LoadOptions& options);
 
+/// A copy that checks and tokenizes its inputs, and calls `stop` before any layer. That must throw.
+Model stopping_before_layers(const Model& model, std::function<void()> stop);
+
 }  // namespace clearhead

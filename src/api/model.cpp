@@ -1,6 +1,7 @@
 // A Model's description. Each of its analyses is defined in the engine, beside its parts.
 #include <algorithm>
 
+#include "api/load.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "inspect/named_weights.h"
@@ -16,6 +17,12 @@ Model Model::with_heartbeat(std::function<void()> heartbeat) const {
     if (earlier) earlier();
     added();
   };
+  return Model(std::move(copy));
+}
+
+Model stopping_before_layers(const Model& model, std::function<void()> stop) {
+  auto copy = std::make_shared<Model::Impl>(Model::Impl{loaded(model)});
+  copy->transformer = copy->transformer.with_heartbeat(std::move(stop));
   return Model(std::move(copy));
 }
 

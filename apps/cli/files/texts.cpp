@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "api/load.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/utf8.h"
@@ -11,7 +12,6 @@
 #include "cli/terminal/terminal.h"
 #include "formats/file.h"
 #include "formats/records.h"
-#include "loaded/loaded_model.h"
 
 namespace clearhead::cli {
 namespace {

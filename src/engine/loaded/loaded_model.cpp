@@ -92,12 +92,6 @@ Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
   return prompt;
 }
 
-Model stopping_before_layers(const Model& model, std::function<void()> stop) {
-  auto copy = std::make_shared<Model::Impl>(Model::Impl{loaded(model)});
-  copy->transformer = copy->transformer.with_heartbeat(std::move(stop));
-  return Model(std::move(copy));
-}
-
 void LoadedModel::begin_if_empty(Prompt& prompt) const {
   if (!prompt.ids.empty() || spec().head.kind != HeadKind::next_token) return;
   const int id = generation_config["bos_token_id"].otherwise(config["bos_token_id"]).int_or(-1, -1);

@@ -149,9 +149,6 @@ struct Model::Impl : LoadedModel {
 
 inline const LoadedModel& loaded(const Model& model) { return Model::Impl::of(model); }
 
-/// A copy that checks and tokenizes its inputs, and calls `stop` before any layer. That must throw.
-Model stopping_before_layers(const Model& model, std::function<void()> stop);
-
 /// Runs `work`, and if there are several inputs, says in its error which one is at fault.
 void blame_input(size_t index, size_t count, FunctionRef<void()> work);
 

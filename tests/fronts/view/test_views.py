@@ -209,8 +209,9 @@ def test_attribution(case, visit, clearhead):
 
 
 def test_an_explained_token_shows_its_space(serving, fixtures, visit):
-    tab = visit(serving(fixtures / "gpt2"), view="attribution", explained=" the")
-    assert "What leads to “\u2068␣the" in tab.page.inner_text("#attribution")
+    with serving(TEXT, "-m", fixtures / "gpt2") as url:
+        tab = visit(url, view="attribution", explained=" the")
+        assert "What leads to “\u2068␣the" in tab.page.inner_text("#attribution")
 
 
 def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
