@@ -168,8 +168,8 @@ void Kernels::weights_backward(Tensor x, Tensor dy, const Matrix& d_weights, boo
     const Tensor inputs{transposed, x.cols, std::min(slab, x.rows - first), stride};
     pool_.run(ceil_div(inputs.cols, kBandRows), [&](int task) {
       const int row = task * kBandRows;
-      transpose_band(x.slice_rows(first + row, std::min(kBandRows, inputs.cols - row)), transposed + row,
-                stride);
+      transpose_band(x.slice_rows(first + row, std::min(kBandRows, inputs.cols - row)),
+                     transposed + row, stride);
     });
     pool_.run(blocks.count(), [&](int task) {
       learn_block(inputs, dy.slice_rows(first, inputs.cols), blocks[task], panels, add, d_bias);

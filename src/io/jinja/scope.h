@@ -8,8 +8,8 @@
 
 namespace clearhead::jinja {
 
-/// The variables of the template, of one iteration of a loop, or of one call of a macro. A scope ends
-/// before its outer one does. The names are views of the syntax tree.
+/// The variables of the template, of one iteration of a loop, or of one call of a macro. A scope
+/// ends before its outer one does. The names are views of the syntax tree.
 class Scope : public std::enable_shared_from_this<Scope> {
  public:
   explicit Scope(const Scope* outer) : outer_(outer) {}
