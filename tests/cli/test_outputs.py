@@ -97,3 +97,10 @@ def test_a_search_gives_documents_their_prompt(clearhead, fixtures, tmp_path):
     clearhead("embed", "the bank", "-o", tmp_path / "v.npy", "-m", folder)
     warning = clearhead.run(*search, "--vectors", tmp_path / "v.npy").stderr
     assert b"embed again with --prompt-name passage" in warning
+
+
+def test_new_vectors_replace_no_file_of_the_users(clearhead, fixtures, tmp_path):
+    (tmp_path / "v.meta.json").write_text('{"mine": 1}')
+    message = clearhead.error("embed", "a", "-o", tmp_path / "v.npy", "-m", fixtures / "bert")
+    assert "v.meta.json would be replaced" in message
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"mine": 1}']

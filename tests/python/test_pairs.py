@@ -63,3 +63,10 @@ def test_patching_and_predicting_take_a_pair(tiny, clearhead, fixtures):
     logits = tiny("bert").run("the dog", pair="a [MASK]").logits[5]
     [found] = tiny("bert").predict("the dog", pair="a [MASK]").predictions
     assert (found.position, found.candidates[0].id) == (5, logits.argmax())
+
+
+@pytest.mark.models
+def test_one_label_has_no_probability_to_explain():
+    model = package.load("cross-encoder/ms-marco-MiniLM-L6-v2")
+    with pytest.raises(package.InputError, match="always 0"):
+        model.attribute("a query", pair="a passage", measure="logprob")

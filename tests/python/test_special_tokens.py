@@ -56,6 +56,7 @@ def test_stop_strings_see_special_tokens_and_they_can_be_shown(fixtures, tmp_pat
     assert text() == (tokenizer.decode(ids), 4) == ("a b", 4)
     assert text(show_special=True) == (tokenizer.decode(ids, False), 4) == ("<x> a b<s>", 4)
     assert text(stop="<x>") == ("", 1)
+    assert text(stop="x") == text(stop="<x") == text(stop="x> a") == ("a b", 4)
     assert text(stop="<x> a") == ("", 2)
     assert text(stop="b<s>") == ("a ", 4)
     assert text(stop=" b", show_special=True) == ("<x> a", 3)

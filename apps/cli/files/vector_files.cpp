@@ -37,6 +37,14 @@ void VectorFiles::open(size_t width, bool with_rows) {
   const InputLog replaced(InputLog::Outer::hidden);
   std::vector<std::string> paths = paths_.all();
   if (!with_rows && !read_vector_meta(paths_)["has_rows"].truthy()) paths.pop_back();
+  if (!is_file(paths_.vectors) && !read_vector_meta(paths_)["has_rows"].exists()) {
+    for (const std::string& path : paths) {
+      if (!is_file(path)) continue;
+      fail(ErrorKind::invalid_argument,
+           "{} would be replaced, as it goes with {}; move it, or choose another name", path,
+           paths_.vectors);
+    }
+  }
   const Replacement& replacement = replacement_.emplace(paths);
   vectors_.emplace(replacement.draft(paths_.vectors), width);
   if (with_rows) rows_.emplace(replacement.draft(paths_.rows));

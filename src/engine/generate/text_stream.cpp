@@ -22,7 +22,8 @@ std::string TextStream::push_hidden(std::string_view text) {
 std::string TextStream::add(std::string_view text, char mark) {
   if (stopped_) return "";
   held_ += text;
-  marks_.append(text.size(), mark);
+  marks_.append(text.size(), mark == kHidden ? kInsideHidden : mark);
+  if (!text.empty()) marks_[marks_.size() - text.size()] = mark;
   const std::string visible = shown(held_.size());
   const auto earliest = [&](const auto& find) {
     size_t at = held_.size();
@@ -30,8 +31,14 @@ std::string TextStream::add(std::string_view text, char mark) {
       at = std::min({at, find(held_, stop), place_of(find(visible, stop))});
     return at;
   };
-  size_t certain =
-      earliest([](std::string_view in, std::string_view stop) { return in.find(stop); });
+  size_t certain = earliest([&](std::string_view in, std::string_view stop) {
+    size_t at = in.find(stop);
+    // "_" must not match inside a hidden <extra_id_0>.
+    while (at != in.npos && in.data() == held_.data() &&
+           (splits_hidden(at) || splits_hidden(at + stop.size())))
+      at = in.find(stop, at + 1);
+    return at;
+  });
   stopped_ = certain < held_.size();
   if (!stopped_) {
     certain = earliest([](std::string_view in, std::string_view stop) {

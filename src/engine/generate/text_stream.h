@@ -15,7 +15,8 @@ class TextStream {
 
   /// Returns the text that has become certain.
   std::string push(std::string_view bytes);
-  /// The same for text that is not shown. Stop strings are looked for with it, and without it.
+  /// The same for text that is not shown. Stop strings are looked for with all of it, and with
+  /// none.
   std::string push_hidden(std::string_view text);
   /// Returns what was held back and turned out to be no stop string.
   std::string flush();
@@ -23,9 +24,11 @@ class TextStream {
 
  private:
   static constexpr char kShown = 's';
-  static constexpr char kHidden = 'h';
+  static constexpr char kHidden = 'h';  // A hidden token's first byte.
+  static constexpr char kInsideHidden = 'i';
 
   std::string add(std::string_view text, char mark);
+  [[nodiscard]] bool splits_hidden(size_t at) const { return marks_[at] == kInsideHidden; }
   /// What is shown of the first `size` bytes that are held.
   [[nodiscard]] std::string shown(size_t size) const;
   /// Where in `held_` that byte of the shown text is.

@@ -40,6 +40,10 @@ struct GradientSetup {
     const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
     goal.row = chosen ? resolve_position(*options.position, prepared.prompt.size())
                       : impl.metric_position(prepared.prompt, options.position);
+    if (options.measure == Measure::logprob && impl.spec().outputs() == 1) {
+      fail(ErrorKind::invalid_argument,
+           "the model has one label, whose log-probability is always 0; use `measure=logit`");
+    }
     if (options.foil) goal.foil = impl.output_id(*options.foil, "foil", prepared.prompt, goal.row);
 
     const Transformer& model = impl.transformer;

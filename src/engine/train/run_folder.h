@@ -45,6 +45,7 @@ class RunFolder {
   /// Opens the log, cut back to where that state was saved. At step 0 it writes these files too,
   /// but a model that is there stays until the first `save`.
   void begin(const RunState& state, const ModelFiles& files);
+  [[nodiscard]] bool replaces_model() const { return replacement_.has_value(); }
   void log(const std::string& line) { log_->write(line); }
   /// `unused` are the starting model's tensors that training does not touch.
   void save(RunState state, const Parameters& parameters, const TensorIndex& unused, int steps);

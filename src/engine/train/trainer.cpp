@@ -49,6 +49,7 @@ class Trainer {
 
   Evaluation run() {
     if (group_.is_root()) folder_.begin(state_, prepared_.files);
+    replaces_model_ = !group_.broadcast(folder_.replaces_model() ? "yes" : "").empty();
     running_ = true;
     try {
       while (true) {
@@ -56,8 +57,8 @@ class Trainer {
         if ((last || state_.step % *settings_.eval_every == 0) &&
             state_.evaluation.step != state_.step)
           evaluate(last);
-        if (last || (state_.step % *settings_.save_every == 0 && saved_step_ != state_.step))
-          save();
+        const bool due = state_.step % *settings_.save_every == 0 && saved_step_ != state_.step;
+        if (last || (due && !would_ruin_model())) save();
         if (last) return state_.evaluation;
         learn();
       }
@@ -110,6 +111,8 @@ class Trainer {
                         static_cast<float>(clip), report.step});
     ++state_.step;
     state_.losses += report.loss;
+    if (report.step == 1) first_loss_ = report.loss;
+    worst_loss_ = std::max(worst_loss_, report.loss);
     if (group_.is_root()) folder_.log(step_json(report));
     tell(settings_.on_step, report);
   }
@@ -166,8 +169,24 @@ class Trainer {
     return total;
   }
 
+  /// Whether saving would replace another run's model by one that has diverged. After an explosion
+  /// the loss often settles at that of a uniform guess.
+  [[nodiscard]] bool would_ruin_model() const {
+    if (!replaces_model_ || state_.step == 0) return false;
+    const bool exploded = worst_loss_ > 10 * (first_loss_ + 1);
+    const double recent = state_.evaluation.train_loss.value_or(exploded ? worst_loss_ : 0);
+    return recent > (exploded ? 0.9 * first_loss_ : 2 * first_loss_ + 1);
+  }
+
   void save() {
     require_sound_weights();
+    if (would_ruin_model()) {
+      fail(ErrorKind::invalid_argument,
+           "the loss diverged, from {:.3g} to as much as {:.3g}; {} keeps its old model; try a "
+           "lower `learning_rate`",
+           first_loss_, worst_loss_, folder_.path());
+    }
+    replaces_model_ = false;
     if (group_.is_root()) folder_.save(state_, parameters_, prepared_.unused, *settings_.steps);
     saved_step_ = state_.step;
   }
@@ -184,7 +203,8 @@ class Trainer {
          "the loss or its gradient is not finite at step {}; {}; try a lower `learning_rate`", step,
          saved_step_ > 0
              ? fmt::format("{} keeps the model of step {}", folder_.path(), saved_step_)
-             : fmt::format("no checkpoint was saved yet, so {} has no new model", folder_.path()));
+             : fmt::format("no checkpoint was saved yet, so {} {}", folder_.path(),
+                           replaces_model_ ? "keeps its old model" : "has no new model"));
   }
 
   /// Between layers. A group can only stop together, so it waits for `tell`.
@@ -225,6 +245,9 @@ class Trainer {
   RunState state_;
   int saved_step_;
   bool running_ = false;
+  bool replaces_model_ = false;  // Until the first checkpoint.
+  double first_loss_ = 0;
+  double worst_loss_ = 0;
   Transformer model_;
   Parameters parameters_;
   Learner learner_;

@@ -22,10 +22,12 @@ class Embedding final : public TextCall {
     const EmbedOptions options{.prompt_name = body["prompt_name"].string_or(""), .truncate = true};
     blame("prompt_name",
           [&] { limit_ = EmbedderTexts(model(), {}, options, engine.input_limit).limit; });
+    // Another tokenizer's ids are named as such before any is found to be out of range.
+    for (const NamedInput& named : read_inputs(body, "input", Json::kIntMax))
+      check_framing(named, body["add_special_tokens"]);
     const std::vector<NamedInput> inputs = read_inputs(body, "input", model().spec().vocab);
     allowance.spend(static_cast<double>(sizeof(float) * inputs.size() * width_), "input");
     vectors_.resize(inputs.size() * width_);
-    for (const NamedInput& named : inputs) check_framing(named, body["add_special_tokens"]);
     for (size_t i = 0; i < inputs.size(); ++i)
       blame(inputs[i].param, [&] { add_input(inputs[i], options, &vectors_[i * width_]); });
   }
@@ -70,13 +72,14 @@ class Embedding final : public TextCall {
     };
     if (ids->empty() || (has(frame.front(), ids->front()) && has(frame.back(), ids->back())))
       return;
-    throw Fault(400,
-                fmt::format("{}: these ids lack this model's special tokens, so they may be "
-                            "another tokenizer's; send text "
-                            "(in LangChain, set check_embedding_ctx_length=False), or add "
-                            "\"add_special_tokens\": false to use them as they are",
-                            named.param),
-                named.param);
+    throw Fault(
+        400,
+        fmt::format("{}: these ids lack this model's special tokens, so they may be "
+                    "another tokenizer's; send text "
+                    "(in LangChain, set check_embedding_ctx_length=False), or, if they are this "
+                    "model's ids, add \"add_special_tokens\": false",
+                    named.param),
+        named.param);
   }
 
   void add_input(const NamedInput& named, const EmbedOptions& options, float* result) {

@@ -37,9 +37,9 @@ std::string name_to_remove(const std::string& name) {
   for (const std::string& each : names) {
     if (is_folder(RepositoryCache(each).folder())) return each;
   }
-  const std::vector<std::string> cached = cached_repositories();
-  fail(ErrorKind::not_found, "{} is not in the cache, {}{}", name, hub_cache_root(),
-       cached.empty() ? "" : "; the nearest name is " + nearest(name, cached));
+  fail(ErrorKind::not_found,
+       "{} is not in the cache, {}; list the cached models to see their names", name,
+       hub_cache_root());
 }
 
 void refuse_if_downloading(const std::string& name) {

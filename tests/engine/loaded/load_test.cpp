@@ -11,7 +11,7 @@ namespace clearhead::test {
 namespace {
 
 /// A checkpoint with no files: a one-layer GPT-2 whose only weights that matter are set by hand.
-class InMemoryCheckpoint final : public Checkpoint {
+class InMemoryCheckpoint final : public clearhead::Checkpoint {
  public:
   [[nodiscard]] Origin origin() const override { return {"in memory"}; }
   std::optional<Json> find_settings(const std::string& name) override {

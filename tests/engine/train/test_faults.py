@@ -89,6 +89,16 @@ def test_a_run_that_fails_leaves_the_model_that_it_was_to_overwrite(clearhead, s
     assert contents(tmp_path / "model") == before
 
 
+@pytest.mark.parametrize("rate", [10, 30])
+def test_a_run_that_diverges_replaces_no_model(clearhead, small, tmp_path, rate):
+    clearhead(*small("model"))
+    before = contents(tmp_path / "model")
+    flags = ["--overwrite", "--learning-rate", rate, "--save-every", 10, "--eval-every", 10]
+    done = clearhead.run(*small("model", *flags, steps=40))
+    assert (done.returncode, b"keeps its old model" in done.stderr) == (1, True)
+    assert contents(tmp_path / "model") == before
+
+
 def test_tensors_that_training_does_not_use_are_carried_over(clearhead, small, tmp_path):
     clearhead(*small("base", "--family", "bert"))
     base = tmp_path / "base"

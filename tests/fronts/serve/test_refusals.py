@@ -252,5 +252,6 @@ def test_ids_from_another_tokenizer_are_not_embedded(serve, clearhead, fixtures)
     status, param, message = server.refusal("embeddings", {"input": [ids[1:-1]]})
     assert (status, param) == (400, "input[0]")
     assert "check_embedding_ctx_length=False" in message
+    assert "ctx_length" in server.refusal("embeddings", {"input": [ids, [88386, 398]]})[2]
     assert server.post("embeddings", input=[ids])["data"]
     assert server.post("embeddings", input=[ids[1:-1]], add_special_tokens=False)["data"]
