@@ -41,7 +41,7 @@ void remove_outer_name(TensorIndex& tensors, const std::string& prefix,
   for (const auto& entry : tensors) {
     const std::string& name = entry.first;
     if (!name.ends_with("." + landmark)) continue;
-    const bool prefixed = name.ends_with("." + prefix + landmark);
+    const bool prefixed = name.ends_with(fmt::format(".{}{}", prefix, landmark));
     outers.push_back(
         name.substr(0, name.size() - landmark.size() - (prefixed ? prefix.size() : 0)));
   }
