@@ -6,8 +6,6 @@ import shutil
 import huggingface_hub
 import pytest
 
-import clearhead as package
-
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
@@ -94,6 +92,8 @@ def test_a_shared_blob_goes_with_its_last_model(clearhead, two_models):
 
 
 def test_python_lists_and_removes(two_models, monkeypatch):
+    import clearhead as package
+
     monkeypatch.setenv("HF_HUB_CACHE", str(two_models.cache))
     first, second = package.list()
     assert (first.model, second.model) == ("org/tiny", "org/tiny-2")
