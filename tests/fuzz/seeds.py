@@ -26,7 +26,7 @@ def seeds():
         yield "tokenizer", tokenizer.to_str().encode() + "\0 A bank  é<s> 12語".encode()
     for options in ({}, {"byte_fallback": True}, {"remove_extra_whitespaces": False}):
         yield "spm", train_spm(["a bank, 12 é banks"], size=300, rules=RULES, **options)
-    for template in sorted(TESTS.glob("text/templates/*.jinja")):
+    for template in sorted(TESTS.glob("io/text/templates/*.jinja")):
         yield "chat_template", template.read_bytes()
 
 
