@@ -20,7 +20,8 @@ void TextsChecksum::add(const Chunk& chunk) {
                                              : fmt::format("[{}]", fmt::join(*input.ids(), ","));
     for (const std::string* part : {&head, text}) {
       if (part != nullptr)
-        crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(part->data()), part->size());
+        crc_ = crc32(crc_, reinterpret_cast<const Bytef*>(part->data()),
+                     static_cast<uInt>(part->size()));
     }
   }
 }
