@@ -106,7 +106,8 @@ def test_sweep_with_marian(build, base):
 def test_with_no_setting_tokenizer_json_decides(build, tmp_path):
     """BertTokenizer's default is lower case, and GPT2Tokenizer knows nothing of digits."""
     for pipeline, model_type in [("bert-cased", "bert"), ("digits", "gpt2")]:
-        write_plain(tmp_path, pipeline, model_type, tokenizer_class=None, add_prefix_space=False)
+        config = {"tokenizer_class": None, "add_prefix_space": False, "unk_token": "<unk>"}
+        write_plain(tmp_path, pipeline, model_type, **config)
         text = "The 1234"
         expected = Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode(text).ids
         assert encode(build, tmp_path, [text])[0].ids == expected
