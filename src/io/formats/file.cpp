@@ -53,6 +53,11 @@ File File::append_to(const std::string& path, const std::string& purpose) {
 }
 
 File File::temporary(const std::string& folder) {
+#ifdef O_TMPFILE
+  if (const int unnamed = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+      unnamed >= 0)
+    return {"a temporary file in " + folder, unnamed};
+#endif
   const std::string name = temporary_name(folder + "/clearhead");
   const int descriptor = ::open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor < 0) fail_errno("write in", folder);

@@ -80,7 +80,8 @@ void SpecialTokens::read_extra_tokens() {
   const char* older = "additional_special_tokens";
   const auto take = [&](const Json& list) {
     if (list.is_object()) return;  // Those are roles.
-    for (const Json& item : list.items()) extra_.push_back({read_special_token(item)});
+    for (const Json& item : list.items())
+      extra_.push_back({.token = read_special_token(item), .has_flags = item.is_object()});
   };
   // The config's list outranks the map's older one. The map's newer key adds to it if that is a
   // list, and else takes its place.
@@ -106,7 +107,8 @@ void SpecialTokens::read_extra_tokens() {
 }
 
 void SpecialTokens::set_role(const std::string& role, const Json& value) {
-  Entry entry{value.present() ? read_special_token(value) : AddedToken{}};
+  Entry entry{.token = value.present() ? read_special_token(value) : AddedToken{},
+              .has_flags = value.is_object()};
   if (value.is_string()) entry.token.strip_left = role == "mask_token" && recipe_ == Recipe::mpnet;
   const auto known = std::ranges::find(roles_, role, &std::pair<std::string, Entry>::first);
   if (known == roles_.end()) {
@@ -191,17 +193,20 @@ std::vector<SpecialTokens::Entry> SpecialTokens::numbered(
   for (const auto& role : roles_) named.push_back(role.second);
   named.insert(named.end(), extra_.begin(), extra_.end());
   const size_t listed_count = entries.size();
-  std::map<std::string, std::vector<AddedToken>> seen;
+  std::map<std::string, std::vector<std::pair<AddedToken, bool>>> seen;
   for (Entry& entry : named) {
     AddedToken& token = entry.token;
     if (token.content.empty() || (keeps_file && entry.implied)) continue;
     AddedToken& known = add(entry);
     token.id = known.id;
-    std::vector<AddedToken>& forms = seen[token.content];
+    auto& forms = seen[token.content];
+    const std::pair form(token, entry.has_flags);
+    if (recipe_ == Recipe::marian) known.special = true;
     if (recipe_ == Recipe::qwen2) {
       known = {.id = known.id, .content = token.content, .special = true};  // It drops all flags.
-    } else if (places[token.content] >= listed_count && std::ranges::count(forms, token) == 0) {
-      known = forms.emplace_back(token);  // Of a token's several forms, the last new one counts.
+    } else if (places[token.content] >= listed_count && std::ranges::count(forms, form) == 0) {
+      known =
+          forms.emplace_back(form).first;  // Of a token's several forms, the last new one counts.
     }
   }
   return entries;

@@ -27,7 +27,8 @@ class SpecialTokens {
  public:
   struct Entry {
     AddedToken token;
-    bool implied = false;  ///< Only the class names it, and no file does.
+    bool implied = false;    ///< Only the class names it, and no file does.
+    bool has_flags = false;  ///< It was given as an object, not as a string.
   };
 
   /// special_tokens_map.json outranks tokenizer_config.json, which outranks the class.

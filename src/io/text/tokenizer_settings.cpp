@@ -232,7 +232,7 @@ void TokenizerSettings::set_tokens(TextPipeline::Parts& parts) const {
   };
   const bool splits = setting("split_special_tokens").bool_or(false);
   parts.added_tokens.clear();
-  for (auto& [token, implied] : tokens) {
+  for (auto& [token, implied, has_flags] : tokens) {
     // A class's default holds its id, but no setting asks for it to be a token.
     if (implied && has_file() && !in_file.contains(token.content) && !frames(token.id)) continue;
     token.split = splits && token.special;

@@ -110,6 +110,10 @@ def compare_decoding(reference: Any, ids: list[int], ours: str, skip: bool, wher
     named = set(reference.all_special_tokens)
     if skip and any(t.normalized if backend else t.content not in named for t in special):
         return
+    # Of a token that the files define twice, it may keep the other form's normalised spelling.
+    stale = [i for i in ids if i in added and not added[i].normalized]
+    if backend and any(backend.id_to_token(i) != added[i].content for i in stale):
+        return
     words = [i for i in ids if i in added and not added[i].special]
     if backend and isinstance(backend.decoder, decoders.ByteLevel):
         theirs = theirs.replace("Z\ufffdrich", "Zürich")
