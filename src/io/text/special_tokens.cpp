@@ -63,6 +63,7 @@ void SpecialTokens::read_roles() {
       later.emplace_back(role, value);
     } else {
       set_role(role, value);
+      if (value.is_object()) config_objects_.insert(role);
     }
   }
   const char* named = "extra_special_tokens";
@@ -110,6 +111,7 @@ void SpecialTokens::set_role(const std::string& role, const Json& value) {
   Entry entry{.token = value.present() ? read_special_token(value) : AddedToken{},
               .has_flags = value.is_object()};
   if (value.is_string()) entry.token.strip_left = role == "mask_token" && recipe_ == Recipe::mpnet;
+  config_objects_.erase(role);
   const auto known = std::ranges::find(roles_, role, &std::pair<std::string, Entry>::first);
   if (known == roles_.end()) {
     roles_.emplace_back(role, std::move(entry));
@@ -146,7 +148,12 @@ std::vector<AddedToken> SpecialTokens::listed(const std::vector<AddedToken>& in_
   std::set<std::string> extra;
   for (const Entry& entry : extra_) extra.insert(entry.token.content);
   sources_.added_tokens.for_each_member([&](const std::string& content, const Json& id) {
-    const bool special = has_role(content) || (lists_extra_ && extra.contains(content));
+    // transformers reads this file before it has looked inside the config's objects.
+    const bool is_named = std::ranges::any_of(roles_, [&](const auto& role) {
+      return role.second.token.content == content && !config_objects_.contains(role.first);
+    });
+    const bool special =
+        (is_named && has_role(content)) || (lists_extra_ && extra.contains(content));
     by_id[id.as_int(0, Vocabulary::kMaxId)] = {
         .content = content, .special = special, .normalized = !special};
   });

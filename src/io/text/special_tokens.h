@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,7 @@ class SpecialTokens {
   TokenizerClass::Recipe recipe_;
   std::vector<std::pair<std::string, Entry>> roles_;  // Unset ones have no content.
   std::vector<Entry> extra_;                          // Special, but with no role.
+  std::set<std::string> config_objects_;              // The roles that the config gives as objects.
   bool lists_extra_ = false;                          // Under the newer key, or in the config.
 };
 

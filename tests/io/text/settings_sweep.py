@@ -106,9 +106,10 @@ def compare_decoding(reference: Any, ids: list[int], ours: str, skip: bool, wher
     added = reference.added_tokens_decoder
     backend = getattr(reference, "backend_tokenizer", None)
     special = [added[i] for i in ids if i in added and added[i].special]
-    # transformers fails to skip a special token that is normalised or, for Marian, has no role.
+    # transformers fails to skip a special token that is normalised. For Marian, it may keep or drop
+    # one that has no role.
     named = set(reference.all_special_tokens)
-    if skip and any(t.normalized if backend else t.content not in named for t in special):
+    if any(skip and t.normalized if backend else t.content not in named for t in special):
         return
     # Of a token that the files define twice, it may keep the other form's normalised spelling.
     stale = [i for i in ids if i in added and not added[i].normalized]
