@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "checkpoint/hugging_face.h"
 #include "families/loader.h"
+#include "formats/records.h"
 #include "train/fresh_weights.h"
 #include "train/settings.h"
 
@@ -23,6 +24,12 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
     origin.emplace(open_repository(resuming ? folder.path() : *settings.model, settings.load));
   const Objective objective = origin ? start_from(*origin, resuming) : start_from_scratch();
 
+  // A run that noted no quoting took quote marks as text, but only in pairs with no header.
+  if (state_lacks_quoting_ && !settings.text.quoting && objective == Objective::pairs &&
+      is_file(file) &&
+      open_pairs(file, settings.text, settings.column, settings.target_column)->names().empty()) {
+    settings.text.quoting = false;
+  }
   const bool by_character = !settings.model && !settings.tokenizer;
   corpus.emplace(file, settings, objective, by_character ? nullptr : &*tokenizer,
                  folder.nearest_existing());
@@ -62,7 +69,9 @@ void Preparation::find_state(const RunFolder& folder, bool guards_folder) {
   if (const std::optional<RunState> saved = settings.resume ? folder.read_state() : std::nullopt) {
     state = *saved;
     if (state.step == 0) state = {.corpus = saved->corpus};
-    settings = resume_settings(settings, Json::parse(saved->settings, folder.state_path()));
+    const Json before = Json::parse(saved->settings, folder.state_path());
+    settings = resume_settings(settings, before);
+    state_lacks_quoting_ = !before["quoting"].exists();
     return;
   }
   if (!guards_folder) return;

@@ -39,6 +39,8 @@ struct Preparation {
   Objective start_from(Repository& repository, bool resuming);
   Objective start_from_scratch();
   void read_config();
+
+  bool state_lacks_quoting_ = false;
 };
 
 }  // namespace clearhead

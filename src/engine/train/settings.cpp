@@ -267,8 +267,6 @@ TrainOptions resume_settings(TrainOptions given, const Json& saved) {
   if (text.encoding.empty()) text.encoding = saved["encoding"].string_or("");
   text.raw = text.raw || saved["raw"].bool_or(false);
   if (!text.quoting && saved["quoting"].present()) text.quoting = saved["quoting"].as_bool();
-  // A state with no such key took quote marks as text, in pairs that had no header.
-  if (!text.quoting && !saved["quoting"].exists() && !given.column) text.quoting = false;
   return given;
 }
 

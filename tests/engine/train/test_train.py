@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 VARIATIONS = [
     ["--family", "llama", "--kv-heads", 1, "--norm", "after", "--positions", "learned"],
@@ -201,6 +202,21 @@ def test_quotes_mean_the_same_with_and_without_a_header(train, tmp_path, flags):
     )
     assert a == b == c
     assert train("a", "--family", "marian", "--resume", file=tmp_path / "a.tsv", steps=2)
+
+
+@pytest.mark.parametrize("header", ["", "source\ttarget\n"])
+def test_a_state_that_notes_no_quoting_resumes(train, tmp_path, header):
+    """Version 0.1.0 read quotes as text only where pairs had no header."""
+    file, path = tmp_path / "a.tsv", tmp_path / "a/training/state.safetensors"
+    file.write_text(header + "".join(f'"a, {i}"\tb\n' for i in range(20)))
+    flags = ["--family", "marian"]
+    done = train("a", *flags, *([] if header else ["--no-quoting"]), file=file, steps=2)
+    with safe_open(path, "numpy") as state:
+        metadata = state.metadata()
+    settings = json.loads(metadata["settings"])
+    older = {key: settings[key] for key in settings.keys() - {"encoding", "raw", "quoting"}}
+    save_file(load_file(path), path, metadata | {"settings": json.dumps(older)})
+    assert train("a", *flags, "--resume", file=file, steps=2) == done
 
 
 def test_a_gzipped_text_trains_as_the_text_does(train, corpus, tmp_path):
