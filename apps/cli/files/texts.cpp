@@ -1,7 +1,5 @@
 #include "cli/files/texts.h"
 
-#include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "api/load.h"
@@ -74,17 +72,14 @@ void TextsFlags::check() {
   }
   if (!columns().empty() && !(file && column)) throw UsageError("columns need --file and --column");
   if (file && !is_file(*file)) return;
-  read_chunks([&](Chunk& chunk) {
+  stream([&](const Chunk& chunk) {
     total_ += chunk.inputs.size();
-    only_ = total_ == 1 ? std::optional(std::move(chunk)) : std::nullopt;
+    only_ = total_ == 1 ? std::optional(chunk) : std::nullopt;
   });
 }
 
 void TextsFlags::stream(const std::function<void(const Chunk&)>& take) const {
-  only_ ? take(*only_) : read_chunks(take);
-}
-
-void TextsFlags::read_chunks(const std::function<void(Chunk&)>& take) const {
+  if (only_) return take(*only_);
   constexpr size_t kChunkRecords = 256;
   constexpr size_t kChunkBytes = 32768;
   constexpr size_t kLongTextBytes = size_t{1} << 20U;
@@ -97,9 +92,8 @@ void TextsFlags::read_chunks(const std::function<void(Chunk&)>& take) const {
   const auto records = open_records(*file, reading, columns());
   size_t bytes = 0;
   const auto pass_on = [&] {
-    const uint64_t next_row = chunk.first_row + chunk.inputs.size();
     take(chunk);
-    chunk = {.first_row = next_row};
+    chunk = {.first_row = chunk.first_row + chunk.inputs.size()};
     bytes = 0;
   };
   for (Record record; records->read(record);) {
@@ -119,11 +113,10 @@ void TextsFlags::read_chunks(const std::function<void(Chunk&)>& take) const {
 void TextsFlags::blame(const Chunk& chunk, const std::function<void(const Chunk&)>& compute) const {
   compute({});  // An error that is no record's fault comes out here.
   for (size_t i = 0; i < chunk.lines.size(); ++i) {
-    Chunk one;
-    if (chunk.lines.size() > 1) one.inputs.push_back(chunk.inputs[i]);
+    Chunk one{.inputs = {chunk.inputs[i]}};
     if (pair_column) one.pairs = {chunk.pairs[i]};
     try {
-      compute(one.inputs.empty() ? chunk : one);  // A very long text is alone, and is not copied.
+      compute(one);
     } catch (const Error& error) {
       fail(error.kind(), "{}, line {}: {}", file.value_or(""), chunk.lines[i], error.what());
     }
@@ -176,9 +169,9 @@ void TextsFlags::for_each_chunk(const std::string& task, const Model& model, con
 Chunk TextsFlags::read_all() const {
   Chunk all;
   BlankRecords blank;
-  read_chunks([&](Chunk& chunk) {
+  stream([&](const Chunk& chunk) {
     blank.count(chunk);
-    std::ranges::move(chunk.inputs, std::back_inserter(all.inputs));
+    all.inputs.insert(all.inputs.end(), chunk.inputs.begin(), chunk.inputs.end());
     all.ids.insert(all.ids.end(), chunk.ids.begin(), chunk.ids.end());
   });
   blank.warn();

@@ -51,7 +51,6 @@ struct TextsFlags {
   void stream(const std::function<void(const Chunk&)>& take) const;
 
  private:
-  void read_chunks(const std::function<void(Chunk&)>& take) const;
   void blame(const Chunk& chunk, const std::function<void(const Chunk&)>& compute) const;
   void try_every_record(const Model& model, const Compute& compute) const;
   [[nodiscard]] std::vector<Column> columns() const;

@@ -37,8 +37,9 @@ void VectorFiles::open(size_t width, bool with_rows) {
   // An earlier run's ids must not label these vectors. Any other file of that name stays.
   const InputLog replaced(InputLog::Outer::hidden);
   std::vector<std::string> paths = paths_.all();
-  if (!with_rows && !read_vector_meta(paths_)["has_rows"].truthy()) paths.pop_back();
-  if (!is_file(paths_.vectors) && !read_vector_meta(paths_)["has_rows"].exists()) {
+  const Json had_rows = read_vector_meta(paths_)["has_rows"];
+  if (!with_rows && !had_rows.truthy()) paths.pop_back();
+  if (!is_file(paths_.vectors) && !had_rows.exists()) {
     for (const std::string& path : paths) {
       if (!is_file(path)) continue;
       fail(ErrorKind::invalid_argument,

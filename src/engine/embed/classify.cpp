@@ -8,6 +8,13 @@
 namespace clearhead {
 namespace {
 
+struct ClassifierCase {
+  std::vector<int> ids;
+  std::vector<int> types;
+  bool cut = false;
+  Probes probes;
+};
+
 ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t index,
                             const ClassifyOptions& options, Fit fit) {
   const auto as_case = [](Prompt prompt) -> ClassifierCase {

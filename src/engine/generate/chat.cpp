@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -100,11 +101,13 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   reply.cached_tokens = reused;
   reply.dropped = static_cast<int>(whole - prompt.size());
   chat.cached_ids.insert(chat.cached_ids.end(), reply.ids.begin(), reply.ids.end());
-  // The template puts in the special tokens that it wants.
-  job.settings.show_special = false;
-  Continuation plain(chat.model->spec(), job);
-  for (const int id : reply.ids) plain.append(id, 0);
-  conversation.push_back({"assistant", plain.result().text});
+  conversation.push_back({"assistant", reply.text});
+  if (std::exchange(job.settings.show_special, false)) {
+    // The template puts in the special tokens that it wants.
+    Continuation plain(chat.model->spec(), job);
+    for (const int id : reply.ids) plain.append(id, 0);
+    conversation.back().content = plain.result().text;
+  }
   chat.messages = std::move(conversation);
   return reply;
 }

@@ -6,6 +6,16 @@
 #include "base/utf8.h"
 
 namespace clearhead {
+namespace {
+
+/// Where `text` ends in a start of `stop`; its size if it does not.
+size_t find_begun(std::string_view text, std::string_view stop) {
+  size_t at = 0;
+  while (!stop.starts_with(text.substr(at))) ++at;
+  return at;
+}
+
+}  // namespace
 
 std::string TextStream::push(std::string_view bytes) {
   unfinished_ += bytes;
@@ -25,32 +35,26 @@ std::string TextStream::add(std::string_view text, char mark) {
   marks_.append(text.size(), mark == kHidden ? kInsideHidden : mark);
   if (!text.empty()) marks_[marks_.size() - text.size()] = mark;
   const std::string visible = shown(held_.size());
-  const auto earliest = [&](const auto& find) {
-    size_t at = held_.size();
-    for (const std::string& stop : stop_strings_)
-      at = std::min({at, find(held_, stop), place_of(find(visible, stop))});
-    return at;
-  };
-  size_t certain = earliest([&](std::string_view in, std::string_view stop) {
-    size_t at = in.find(stop);
-    // "_" must not match inside a hidden <extra_id_0>.
-    while (at != in.npos && in.data() == held_.data() &&
-           (splits_hidden(at) || splits_hidden(at + stop.size())))
-      at = in.find(stop, at + 1);
-    return at;
-  });
+  size_t certain = held_.size();
+  for (const std::string& stop : stop_strings_)
+    certain = std::min({certain, find_whole(stop), place_of(visible.find(stop))});
   stopped_ = certain < held_.size();
   if (!stopped_) {
-    certain = earliest([](std::string_view in, std::string_view stop) {
-      size_t at = 0;
-      while (!stop.starts_with(in.substr(at))) ++at;
-      return at;
-    });
+    for (const std::string& stop : stop_strings_)
+      certain = std::min({certain, find_begun(held_, stop), place_of(find_begun(visible, stop))});
   }
   std::string released = shown(certain);
   held_.erase(0, certain);
   marks_.erase(0, certain);
   return released;
+}
+
+size_t TextStream::find_whole(const std::string& stop) const {
+  size_t at = held_.find(stop);
+  while (at != std::string::npos &&
+         (marks_[at] == kInsideHidden || marks_[at + stop.size()] == kInsideHidden))
+    at = held_.find(stop, at + 1);
+  return at;
 }
 
 std::string TextStream::shown(size_t size) const {

@@ -28,7 +28,8 @@ class TextStream {
   static constexpr char kInsideHidden = 'i';
 
   std::string add(std::string_view text, char mark);
-  [[nodiscard]] bool splits_hidden(size_t at) const { return marks_[at] == kInsideHidden; }
+  /// The first match that splits no hidden token, as "_" would split <extra_id_0>.
+  [[nodiscard]] size_t find_whole(const std::string& stop) const;
   /// What is shown of the first `size` bytes that are held.
   [[nodiscard]] std::string shown(size_t size) const;
   /// Where in `held_` that byte of the shown text is.

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -85,18 +86,6 @@ bool File::has_name() const {
   struct stat named {};
   return fstat(descriptor_, &own) == 0 && stat(path_.c_str(), &named) == 0 &&
          own.st_ino == named.st_ino;
-}
-
-size_t File::read(std::span<char> into) {
-  size_t done = 0;
-  while (done < into.size()) {
-    const ssize_t got =
-        despite_signals([&] { return ::read(descriptor_, &into[done], into.size() - done); });
-    if (got < 0) fail_errno("read", path_);
-    if (got == 0) break;
-    done += static_cast<size_t>(got);
-  }
-  return done;
 }
 
 void File::read_at(uint64_t offset, void* into, size_t size) const {
@@ -250,6 +239,22 @@ std::optional<std::string> temporary_owner(const std::string& name) {
   const bool is_ours = name.ends_with(".tmp") && dash > 1 && dash < tag.size() &&
                        tag[dash] == '-' && tag.size() == dash + 9;
   return is_ours ? std::optional(inner.stem().string()) : std::nullopt;
+}
+
+std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(folder, error), end; at != end; at.increment(error))
+    entries.push_back(at->path());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+void remove_drafts(const std::string& path) {
+  const std::filesystem::path owner = std::filesystem::absolute(path);
+  for (const std::filesystem::path& entry : folder_entries(owner.parent_path())) {
+    if (temporary_owner(entry.filename()) == owner.filename().string()) unlink(entry.c_str());
+  }
 }
 
 void require_plain_file(const std::string& path) {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace clearhead {
 
@@ -28,8 +30,6 @@ class File {
   /// False once the file has been removed.
   [[nodiscard]] bool has_name() const;
 
-  /// The next bytes, as many as fit; fewer only at the end of the file.
-  size_t read(std::span<char> into);
   /// Exactly these bytes. Safe on several threads at once.
   void read_at(uint64_t offset, void* into, size_t size) const;
 
@@ -91,6 +91,10 @@ void rename_file(const std::string& from, const std::string& to);
 std::string temporary_name(const std::string& path);
 /// The path that such a name was made for, if it is one.
 std::optional<std::string> temporary_owner(const std::string& name);
+/// What a folder holds, in order. Empty if it cannot be read.
+std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder);
+/// Removes what was written for `path` under a temporary name.
+void remove_drafts(const std::string& path);
 /// Throws if something other than a plain file has that name, and so cannot be replaced by one.
 void require_plain_file(const std::string& path);
 

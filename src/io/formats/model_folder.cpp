@@ -22,8 +22,8 @@ std::vector<std::string> model_folder_paths(const std::string& folder) {
 void note_model_files(const std::string& folder) {
   if (!is_folder(folder)) return;
   std::vector<std::string> paths = model_folder_paths(folder);
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() == ".safetensors") paths.push_back(entry.path());
+  for (const std::filesystem::path& entry : folder_entries(folder)) {
+    if (entry.extension() == ".safetensors") paths.push_back(entry);
   }
   for (const std::string& path : paths) {
     if (is_file(path)) (void)File::open(path);

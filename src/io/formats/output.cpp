@@ -25,19 +25,13 @@ std::string hidden_beside(const std::string& path, const char* ending) {
 std::string drafts_folder(const std::string& first_path) {
   return hidden_beside(first_path, ".new");
 }
+std::string draft_of(const std::string& first_path, const std::string& path) {
+  return drafts_folder(first_path) + "/" + name_of_file(path);
+}
 std::string mark_of(const std::string& first_path) {
   return drafts_folder(first_path) + "/.complete";
 }
 bool is_unfinished(const std::string& first_path) { return is_file(mark_of(first_path)); }
-
-void remove_drafts_of(const std::string& path) {
-  std::error_code ignored;
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
-  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    if (temporary_owner(entry.path().filename()) == name_of_file(path))
-      unlink(entry.path().c_str());
-  }
-}
 
 }  // namespace
 
@@ -81,7 +75,7 @@ OutputClaim::OutputClaim(const std::string& path, const std::vector<std::string>
     if (lock_->try_lock()) continue;
     fail(ErrorKind::io, "another run is writing to {}; wait for it, or choose another name", path);
   }
-  for (const std::string& each : paths_) remove_drafts_of(each);
+  for (const std::string& each : paths_) remove_drafts(each);
 }
 
 OutputClaim::~OutputClaim() { unlink(lock_path_.c_str()); }
@@ -105,9 +99,7 @@ Replacement::~Replacement() {
   if (!is_unfinished(paths_[0])) std::filesystem::remove_all(drafts_folder(paths_[0]), ignored);
 }
 
-std::string Replacement::draft(const std::string& path) const {
-  return drafts_folder(paths_[0]) + "/" + name_of_file(path);
-}
+std::string Replacement::draft(const std::string& path) const { return draft_of(paths_[0], path); }
 
 void Replacement::commit() {
   for (const std::string& path : paths_) {
@@ -136,7 +128,6 @@ void Replacement::recover(const std::vector<std::string>& paths) {
 }
 
 void Replacement::finish(const std::vector<std::string>& paths) {
-  const std::string folder = drafts_folder(paths[0]);
   if (is_unfinished(paths[0])) {
     // Freeing a large file takes long, so the old ones are held open until all have been replaced.
     const InputLog not_inputs(InputLog::Outer::hidden);
@@ -144,7 +135,7 @@ void Replacement::finish(const std::vector<std::string>& paths) {
     for (const std::string& path : paths) {
       if (is_file(path) && access(path.c_str(), R_OK) == 0) old.push_back(File::open(path));
     }
-    const auto draft = [&](const std::string& path) { return folder + "/" + name_of_file(path); };
+    const auto draft = [&](const std::string& path) { return draft_of(paths[0], path); };
     // The first file goes first and comes back last, so that no program reads it beside old ones.
     for (const std::string& path : paths) {
       const bool goes =
@@ -157,7 +148,7 @@ void Replacement::finish(const std::vector<std::string>& paths) {
     unlink(mark_of(paths[0]).c_str());
   }
   std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
+  std::filesystem::remove_all(drafts_folder(paths[0]), ignored);
 }
 
 }  // namespace clearhead

@@ -67,22 +67,6 @@ bool listing_lacks(const std::string& path, const std::string& file) {
 
 }  // namespace
 
-std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> entries;
-  std::error_code error;
-  for (std::filesystem::directory_iterator at(folder, error), end; at != end; at.increment(error))
-    entries.push_back(at->path());
-  std::ranges::sort(entries);
-  return entries;
-}
-
-void remove_drafts(const std::string& path) {
-  const std::filesystem::path owner(path);
-  for (const std::filesystem::path& entry : folder_entries(owner.parent_path())) {
-    if (temporary_owner(entry.filename()) == owner.filename().string()) unlink(entry.c_str());
-  }
-}
-
 std::vector<std::string> cached_repositories() {
   std::vector<std::string> names;
   for (const std::filesystem::path& entry : folder_entries(hub_cache_root())) {

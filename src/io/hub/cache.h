@@ -3,17 +3,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace clearhead {
 
-/// What a folder holds, in order. Empty if it cannot be read.
-std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder);
-/// Removes what was written for `path` under a temporary name.
-void remove_drafts(const std::string& path);
 /// The names of the models that have a folder in the cache, in order.
 std::vector<std::string> cached_repositories();
 
