@@ -1,29 +1,11 @@
 // The shapes of what the engine sends. src/fronts/view/ writes them.
+/** @import {ModelFacts, Trace} from "viewer/trace_answers.js" */
 
 /** @typedef {{f32: string} | {roots: string, largest: number}} Packed */
 /** @typedef {string | number[]} Input Text, or token ids. */
 /** @typedef {{kind: string, layer: number, head: number}} Head */
 /** @typedef {{token: string, prob: number}} Guess */
 /** @typedef {{rows: number[], cols: number[], values: Packed}} PositionPattern */
-
-/**
- * @typedef {object} ModelFacts
- * @property {string} kind
- * @property {string} output
- * @property {boolean} tokenizer
- * @property {string} mask The mask token, if it fills in masks.
- * @property {string[]} positions
- * @property {boolean} token_types
- * @property {boolean} embedding_norm
- * @property {boolean} norm_before
- * @property {boolean} norm_after
- * @property {boolean} output_norm A sublayer's output is normalised before it is added.
- * @property {number} logit_cap The soft cap on the logits; 0 is none.
- * @property {number[]} windows For each layer, how far back a token sees; 0 is no limit.
- * @property {boolean} parallel
- * @property {boolean} gated
- * @property {string[]} sites
- */
 
 /**
  * @typedef {Head & {query: number, key: number, edited: boolean, off: Head[], word: string,
@@ -44,19 +26,6 @@
  */
 
 /**
- * @typedef {object} KeyStep
- * @property {number} position
- * @property {number} dot
- * @property {number} scaled
- * @property {number | null} [capped] After the soft cap, if the head has one.
- * @property {number | null} [bias]
- * @property {number | null} score Null if it is masked.
- * @property {number} weight
- * @property {Packed} key
- * @property {Packed} value
- */
-
-/**
  * @typedef {object} Answers By the question's name.
  * @property {{stacks: Stack[], tokens: string[], dropped: number}} study
  * @property {{triangle: boolean, weights: Packed}} pattern
@@ -65,11 +34,9 @@
  * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[]}
  *   | {kind: "text", text: string, unedited?: string}
  *   | {kind: "vector", vector: Packed, cosine?: number, limit?: number}} outcome
- * @property {{scale: number, rotary: boolean, cap: number, biased: boolean, query: Packed,
- *   keys: KeyStep[], rest: number, blend: Packed}} head
- * @property {Record<"joined" | "input" | "written" | "attended" | "hidden" | "fed" | "output", Packed>} block
- * @property {{id: number, lookup: Packed, place: Packed, start: Packed, cosines: number[],
- *   guesses?: Guess[][]}} stack
+ * @property {Trace["head"]} head
+ * @property {Trace["block"]} block
+ * @property {Trace["stack"]} stack
  * @property {{words: string[], vectors: number[][], similarity: number[][]}} example
  * @property {{weights: number[][], vectors: number[][]}} blend
  * @property {{cosines: number[][][]}} corkboard

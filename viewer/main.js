@@ -6,29 +6,7 @@ import { keepingPlace, Region } from "viewer/region.js";
 import { SubjectBar } from "viewer/subject.js";
 import { setExactDigits } from "viewer/text.js";
 import { installTooltip } from "viewer/tooltip.js";
-import { attentionView } from "viewer/views/attention.js";
-import { attributionView } from "viewer/views/attribution.js";
-import { corkboardView } from "viewer/views/corkboard.js";
-import { lensView } from "viewer/views/lens.js";
-import { orderView } from "viewer/views/order.js";
-import { patchView } from "viewer/views/patch.js";
-import { stepsView } from "viewer/views/steps.js";
-
-const VIEWS = /** @type {const} */ ([
-  { name: "attention", title: "Attention", needs: "study", ofText: true, build: attentionView },
-  { name: "steps", title: "Step by step", needs: "stack", ofText: true, build: stepsView },
-  { name: "corkboard", title: "Corkboard", needs: "example", ofText: false, build: corkboardView },
-  { name: "order", title: "Word order", needs: "positions", ofText: false, build: orderView },
-  { name: "lens", title: "Logit lens", needs: "lens", ofText: true, build: lensView },
-  {
-    name: "attribution",
-    title: "Attribution",
-    needs: "attribution",
-    ofText: true,
-    build: attributionView,
-  },
-  { name: "patch", title: "Patching", needs: "patch", ofText: false, build: patchView },
-]);
+import { VIEWS } from "viewer/views.js";
 
 const app = new App(JSON.parse(document.getElementById("data")?.textContent ?? ""), render);
 const views = VIEWS.filter((view) => app.offers(view.needs));

@@ -13,6 +13,7 @@ const BLANK = {
   head: 0,
   query: -1, // Negative takes the view's default, here and below.
   key: -1,
+  step: "", // The part of the step-by-step view to open on.
   sorted: false,
   word: "",
   sentences: "",

@@ -1,5 +1,6 @@
 // One token's way from its lookup vector to the model's guess, with the numbers at each stage.
-/** @import {Answers, KeyStep, ModelFacts} from "viewer/answers.js" */
+/** @import {Answers} from "viewer/answers.js" */
+/** @import {KeyStep, ModelFacts} from "viewer/trace_answers.js" */
 /** @import {App} from "viewer/app.js" */
 /** @import {Cell} from "viewer/charts.js" */
 /** @import {Focus} from "viewer/focus.js" */

@@ -132,9 +132,7 @@ std::string Viewer::answer(std::string_view name, std::string_view question,
   return answer_or_error(*handler_, name, question, Packing::exact, heartbeat);
 }
 
-std::string Viewer::live_page() const {
-  return assemble_page(fmt::format(R"({{"about":{}}})", introduction(*handler_)));
-}
+std::string Viewer::about() const { return introduction(*handler_); }
 
 std::string Viewer::saved_page() const {
   const ViewOptions& options = handler_->options();

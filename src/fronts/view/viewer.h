@@ -17,8 +17,8 @@ class Viewer {
   Viewer(std::optional<Model> model, const std::optional<Input>& text, ViewOptions options);
   ~Viewer();
 
-  /// A page that sends its questions to where it came from.
-  [[nodiscard]] std::string live_page() const;
+  /// JSON that tells a live page about the model, and the state to open in.
+  [[nodiscard]] std::string about() const;
   /// A page with its answers inside.
   [[nodiscard]] std::string saved_page() const;
   /// JSON for a live page. If the question cannot be answered, its `error` says why. `heartbeat`

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "formats/json.h"
+#include "view/page.h"
 
 namespace clearhead::viewer {
 namespace {
@@ -10,6 +11,9 @@ namespace {
 constexpr std::string_view kQuestions = "/page/";
 
 }  // namespace
+
+ViewerService::ViewerService(const Viewer& viewer)
+    : viewer_(viewer), page_(assemble_page(fmt::format(R"({{"about":{}}})", viewer.about()))) {}
 
 std::optional<http::Refusal> ViewerService::screen(const http::Request& request) const {
   if (std::optional<http::Refusal> refusal = http::refuse_foreign(request)) return refusal;

@@ -11,7 +11,7 @@ namespace clearhead::viewer {
 /// page, and may change in any release.
 class ViewerService final : public http::Service {
  public:
-  explicit ViewerService(const Viewer& viewer) : viewer_(viewer), page_(viewer.live_page()) {}
+  explicit ViewerService(const Viewer& viewer);
 
   [[nodiscard]] std::optional<http::Refusal> screen(const http::Request& request) const override;
   [[nodiscard]] http::Response respond(const http::Request& request) const override;
