@@ -56,7 +56,7 @@ def test_attend_shows_each_occurrence_of_a_whole_word(clearhead, tiny):
 
 def test_attend_prints_the_numbers_that_json_gives(clearhead, tiny):
     mean = np.mean(clearhead.json("attend", SENTENCE, *tiny)["weights"], axis=(0, 1))
-    shown = clearhead("attend", SENTENCE, "--position", 5, *tiny)
+    shown = clearhead("attend", SENTENCE, "--position", 5, *tiny).split("Where ")[1]
     bars = re.findall(r'^ +\d+  ".*" +([\d.]+)%', shown, re.MULTILINE)
     assert [float(bar) for bar in bars] == pytest.approx(100 * mean[5, :6], abs=0.051)
 

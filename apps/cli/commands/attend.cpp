@@ -2,6 +2,7 @@
 #include "cli/common.h"
 #include "cli/files/page_flags.h"
 #include "cli/terminal/attention_report.h"
+#include "inspect/leading_link.h"
 
 namespace clearhead::cli {
 namespace {
@@ -51,7 +52,24 @@ struct Attend {
     } else {
       std::string name = loaded.origin().model;
       if (loaded.config().encoder_layers > 0) name += ", " + name_of(attention.kind) + " attention";
-      print_attention(attention, {.model = name, .to = options.to, .top = top});
+      const ReportOptions report{.model = name, .to = options.to, .top = top};
+      print_leading_head(loaded, text, attention, report);
+      print_attention(attention, report);
+    }
+  }
+
+  /// A mean over all heads hides what any one of them has found, so one head comes first.
+  void print_leading_head(const Model& loaded, const Input& text, const Attention& attention,
+                          const ReportOptions& report) const {
+    if (attention.layers.size() * attention.heads.size() == 1) return;
+    for (size_t occurrence = 0; occurrence < attention.focus.size(); ++occurrence) {
+      const std::optional<HeadLink> link = leading_link(attention, attention.focus[occurrence]);
+      if (!link) continue;
+      // The first run kept only means, as every head's weights may not fit in memory.
+      AttendOptions one_head = options;
+      one_head.layers = {link->layer};
+      one_head.heads = {link->head};
+      return print_link(loaded.attend(text, one_head), occurrence, *link, report);
     }
   }
 };

@@ -36,6 +36,22 @@ class Report {
     }
   }
 
+  /// For a report of one head: its link from one occurrence of the word, and all of its weights.
+  void print_link(size_t occurrence, const HeadLink& link) const {
+    const Focus& focus = attention_.focus[occurrence];
+    const bool targeted = !attention_.targets.empty();
+    const std::string title =
+        fmt::format("Head {}.{} links {} to {}", link.layer, link.head, quoted_word(focus),
+                    quoted_token(targeted ? options_.to : attention_.key_tokens[link.key]));
+    print_line("{}  {}\n", bold(title), dim(printable(options_.model)));
+    print_bars(mean_row(focus), visible_keys(focus), focus.positions);
+    const std::string rule =
+        targeted ? "that word"
+                 : fmt::format("a single token, leaving aside the word's neighbours and {}",
+                               causal() ? "the first token" : "special tokens");
+    print_line("{}\n", dim(wrap(fmt::format("No other head puts as much weight on {}.", rule))));
+  }
+
  private:
   [[nodiscard]] int keys() const { return static_cast<int>(attention_.key_tokens.size()); }
   [[nodiscard]] bool causal() const { return attention_.kind == AttentionKind::decoder; }
@@ -83,6 +99,19 @@ class Report {
     return row;
   }
 
+  [[nodiscard]] std::string quoted_word(const Focus& focus) const {
+    std::string word;
+    for (const int position : focus.positions) {
+      const std::string& token = attention_.tokens[position];
+      word += !word.empty() && token.starts_with("##") ? token.substr(2) : token;
+    }
+    return quoted_token(word);
+  }
+
+  [[nodiscard]] int visible_keys(const Focus& focus) const {
+    return causal() ? focus.positions.back() + 1 : keys();
+  }
+
   void print_grid() const {
     print_line("{}  {}\n", bold("Each row's token looks at the columns"), dim(scope()));
     HeatMap map{.columns = column_labels(keys())};
@@ -99,18 +128,13 @@ class Report {
 
   void print_word(const Focus& focus) const {
     const std::vector<int>& own = focus.positions;
-    std::string word;
-    for (const int position : own) {
-      const std::string& token = attention_.tokens[position];
-      word += !word.empty() && token.starts_with("##") ? token.substr(2) : token;
-    }
     const std::string place = own.size() == 1
                                   ? fmt::format("position {}", own[0])
                                   : fmt::format("positions {} to {}", own.front(), own.back());
-    print_line("{}  {}\n", bold(fmt::format("Where {} looks, from {}", quoted_token(word), place)),
+    print_line("{}  {}\n", bold(fmt::format("Where {} looks, from {}", quoted_word(focus), place)),
                dim(scope()));
 
-    const int visible = causal() ? own.back() + 1 : keys();
+    const int visible = visible_keys(focus);
     print_bars(mean_row(focus), visible, own);
     if (visible < keys()) print_line("{}", dim("Later tokens are hidden by the causal mask."));
     if (attention_.layers.size() == 1 || visible == 1) return;
@@ -199,6 +223,11 @@ class Report {
 };
 
 }  // namespace
+
+void print_link(const Attention& one_head, size_t occurrence, const HeadLink& link,
+                const ReportOptions& options) {
+  Report(one_head, options).print_link(occurrence, link);
+}
 
 void print_attention(const Attention& attention, const ReportOptions& options) {
   Report(attention, options).print();

@@ -14,5 +14,8 @@ struct ReportOptions {
 
 /// Explains an Attention in heat maps, bars and a few sentences.
 void print_attention(const Attention& attention, const ReportOptions& options);
+/// One head's weights from one occurrence of the chosen word, under a title that names `link`.
+void print_link(const Attention& one_head, size_t occurrence, const HeadLink& link,
+                const ReportOptions& options);
 
 }  // namespace clearhead::cli
