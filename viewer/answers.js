@@ -26,6 +26,25 @@
  */
 
 /**
+ * @typedef {object} NextToken
+ * @property {string[]} tokens The prompt's, and then those that were generated.
+ * @property {string[]} source_tokens
+ * @property {number} prompt How many of `tokens` are the prompt's.
+ * @property {number} limit The most that `tokens` may hold.
+ * @property {boolean} ended The last token is the model's EOS.
+ * @property {number} layers
+ * @property {number} heads
+ * @property {number} temperature
+ * @property {number} top_k
+ * @property {number} top_p
+ * @property {number} sampled The id that the sampler draws with the question's seed.
+ * @property {number} vocab
+ * @property {{id: number, token: string}[]} candidates Likeliest first.
+ * @property {{probs: number[], rest: number, kept: number}[]} stages The model's own distribution,
+ *   then after temperature, top-k and top-p. `probs` follows `candidates`, and `rest` sums all others.
+ */
+
+/**
  * @typedef {object} Answers By the question's name.
  * @property {{stacks: Stack[], tokens: string[], dropped: number}} study
  * @property {{triangle: boolean, weights: Packed}} pattern
@@ -39,13 +58,15 @@
  * @property {Trace["stack"]} stack
  * @property {{words: string[], vectors: number[][], similarity: number[][]}} example
  * @property {{weights: number[][], vectors: number[][]}} blend
- * @property {{cosines: number[][][]}} corkboard
+ * @property {{cosines: number[][][], same_prefix?: [number, number], encoder?: string}} corkboard
  * @property {Partial<Record<string, PositionPattern>>} positions
  * @property {{first: string[], second: string[], same_tokens: boolean, variants: {positions: boolean,
  *   mask: boolean, pairs: {first: number, second: number, cosine: number, distance: number,
  *   change: Packed}[]}[]}} order
  * @property {{answer: string, measure: string, metric: number, baseline: number | null, tokens: string[],
  *   scores: number[], source_tokens: string[], source_scores: number[]}} attribution
+ * @property {NextToken} next
+ * @property {{layer: number, head: number, queries: number, self: Packed, cross?: Packed}} triangle
  * @property {{positions: number[], guesses: Guess[][][]}} lens
  * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string, edited: boolean,
  *   tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch

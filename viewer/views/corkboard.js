@@ -1,11 +1,12 @@
 // One word in several sentences, moving apart layer by layer.
+/** @import {Answers} from "viewer/answers.js" */
 /** @import {App} from "viewer/app.js" */
 /** @import {Point} from "viewer/plane.js" */
 import { orMessage } from "viewer/app.js";
 import { range } from "viewer/arrays.js";
 import { SERIES, spanScale } from "viewer/colour.js";
 import { controls, form, slider } from "viewer/controls.js";
-import { cards, clip, introduction, label, svg } from "viewer/dom.js";
+import { cards, clip, html, introduction, label, svg } from "viewer/dom.js";
 import { drawing, figure } from "viewer/figure.js";
 import { heatMap } from "viewer/heatmap.js";
 import { layOut } from "viewer/plane.js";
@@ -80,12 +81,30 @@ function drawBoard(layers, stage, sentences, width) {
   );
 }
 
+/**
+ * Why a decoder gives the word one vector in two sentences, and what to try in its place.
+ * @param {App} app
+ * @param {Answers["corkboard"]} answer
+ */
+function causalMaskNotice(app, { same_prefix, encoder }) {
+  if (!same_prefix) return null;
+  const [first, second] = same_prefix.map((index) => index + 1);
+  const word = named(app.state.word);
+  return html(
+    "p",
+    { class: "message", id: "causal-mask", role: "note" },
+    `Sentences ${first} and ${second} have the same tokens up to ${word}. This model is a decoder: its causal mask hides every later token, so ${word} gets the same vector in both, whatever it means. `,
+    `Put the word last, or try an encoder such as ${encoder}, which sees the whole sentence.`,
+  );
+}
+
 /** @param {App} app */
 async function boardFigures(app) {
   const { state } = app;
   const unchanged = state.sentences === app.opening.sentences && app.about.opening?.sentences;
   const given = unchanged || state.sentences.split("\n").filter((line) => line.trim());
-  const { cosines } = await app.ask("corkboard", { word: state.word.trim(), sentences: given });
+  const answer = await app.ask("corkboard", { word: state.word.trim(), sentences: given });
+  const { cosines } = answer;
   const sentences = given.map(spellOut);
   const last = cosines.length - 1;
   // A decoder's last layers turn from the word itself to the one that follows it.
@@ -96,6 +115,7 @@ async function boardFigures(app) {
   const least = Math.min(0.9, Math.floor(10 * Math.min(...cosines.flat(2))) / 10);
   const word = named(state.word);
   return [
+    causalMaskNotice(app, answer),
     controls(slider(app, "After", "stage", { value: stage, max: last, step: 1 }, stageName)),
     cards(
       figure(

@@ -8,6 +8,7 @@
 #include "cli/terminal/heat_map.h"
 #include "cli/terminal/table.h"
 #include "cli/terminal/terminal.h"
+#include "embed/compare_word.h"
 
 namespace clearhead::cli {
 namespace {
@@ -66,6 +67,11 @@ void print_by_layer(const Array& by_layer) {
   table.print();
 }
 
+std::string mask_advice(const std::string& word, Pair texts) {
+  return fmt::format("{}; put the word last, or use an encoder, which sees the whole text: -m {}",
+                     explain_same_prefix(word, texts), kSuggestedEncoder);
+}
+
 struct Compare {
   TextsFlags input;
   EmbedOptions embedding;
@@ -104,9 +110,12 @@ struct Compare {
     options.embed.edits = model.edits(loaded);
     ProgressBar progress("texts");
     options.embed.on_progress = progress.callback();
-    const Comparison result = loaded.compare(texts.inputs, options);
+    const auto [result, same_prefix] =
+        word ? compare_word(loaded, texts.inputs, options)
+             : WordComparison{loaded.compare(texts.inputs, options), std::nullopt};
     warn_if_texts_cut(result.cut, result.limit);
     if (model.json) {
+      if (same_prefix) note(mask_advice(*word, *same_prefix));
       JsonWriter json = model.begin_json(loaded.origin());
       json.field("similarity", result.similarity);
       if (word) json.field("by_layer", result.by_layer);
@@ -123,6 +132,8 @@ struct Compare {
     print_by_layer(result.by_layer);
     print_line("{}", dim(wrap("The lookup table has one vector for a token. Each layer then mixes "
                               "in its context, and senses that differ drift apart.")));
+    if (same_prefix)
+      print_line("\n{}", wrap(printable("Here " + mask_advice(*word, *same_prefix))));
   }
 
   /// The prompt flags belong to the query, so texts get the checkpoint's prompt for documents.

@@ -1,9 +1,11 @@
 // The methods that turn texts into vectors: embed and compare.
 #include <algorithm>
+#include <map>
 
 #include "base/cosine.h"
 #include "base/error.h"
 #include "base/system.h"
+#include "embed/compare_word.h"
 #include "embed/embedder_texts.h"
 #include "embed/token_vectors.h"
 #include "text/words.h"
@@ -49,8 +51,24 @@ std::vector<int> first_occurrence(const Prompt& prompt, int lead_tokens, const s
   return first == found.end() ? found.front() : *first;
 }
 
-Comparison compare_word(const LoadedModel& impl, const std::vector<Input>& inputs,
-                        const CompareOptions& options) {
+/// The first two texts whose tokens are the same up to the word's last, but not after it.
+std::optional<std::pair<size_t, size_t>> find_same_prefix(
+    const std::vector<Prompt>& prompts, const std::vector<std::vector<int>>& positions) {
+  std::map<std::vector<int>, size_t> first_with_prefix;
+  for (size_t i = 0; i < prompts.size(); ++i) {
+    const std::vector<int>& ids = prompts[i].ids;
+    const std::vector<int> prefix(ids.begin(), ids.begin() + positions[i].back() + 1);
+    const size_t first = first_with_prefix.try_emplace(prefix, i).first->second;
+    if (prompts[first].ids != ids) return std::pair(first, i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+WordComparison compare_word(const Model& model, const std::vector<Input>& inputs,
+                            const CompareOptions& options) {
+  const LoadedModel& impl = loaded(model);
   (void)impl.require_tokenizer();
   const Spec& spec = impl.spec();
   const size_t count = inputs.size();
@@ -89,10 +107,16 @@ Comparison compare_word(const LoadedModel& impl, const std::vector<Input>& input
         as_tensor(sums).slice_rows(static_cast<int>(place * count), static_cast<int>(count)),
         place < layers ? result.by_layer.data() + place * count * count : result.similarity.data());
   }
-  return result;
+  if (!spec.reader().causal) return {result, std::nullopt};
+  return {result, find_same_prefix(texts.prompts, result.positions)};
 }
 
-}  // namespace
+std::string explain_same_prefix(const std::string& word, std::pair<size_t, size_t> texts) {
+  return fmt::format(
+      "texts {} and {} have the same tokens up to {}, and a decoder's causal mask hides those "
+      "after it, so the word has the same vector in both",
+      texts.first, texts.second, quote(word));
+}
 
 Embeddings Model::embed(const std::vector<Input>& inputs, const EmbedOptions& options) const {
   const Transformer& model = impl_->transformer;
@@ -135,7 +159,15 @@ Embeddings Model::embed(const std::vector<Input>& inputs, const EmbedOptions& op
 Comparison Model::compare(const std::vector<Input>& inputs, const CompareOptions& options) const {
   if (options.embed.tokens)
     fail(ErrorKind::invalid_argument, "compare takes a vector for each text, not each token");
-  if (!options.word.empty()) return compare_word(*impl_, inputs, options);
+  if (!options.word.empty()) {
+    const WordComparison found = compare_word(*this, inputs, options);
+    if (found.same_prefix) {
+      impl_->warn(fmt::format("{}; put the word last, or load an encoder such as {}",
+                              explain_same_prefix(options.word, *found.same_prefix),
+                              kSuggestedEncoder));
+    }
+    return found.comparison;
+  }
   Comparison result{.similarity = matrix(inputs.size(), static_cast<int>(inputs.size()))};
   Embeddings embeddings = embed(inputs, options.embed);
   fill_cosines(as_tensor(embeddings.vectors), result.similarity.data());

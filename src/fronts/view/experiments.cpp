@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "embed/compare_word.h"
 #include "loaded/prepared_input.h"
 #include "view/token_trace.h"
 
@@ -71,7 +72,11 @@ void write_corkboard(Answer& out, const Model& model, const Json& question) {
                    sentences.emplace_back(text.starts_with(word) ? " " + text : text),
                    kSentenceTokens, "a sentence");
   }
-  out.field("cosines", model.compare(sentences, {.word = word}).by_layer);
+  const auto [comparison, same_prefix] = compare_word(model, sentences, {.word = word});
+  out.field("cosines", comparison.by_layer);
+  if (!same_prefix) return;
+  out.field("same_prefix", std::vector{same_prefix->first, same_prefix->second});
+  out.field("encoder", std::string_view(kSuggestedEncoder));
 }
 
 void write_lens(Answer& out, const Model& model, const PatternRun& pattern_run, int page) {
