@@ -1,9 +1,13 @@
 #include "view/examples.h"
 
+#include <algorithm>
+
+#include "view/alphabet.h"
+
 namespace clearhead::viewer {
 namespace {
 
-/// A model that was trained on characters knows only those of its own text.
+/// A vocabulary with no unknown token may lack some characters.
 bool can_spell(const TextPipeline& tokenizer, const std::string& text) {
   try {
     (void)tokenizer.encode(text);
@@ -11,6 +15,35 @@ bool can_spell(const TextPipeline& tokenizer, const std::string& text) {
   } catch (const Error&) {
     return false;
   }
+}
+
+/// With a token for each character, texts must be short, and of characters that the model knows.
+void use_characters(Examples& examples, const LoadedModel& model, const Alphabet& alphabet) {
+  const LoadedTokenizer& tokenizer = model.require_tokenizer();
+  // One place is left for a space or a mask.
+  const int free = model.spec().context - static_cast<int>(tokenizer.frame({}).size()) - 1;
+  const auto room = static_cast<size_t>(std::max(free, 1));
+  const auto spell = [&](std::string_view text) {
+    return alphabet.spell(text.substr(text.size() - std::min(text.size(), room)));
+  };
+  const std::optional<int> mask = tokenizer.special("mask_token");
+  const std::string blank =
+      mask && model.spec().head.kind == HeadKind::masked_token ? model.label(*mask) : "";
+
+  examples.text =
+      blank.empty() ? spell("the cat sat on the mat") : spell("the cat sat on the ma") + blank;
+  examples.token = examples.to = "";
+  examples.word = spell("bank");
+  examples.sentences = {spell("the river bank"), spell("a muddy bank"), spell("cash in the bank"),
+                        spell("a savings bank")};
+  examples.clean = spell("this is the wor") + blank;
+  examples.corrupt = spell("this is the fir") + blank;
+  const bool roomy = room >= examples.first.text()->size();
+  examples.first = spell(roomy ? *examples.first.text() : "a dog");
+  examples.second = spell(roomy ? *examples.second.text() : "dog a");
+  if (alphabet.has(' ')) return;
+  // The word order view puts a space before a text, but not before ids.
+  for (Input* order : {&examples.first, &examples.second}) *order = model.prepare(*order, {}).ids;
 }
 
 }  // namespace
@@ -26,7 +59,10 @@ Examples::Examples(const LoadedModel& model)
       corrupt("When John and Mary went to the shops, Mary gave the bag to") {
   const Spec& spec = model.spec();
   const LoadedTokenizer* tokenizer = model.tokenizer.get();
-  if (tokenizer == nullptr || !can_spell(tokenizer->pipeline(), *text.text())) {
+  if (const auto alphabet =
+          tokenizer != nullptr ? Alphabet::of(tokenizer->pipeline()) : std::nullopt) {
+    use_characters(*this, model, *alphabet);
+  } else if (tokenizer == nullptr || !can_spell(tokenizer->pipeline(), *text.text())) {
     const auto ids = [&](std::vector<int> numbers) {
       for (int& id : numbers) id %= spec.vocab;
       return numbers;
