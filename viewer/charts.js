@@ -11,7 +11,7 @@ import { tipAt } from "viewer/tooltip.js";
  * @typedef {object} Cell It is a strip if it has a `vector`, a bar if it has a `share`, or else text.
  * @property {string} text A strip's name.
  * @property {string} [tip]
- * @property {string} [style] A bar's may be "against", for a share that is negative.
+ * @property {string} [style] A bar's may be "for" or "against", to point right or left from an axis.
  * @property {Float32Array} [vector]
  * @property {number} [share] From 0 to 1.
  * @property {number} [formerShare] Drawn as a thin line under the bar.
@@ -58,28 +58,36 @@ export function strips(entries, width, leading = Infinity) {
   return drawing(width, bottom + LEGEND_HEIGHT - 6, parts, scale.legend(0, bottom - 6, width));
 }
 
-/** @type {(cell: Cell, x: number, y: number, width: number) => SVGElement[]} */
-function bar(cell, x, y, width) {
-  const room = Math.max(width - 44, 4);
-  const length = (/** @type {number} */ share) => clamp(share, 0, 1) * room;
-  const former = cell.formerShare !== undefined;
+/**
+ * @param {Cell} cell
+ * @param {{x: number, size: number, signed: boolean}} column If it is signed, 0 is in the middle.
+ * @param {number} y
+ * @param {number} rowHeight
+ */
+function bar(cell, { x, size, signed }, y, rowHeight) {
+  const unit = Math.max(size - 44, 4) / (signed ? 2 : 1);
+  const length = (share = 0) => clamp(share, 0, 1) * unit;
+  const zero = x + 44 + (signed ? unit : 0);
+  const against = cell.style === "against";
   return [
     label(cell.text, x + 38, y, "end", { class: "number" }),
     svg("rect", {
-      class: cell.style === "against" ? "against" : "bar",
-      x: x + 44,
+      class: against ? "against" : "bar",
+      x: against ? zero - length(cell.share) : zero,
       y: y - 6,
-      width: length(cell.share ?? 0),
-      height: former ? 8 : 12,
+      width: length(cell.share),
+      height: cell.formerShare === undefined ? 12 : 8,
       rx: 2,
     }),
-    svg("rect", {
-      class: "ghost",
-      x: x + 44,
-      y: y + 4,
-      width: length(cell.formerShare ?? 0),
-      height: 3,
-    }),
+    svg("rect", { class: "ghost", x: zero, y: y + 4, width: length(cell.formerShare), height: 3 }),
+    signed &&
+      svg("rect", {
+        class: "ghost",
+        x: zero - 0.5,
+        y: y - rowHeight / 2,
+        width: 1,
+        height: rowHeight,
+      }),
   ];
 }
 
@@ -95,11 +103,15 @@ export function table(titles, rows, width, rowHeight = 22, limit = undefined) {
   const columns = rows[0].map((_, col) => {
     const own = rows.flatMap((row) => row[col] ?? []);
     const drawn = own.some((cell) => cell.vector || cell.share !== undefined);
-    const size = widest([titles[col] ?? "", ...own.map((cell) => cell.text)], width / 4);
+    const size = widest(
+      [titles[col] ?? "", ...own.map((cell) => cell.text)],
+      Math.max(width / 4, 96),
+    );
     return {
       drawn,
       size,
       right: !drawn && own.some((cell) => cell.style?.includes("number")),
+      signed: own.some((cell) => cell.style === "for" || cell.style === "against"),
       x: 0,
     };
   });
@@ -129,7 +141,7 @@ export function table(titles, rows, width, rowHeight = 22, limit = undefined) {
     };
     const content =
       cell.share !== undefined
-        ? bar(cell, x, y, size)
+        ? bar(cell, columns[col], y, rowHeight)
         : label(clip(cell.text, size), right ? x + size : x, y, right ? "end" : "start", {
             class: cell.style,
           });

@@ -27,7 +27,7 @@ function scoreFigure(name, title, note, pieces, scores, largest) {
     .sort((a, b) => a - b);
   const rows = listed.map((i) => {
     const tip = `${quoted(tokens[i])}, position ${i}\nscore ${exact(scores[i])}`;
-    const style = scores[i] < 0 ? "against" : undefined;
+    const style = scores[i] < 0 ? "against" : "for";
     return [
       { text: String(i), style: "soft number" },
       { text: shown(tokens[i]) },
@@ -79,7 +79,7 @@ export async function attributionView(app) {
   return [
     ...introduction(
       "Which tokens mattered?",
-      "The backward pass gives the gradient: how the answer would change with every number that went in. Summed over a token’s vector, that is the token’s score: above 0 it speaks for the answer, and below 0 against it.",
+      "The backward pass gives the gradient: how the answer would change with every number that went in. Summed over a token’s vector, that is the token’s score: a bar to the right speaks for the answer, and one to the left against it.",
     ),
     ...(saved
       ? [html("p", {}, "The live viewer has integrated gradients too, and any answer.")]

@@ -2,10 +2,11 @@
 /** @import {App} from "viewer/app.js" */
 import { clamp, range } from "viewer/arrays.js";
 import { table } from "viewer/charts.js";
-import { SERIES } from "viewer/colour.js";
+import { SERIES, spanScale } from "viewer/colour.js";
 import { controls, slider } from "viewer/controls.js";
-import { cards, introduction, label, svg } from "viewer/dom.js";
+import { cards, html, introduction, label, svg } from "viewer/dom.js";
 import { drawing, figure } from "viewer/figure.js";
+import { heatMap } from "viewer/heatmap.js";
 import { exact, rounded } from "viewer/text.js";
 
 /** @typedef {{text: string, words: string[], from: number[][], to: number[][], weights: number[][]}} Sentence */
@@ -91,10 +92,45 @@ function drawSums(sentences, width) {
   return table([], [...rows.slice(0, half), [null], ...rows.slice(half)], Math.max(width, 330), 26);
 }
 
+/** A table with a row and a column for each word. @type {(name: string, measure: string, words: string[], values: number[][], width: number) => SVGSVGElement} */
+const drawWordTable = (name, measure, words, values, width) =>
+  heatMap(
+    {
+      name,
+      rows: { title: "word", labels: words },
+      cols: { title: measure === "weight" ? "takes from" : "compared with", labels: words },
+      values: values.flat(),
+      scale: spanScale(measure, 0, 1),
+      describe: (i, j) => `${words[i]} → ${words[j]}\n${measure} ${exact(values[i][j])}`,
+      cellText: (i, j) => rounded(values[i][j]),
+      cellWidths: [48, 72],
+      cellHeight: 108 / words.length,
+    },
+    width,
+  );
+
+/** The similarity of every word to every word, then the weights that each sentence takes from it. @type {(words: string[], similarity: number[][], sentences: Sentence[]) => HTMLElement[]} */
+const tableFigures = (words, similarity, sentences) => [
+  figure(
+    "similarities",
+    "The similarity table",
+    "Every word with every word, from 0 (unrelated) to 1 (the word itself). The sliders set it.",
+    (width) => drawWordTable("similarities", "similarity", words, similarity, width),
+  ),
+  ...sentences.map(({ text, words: own, weights }) => {
+    const name = `weights-${own[1]}`;
+    const note = `Take the table’s rows and columns for ${own.join(" and ")}. Divide each row by its sum, so that it adds up to 1.`;
+    return figure(name, `Weights in “${text}”`, note, (width) =>
+      drawWordTable(name, "weight", own, weights, width),
+    );
+  }),
+];
+
 /** @param {App} app */
 export async function similaritySection(app) {
   const example = await app.ask("example");
   const bank = example.words.indexOf("bank");
+  const similarity = example.similarity.map((row) => [...row]);
   const sliders = [];
   /** @type {Sentence[]} */
   const sentences = [];
@@ -106,13 +142,13 @@ export async function similaritySection(app) {
     sliders.push(
       slider(app, `bank is like ${other}`, other, { value, max: 1, step: 0.01 }, rounded),
     );
-    const from = [example.vectors[bank], example.vectors[index]];
+    similarity[bank][index] = value;
+    similarity[index][bank] = value;
+    const own = [bank, index];
+    const from = own.map((word) => example.vectors[word]);
     const { weights, vectors } = await app.ask("blend", {
       vectors: from,
-      similarity: [
-        [1, value],
-        [value, 1],
-      ],
+      similarity: own.map((row) => own.map((col) => similarity[row][col])),
     });
     sentences.push({ text, words: ["bank", other], from, to: vectors, weights });
   }
@@ -122,6 +158,7 @@ export async function similaritySection(app) {
       "Here a word has two numbers, and becomes the mean of its sentence’s words, weighted by how similar it is to each. Move the sliders. A transformer does the same, but learns its similarities, as queries and keys.",
     ),
     controls(sliders),
+    html("div", { class: "cards similarity" }, tableFigures(example.words, similarity, sentences)),
     cards(
       figure(
         "plane",
@@ -132,7 +169,7 @@ export async function similaritySection(app) {
       figure(
         "sums",
         "The arithmetic",
-        "A word’s similarity to itself is 1. Dividing each similarity by their sum gives the weights.",
+        "Each word’s new vector is the sum of the lookup vectors, each times its weight.",
         (width) => drawSums(sentences, width),
       ),
     ),
