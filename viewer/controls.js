@@ -62,7 +62,7 @@ export function toggle(app, title, name) {
  * While it moves, only the figures are drawn again.
  * @param {App} app
  * @param {string} title
- * @param {"stage" | "river" | "money"} name
+ * @param {"stage" | "river" | "money" | "temperature" | "topK" | "topP"} name
  * @param {{value: number, max: number, step: number}} span From 0.
  * @param {(value: number) => string} write
  */

@@ -32,6 +32,11 @@ const BLANK = {
   site: "",
   method: "",
   explained: "",
+  generated: "", // Token ids, as in "464,3290".
+  generatedFor: "", // A hash of the model and the text that they follow.
+  temperature: -1,
+  topK: -1,
+  topP: -1,
 };
 /** @typedef {typeof BLANK} State */
 

@@ -62,22 +62,44 @@ Sampler::Ranked Sampler::reach(std::span<const float> scores, double enough) {
   return ranked;
 }
 
-int Sampler::pick(std::span<const float> scores) {
+bool Sampler::find_candidates(std::span<const float> scores) {
   const bool greedy = settings_.temperature == 0;
   const bool keeps_all = settings_.top_k == 0 || settings_.top_k >= std::ssize(scores);
   find_best(scores, greedy || keeps_all ? 1 : settings_.top_k, ids_);
   best_ = scores[ids_[0]];
-  if (greedy || std::isinf(best_)) return ids_[0];
+  if (greedy || std::isinf(best_)) return false;
   if (keeps_all) {
     ids_.resize(scores.size());
     std::iota(ids_.begin(), ids_.end(), 0);
   }
+  return true;
+}
 
-  double total = fill_bins(scores);
-  if (settings_.top_p < 1 || settings_.min_p > 0)
-    total = reach(scores, settings_.top_p * total).sum;
+Sampler::Ranked Sampler::cut_tail(std::span<const float> scores) {
+  const double total = fill_bins(scores);
+  if (settings_.top_p < 1 || settings_.min_p > 0) return reach(scores, settings_.top_p * total);
+  return {-1, total};
+}
+
+int Sampler::pick(std::span<const float> scores) {
+  if (!find_candidates(scores)) return ids_[0];
+  const double total = cut_tail(scores).sum;
   const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
   return reach(scores, uniform * total).id;
+}
+
+std::vector<double> Sampler::probabilities(std::span<const float> scores) {
+  std::vector<double> result(scores.size());
+  if (!find_candidates(scores)) {
+    result[ids_[0]] = 1;
+    return result;
+  }
+  const Ranked worst = cut_tail(scores);
+  for (const int id : ids_) {
+    const bool is_cut = worst.id >= 0 && better_by(scores)(worst.id, id);
+    if (!is_cut) result[id] = std::exp(-depth(scores[id])) / worst.sum;
+  }
+  return result;
 }
 
 }  // namespace clearhead

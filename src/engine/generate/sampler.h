@@ -18,6 +18,8 @@ class Sampler {
       : settings_(settings), random_(settings.seed) {}
 
   int pick(std::span<const float> scores);
+  /// For each token, the probability that `pick` returns it. It draws no random number.
+  std::vector<double> probabilities(std::span<const float> scores);
 
  private:
   /// Sorting a whole vocabulary takes longer than the model does. So tokens are put in bins by
@@ -32,6 +34,11 @@ class Sampler {
 
   /// How far below the best token's a score's log-weight lies.
   [[nodiscard]] double depth(float score) const { return (best_ - score) * sharpness_; }
+  /// Lists the tokens that pass top-k. False if the first of them is certain.
+  bool find_candidates(std::span<const float> scores);
+  /// Applies top-p and min-p. Gives the weight of all that pass, and the worst of them, whose id is
+  /// −1 if neither is in use.
+  Ranked cut_tail(std::span<const float> scores);
   /// Bins the candidates that pass min-p, and returns the weight of all.
   double fill_bins(std::span<const float> scores);
   /// The first token at which the weights add up to `enough`, or else the last.

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "inspect/leading_link.h"
 #include "view/experiments.h"
 #include "view/model_facts.h"
+#include "view/next_token.h"
 
 namespace clearhead::viewer {
 
@@ -63,10 +65,10 @@ const std::pair<AttentionKind, HeadLink>& ViewHandler::opening_link() {
   const Attention attention = model.attend(view_request.text, request);
   const Focus& focus = attention.focus.front();
   const int last = focus.positions.back();
-  return link_.emplace(attention.kind,
-                       focus.heads.empty()
-                           ? HeadLink{attention.layers.front(), attention.heads.front(), 0, last, 0}
-                           : focus.heads.front());
+  const HeadLink usual =
+      focus.heads.empty() ? HeadLink{attention.layers.front(), attention.heads.front(), 0, last, 0}
+                          : focus.heads.front();
+  return link_.emplace(attention.kind, leading_link(attention, focus).value_or(usual));
 }
 
 int ViewHandler::opening_query(AttentionKind kind, int count) {
@@ -149,6 +151,8 @@ void ViewHandler::write_answer(Answer& out, std::string_view name, const Json& q
   if (name == "example") return write_blend_example(out);
   if (name == "blend") return write_blend(out, question);
   if (name == "positions") return write_position_patterns(out, model_ ? &*model_ : nullptr);
+  if (name == "next" || name == "triangle")
+    return write_about_generation(out, name, question, heartbeat);
   if (name != "corkboard" && name != "order" && name != "patch")
     return write_about_run(out, name, question, heartbeat);
 
@@ -159,6 +163,19 @@ void ViewHandler::write_answer(Answer& out, std::string_view name, const Json& q
   // Edits belong to the user's text, and not to the example.
   const Spec& spec = loaded(model).spec();
   write_patch(out, model, question, options_.corrupt ? view_request_->edits(spec) : Edits{});
+}
+
+void ViewHandler::write_about_generation(Answer& out, std::string_view name, const Json& question,
+                                         const Heartbeat& heartbeat) {
+  const Model model = require_model().with_heartbeat(heartbeat);
+  const LoadedModel& engine = loaded(model);
+  ViewRequest view_request = opening_request().changed_by(engine.spec(), question);
+  const std::scoped_lock lock(runs_mutex_);
+  if (!stepwise_run_ || !stepwise_run_->view_request().same_as(view_request))
+    stepwise_run_.emplace(model, std::move(view_request));
+  stepwise_run_->set_generated(model, question["generated"].as_ints());
+  if (name == "next") return write_next_token(out, engine, *stepwise_run_, question);
+  write_generated_pattern(out, engine.spec(), *stepwise_run_, question);
 }
 
 void ViewHandler::write_about_run(Answer& out, std::string_view name, const Json& question,

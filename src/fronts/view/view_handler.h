@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "view/examples.h"
+#include "view/stepwise_run.h"
 #include "view/token_trace.h"
 
 namespace clearhead::viewer {
@@ -36,6 +37,8 @@ class ViewHandler {
                     const Heartbeat& heartbeat);
   void write_about_run(Answer& out, std::string_view name, const Json& question,
                        const Heartbeat& heartbeat);
+  void write_about_generation(Answer& out, std::string_view name, const Json& question,
+                              const Heartbeat& heartbeat);
   void write_opening(Answer& out);
   const TokenTrace& trace(const std::shared_ptr<const PatternRun>& pattern_run, AttentionKind kind,
                           int position, const Heartbeat& heartbeat);
@@ -57,6 +60,7 @@ class ViewHandler {
   std::mutex runs_mutex_;
   std::weak_ptr<const PatternRun> traced_run_;
   std::optional<TokenTrace> trace_;
+  std::optional<StepwiseRun> stepwise_run_;
 };
 
 }  // namespace clearhead::viewer

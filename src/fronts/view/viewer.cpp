@@ -1,5 +1,7 @@
 #include "view/viewer.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -12,6 +14,7 @@ namespace clearhead::viewer {
 namespace {
 
 constexpr int kSavedLensPages = 4;
+constexpr int kSavedGeneratedTokens = 8;
 
 std::string answer_or_error(ViewHandler& handler, std::string_view name, std::string_view question,
                             Packing packing, const ViewHandler::Heartbeat& heartbeat = {}) {
@@ -66,6 +69,29 @@ class Answers {
   Answer& out_;
 };
 
+/// A few steps of greedy generation, and the opening head's weights after the last of them. Under
+/// the causal mask, those hold the earlier steps' weights too.
+void save_generation(Answers& answers, ViewHandler& handler, const Spec& spec,
+                     const Json& opening) {
+  std::vector<int> generated;
+  for (int step = 0;; ++step) {
+    const std::string question = fmt::format(R"({{"generated":[{}]}})", fmt::join(generated, ","));
+    const std::string text = answer_or_error(handler, "next", question, Packing::compact);
+    answers.add("next", fmt::format(R"({{"step":{}}})", step), text);
+    const Json next = Json::parse(text, "the next token");
+    if (next["error"].present()) return;
+    const bool full = static_cast<int>(next["tokens"].size()) == next["limit"].as_int();
+    if (step == kSavedGeneratedTokens || next["ended"].as_bool() || full) break;
+    generated.push_back(next["candidates"].first()["id"].as_int());
+  }
+  // The opening head may be an encoder's, which may have more layers and heads than its decoder.
+  const std::string question =
+      fmt::format(R"({{"generated":[{}],"layer":{},"head":{}}})", fmt::join(generated, ","),
+                  std::min(opening["layer"].as_int(), spec.stack.depth() - 1),
+                  std::min(opening["head"].as_int(), spec.stack.shape.heads - 1));
+  answers.add("triangle", "{}", answer_or_error(handler, "triangle", question, Packing::compact));
+}
+
 /// Asks all that the views beyond attention will ask. `opening` holds their examples.
 void save_other_views(Answers& answers, ViewHandler& handler, const PatternRun& pattern_run,
                       const Json& opening) {
@@ -105,9 +131,11 @@ void save_other_views(Answers& answers, ViewHandler& handler, const PatternRun& 
   const int query =
       handler.opening_query(AttentionKind::decoder, static_cast<int>(pattern_run.run().ids.size()));
   save("attribution", fmt::format(R"({{"method":"gradient","query":{}}})", query));
+  const Spec& spec = loaded(*handler.model()).spec();
+  if (can_step(spec)) save_generation(answers, handler, spec, opening);
   save_example("corkboard", "", !handler.options().word.empty());
   save_example("order", "", false);
-  for (const std::string& site : patch_sites(loaded(*handler.model()).spec()))
+  for (const std::string& site : patch_sites(spec))
     save_example("patch", fmt::format(R"("site":"{}")", site),
                  handler.options().corrupt.has_value());
 }

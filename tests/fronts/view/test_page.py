@@ -61,7 +61,9 @@ def test_the_url_holds_the_state(gpt2, visit):
     tab.page.wait_for_selector("#grid")
 
 
-@pytest.mark.parametrize("view", ["attention", "steps", "corkboard", "lens", "patch", "nonsense"])
+@pytest.mark.parametrize(
+    "view", ["attention", "steps", "generate", "corkboard", "lens", "patch", "nonsense"]
+)
 def test_a_mangled_url_still_shows_the_view(view, gpt2, visit):
     tab = visit(
         gpt2,
@@ -73,6 +75,9 @@ def test_a_mangled_url_still_shows_the_view(view, gpt2, visit):
         kind="?",
         stage=99,
         page=-3,
+        temperature=1e9,
+        topK=2.5,
+        topP=7,
         site="?",
         clean="the cat sat",
         corrupt="the sat cat",

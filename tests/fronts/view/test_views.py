@@ -231,6 +231,7 @@ def test_a_saved_page_has_every_view(case, visit, clearhead, tmp_path):
         ("Logit lens", "lens"),
         ("Attribution", "attribution"),
         ("Patching", "patching"),
+        *([] if case.kind == "encoder" else [("Generate", "triangle")]),
     ]:
         tab.click(f"nav >> text={title}")
         assert tab.page.is_visible(f"#{figure} svg")
