@@ -46,6 +46,12 @@ export function figure(name, title, note, draw, controls) {
   );
 }
 
+/** Marks the figure that a link led to. Its region scrolls to it. @param {HTMLElement} card */
+export function markWanted(card) {
+  card.classList.add("wanted");
+  card.tabIndex = -1;
+}
+
 /** @param {Element} root */
 export function drawFigures(root) {
   const places = [...root.querySelectorAll(".drawing")];

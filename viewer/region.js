@@ -89,5 +89,8 @@ export class Region {
       drawFigures(this.root);
     });
     this.#allIsStale = false;
+    const wanted = /** @type {HTMLElement | null} */ (this.root.querySelector("figure.wanted"));
+    wanted?.scrollIntoView({ block: "center" });
+    wanted?.focus({ preventScroll: true });
   }
 }

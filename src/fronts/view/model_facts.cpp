@@ -6,11 +6,37 @@
 #include "view/experiments.h"
 
 namespace clearhead::viewer {
+namespace {
+
+// In the order of their enums.
+constexpr std::array kPositionNames = {"none", "learned", "sinusoidal"};
+constexpr std::array kNormNames = {"none", "LayerNorm", "RMSNorm"};
+constexpr std::array kActivationNames = {"identity", "ReLU", "GELU", "GELU", "SiLU", "tanh"};
+constexpr std::array kMixerNames = {"attention", "cross", "mlp"};
+constexpr std::array kLabelScoreNames = {"softmax", "sigmoid", "raw"};
+
+void describe_stack(Answer& out, const StackSpec& stack) {
+  const LayerSpec& first = stack.layers.front();
+  std::vector<std::string> mixers;
+  for (const SublayerSpec& sublayer : first.sublayers)
+    mixers.emplace_back(kMixerNames[static_cast<size_t>(sublayer.mixer)]);
+  out.open('{');
+  out.field("layers", stack.depth());
+  out.field("heads", stack.shape.heads);
+  out.field("kv_heads", stack.shape.kv_heads);
+  out.field("head_dim", stack.shape.dim);
+  out.field("mixers", mixers);
+  out.field("qk_norm", first.attention.qk_norm);
+  out.field("activation", kActivationNames[static_cast<size_t>(first.mlp.activation)]);
+  out.field("final_norm", stack.final_norm);
+  out.close('}');
+}
+
+}  // namespace
 
 void describe_model(Answer& out, const Model& model) {
   const LoadedModel& engine = loaded(model);
   const Spec& spec = engine.spec();
-  constexpr std::array kPositionNames = {"none", "learned", "sinusoidal"};
   const LayerSpec& first = spec.stack.layers.front();
   for (const LayerSpec& layer : spec.stack.layers) {
     if (layer.sublayers == first.sublayers && layer.mlp.gated == first.mlp.gated) continue;
@@ -28,6 +54,18 @@ void describe_model(Answer& out, const Model& model) {
   out.field("output", model.config().output);
   out.field("tokenizer", tokenizer != nullptr);
   out.field("mask", mask ? engine.label(*mask) : "");
+  out.field("width", spec.width);
+  out.field("vocab", spec.vocab);
+  out.field("outputs", spec.outputs());
+  out.field("head_hidden_layer", spec.head.hidden_layer);
+  out.field("label_scores", kLabelScoreNames[static_cast<size_t>(spec.head.label_scores)]);
+  out.key("stacks").open('[');
+  if (spec.encoder) describe_stack(out, *spec.encoder);
+  describe_stack(out, spec.stack);
+  out.close(']');
+  out.field("norm", kNormNames[static_cast<size_t>(spec.norm.kind)]);
+  out.field("residuals", spec.residuals);
+  out.field("embedding_scale", spec.embedding_scale);
   out.field("positions", positions);
   out.field("token_types", spec.token_types > 0);
   out.field("embedding_norm", spec.embedding_norm);

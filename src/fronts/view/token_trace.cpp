@@ -6,19 +6,44 @@
 
 #include "base/cosine.h"
 #include "inspect/position_analysis.h"
+#include "model/weight_list.h"
+#include "ops/reference.h"
 
 namespace clearhead::viewer {
 namespace {
 
 constexpr int kFinalGuesses = 8;
+// A saved page holds these for every layer or head, so only as much is sent as is drawn.
+constexpr int kWindowInputs = 10;
+constexpr int kWindowOutputs = 6;
+constexpr size_t kShortStrip = 24;
+constexpr size_t kLongStrip = 48;
+constexpr size_t kShownNeurons = 512;
+constexpr int kCurvePoints = 129;
 
 double dot_product(std::span<const float> a, std::span<const float> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-bool is_shown_outside_attention(HookPoint point) {
-  const bool is_norm = point.site == Site::scale || point.site == Site::normalized;
-  return point.module == Module::none ? !is_norm : point.site == Site::post;
+std::span<const float> at_most(size_t count, std::span<const float> values) {
+  return values.first(std::min(count, values.size()));
+}
+
+std::vector<float> activate(Activation activation, std::vector<float> values) {
+  const Tensor row = Tensor::dense(values.data(), 1, static_cast<int>(values.size()));
+  make_reference_backend()->elementwise(row, {.activation = activation}, row);
+  return values;
+}
+
+bool is_inside_attention(HookPoint point) {
+  return point.module == Module::attn || point.module == Module::cross_attn;
+}
+
+/// Where a token's vector enters a stack, or leaves a block.
+bool is_between_blocks(HookPoint point) {
+  if (point.module != Module::none) return false;
+  return point.layer == HookPoint::kNoLayer || point.site == Site::resid_post ||
+         (point.site == Site::resid_pre && point.layer == 0);
 }
 
 }  // namespace
@@ -37,16 +62,19 @@ TokenTrace::TokenTrace(Model model, const PatternRun& pattern_run, AttentionKind
   RunOptions options = pattern_run.run_options(spec_);
   const Where here{.positions = {position}};
   for (const HookPoint point : hook_points(spec_)) {
-    if (point.side == stack_.side && is_shown_outside_attention(point))
+    if (point.side == stack_.side && !is_inside_attention(point))
       options.keep.push_back(at(point.name(), here));
+    if (point.side != stack_.side && is_between_blocks(point))
+      options.keep.push_back(at(point.name(), {.positions = {-1}}));
   }
   for (int layer = 0; layer < stack_.depth(); ++layer) {
     const auto name = [&](Site site) { return attention_point(spec_, kind, layer, site).name(); };
-    for (const Site site :
-         {rotates(layer) ? Site::rot_q : Site::q, Site::attn_scores, Site::pattern, Site::z})
+    for (const Site site : {Site::q, Site::attn_scores, Site::pattern, Site::z})
       options.keep.push_back(at(name(site), here));
     for (const Site site : {rotates(layer) ? Site::rot_k : Site::k, Site::v})
       options.keep.emplace_back(name(site));
+    if (!rotates(layer)) continue;
+    for (const Site site : {Site::rot_q, Site::k}) options.keep.push_back(at(name(site), here));
   }
   run_ = model_.with_heartbeat(heartbeat).run(pattern_run.view_request().text, options);
 }
@@ -59,9 +87,17 @@ const Array& TokenTrace::inside(int layer, Site site) const {
   return run_[attention_point(spec_, kind_, layer, site).name()];
 }
 
-std::span<const float> TokenTrace::along(int layer, Site site, Module module) const {
-  const auto found = run_.kept.find(HookPoint{layer, module, site, stack_.side}.name());
+std::span<const float> TokenTrace::kept(HookPoint point) const {
+  const auto found = run_.kept.find(point.name());
   return found == run_.kept.end() ? std::span<const float>() : all_of(found->second);
+}
+
+std::span<const float> TokenTrace::along(int layer, Site site, Module module) const {
+  return kept({layer, module, site, stack_.side});
+}
+
+const BlockWeights& TokenTrace::weights_of(int layer) const {
+  return loaded(model_).transformer.weights().of(stack_).blocks[layer];
 }
 
 // The heaviest, with the token itself and the two after it, which show what a mask does.
@@ -93,6 +129,7 @@ void TokenTrace::write_head(Answer& out, int layer, int head) const {
   out.field("rotary", rotates(layer));
   out.field("cap", cap);
   out.field("biased", biased);
+  write_projections(out, layer, head);
   out.numbers("query", query);
   out.key("keys").objects(shown, [&](int key) {
     const size_t row = size_t{1} * key * shape.kv_heads + shape.kv_head_of(head);
@@ -115,7 +152,8 @@ void TokenTrace::write_head(Answer& out, int layer, int head) const {
     out.field("score", scores[key]);  // Null if it is masked.
     out.field("weight", weights[key]);
     out.numbers("key", vector);
-    out.numbers("value", row_of(inside(layer, Site::v), row));
+    const std::span<const float> value = row_of(inside(layer, Site::v), row);
+    out.numbers("value", scores[key] == kMasked ? value.first(0) : value);
   });
   double rest = 0;
   for (int key = 0; key < std::ssize(weights); ++key)
@@ -124,36 +162,151 @@ void TokenTrace::write_head(Answer& out, int layer, int head) const {
   out.numbers("blend", row_of(inside(layer, Site::z), head));
 }
 
+void TokenTrace::write_projections(Answer& out, int layer, int head) const {
+  const Backend& backend = loaded(model_).transformer.backend();
+  const HeadShape shape = stack_.shape;
+  const auto write = [&](const LinearWeights& linear, int first_output,
+                         std::span<const float> result) {
+    const int inputs = std::min(kWindowInputs, spec_.width);
+    std::vector<int> outputs(std::min(kWindowOutputs, shape.dim));
+    std::iota(outputs.begin(), outputs.end(), first_output);
+    const std::vector<float> rows = rows_to_host(backend, linear.matrix, outputs);
+    std::vector<float> window;  // [inputs, outputs]
+    for (int input = 0; input < inputs; ++input) {
+      for (size_t row = 0; row < outputs.size(); ++row)
+        window.push_back(rows[row * spec_.width + input]);
+    }
+    out.open('{');
+    out.field("columns", outputs.size());
+    out.numbers("window", window);
+    out.field("biased", linear.bias != nullptr);
+    out.numbers("result", at_most(kShortStrip, result));
+    out.close('}');
+  };
+
+  out.key("projections").open('[');
+  const std::span<const float> query = row_of(inside(layer, Site::q), head);
+  if (kind_ == AttentionKind::cross) {  // Its keys and values are made from other tokens.
+    const std::vector<SublayerSpec>& sublayers = stack_.layers[layer].sublayers;
+    const auto cross = std::ranges::find(sublayers, Mixer::cross_attention, &SublayerSpec::mixer);
+    write(weights_of(layer)[cross - sublayers.begin()].q, head * shape.dim, query);
+  } else {
+    const LinearWeights& qkv = weights_of(layer).front().qkv;
+    const int kv_head = shape.kv_head_of(head);
+    const int first_key = shape.q_width() + kv_head * shape.dim;
+    const size_t own_row = size_t{1} * position_ * shape.kv_heads + kv_head;
+    write(qkv, head * shape.dim, query);
+    // Keys that go on to be rotated were kept at this position only.
+    write(qkv, first_key, row_of(inside(layer, Site::k), rotates(layer) ? kv_head : own_row));
+    write(qkv, first_key + shape.kv_width(), row_of(inside(layer, Site::v), own_row));
+  }
+  out.close(']');
+}
+
 void TokenTrace::write_block(Answer& out, int layer) const {
-  const bool cross = kind_ == AttentionKind::cross;
+  const LayerSpec& block = stack_.layers[layer];
+  std::span<const float> stream = along(layer, Site::resid_pre);
+  out.numbers("input", stream);
+  out.key("sublayers").open('[');
+  for (size_t index = 0; index < block.sublayers.size(); ++index) {
+    out.open('{');
+    stream = write_sublayer(out, layer, index, stream);
+    out.close('}');
+  }
+  out.close(']');
   out.numbers("joined", all_of(inside(layer, Site::z)));
-  out.numbers("input", along(layer, cross ? Site::resid_mid : Site::resid_pre));
-  out.numbers("written", along(layer, cross ? Site::cross_attn_out : Site::attn_out));
-  out.numbers("attended", along(layer, cross ? Site::resid_mid_cross : Site::resid_mid));
   out.numbers("hidden", along(layer, Site::post, Module::mlp));
-  out.numbers("fed", along(layer, Site::mlp_out));
-  out.numbers("output", along(layer, Site::resid_post));
+  out.key("neurons").open('{');
+  write_neurons(out, layer);
+  out.close('}');
+}
+
+std::span<const float> TokenTrace::write_sublayer(Answer& out, int layer, size_t index,
+                                                  std::span<const float> stream) const {
+  const LayerSpec& block = stack_.layers[layer];
+  const SublayerHooks hooks = sublayer_hooks(block, index);
+  const std::span<const float> written = along(layer, hooks.output);
+  const std::span<const float> normalized = along(layer, Site::normalized, hooks.norm);
+  const std::span<const float> after = hooks.stream ? along(layer, *hooks.stream) : stream.first(0);
+  out.numbers("written", written);
+  out.field("scale", along(layer, Site::scale, hooks.norm).front());
+  out.numbers("normalized", normalized);
+
+  // No hook point lies just after a pre-norm's gain and bias, or just before a post-norm.
+  if (block.sublayers[index].norm == NormPlacement::before) {
+    const Backend& backend = loaded(model_).transformer.backend();
+    const NormWeights& norm = weights_of(layer)[index].norm;
+    const std::vector<float> gain = effective_gain(backend, spec_.norm, norm, spec_.width);
+    std::vector<float> normed = to_host(backend, norm.bias, spec_.width);
+    for (size_t i = 0; i < normed.size(); ++i) normed[i] += normalized[i] * gain[i];
+    out.numbers("normed", normed);
+    out.numbers("sum", after);
+  } else {
+    std::vector<float> sum(written.begin(), written.end());
+    for (size_t i = 0; spec_.residuals && i < stream.size(); ++i) sum[i] += stream[i];
+    out.numbers("normed", after);
+    out.numbers("sum", sum);
+  }
+  return after;
+}
+
+void TokenTrace::write_neurons(Answer& out, int layer) const {
+  const Activation activation = stack_.layers[layer].mlp.activation;
+  const std::span<const float> all = along(layer, Site::pre, Module::mlp);
+  const std::span<const float> shown = at_most(kShownNeurons, all);
+  out.field("positive", std::ranges::count_if(all, [](float value) { return value > 0; }));
+  out.numbers("before", shown);
+  out.numbers("after", activate(activation, {shown.begin(), shown.end()}));
+  out.numbers("linear", at_most(kLongStrip, along(layer, Site::pre_linear, Module::mlp)));
+
+  float reach = 3;  // Enough to show the shape of any activation.
+  for (const float value : shown) {
+    if (std::isfinite(value)) reach = std::max(reach, std::ceil(std::abs(value)));
+  }
+  std::vector<float> points(kCurvePoints);
+  for (int i = 0; i < kCurvePoints; ++i)
+    points[i] = reach * (2 * static_cast<float>(i) / (kCurvePoints - 1) - 1);
+  out.field("reach", reach);
+  out.numbers("curve", activate(activation, points));
 }
 
 void TokenTrace::write_stack(Answer& out) const {
-  const std::span<const float> lookup = along(HookPoint::kNoLayer, Site::embed);
-  out.field("id", (stack_.side == Side::encoder ? run_.source_ids : run_.ids)[position_]);
-  out.numbers("lookup", lookup);
-  out.numbers("place", along(HookPoint::kNoLayer, Site::pos_embed));
-  out.numbers("start", along(0, Site::resid_pre));
+  write_stream(out, stack_, position_);
+  if (!spec_.encoder) return;
+  const bool follows_source = stack_.side == Side::encoder;
+  out.key("other").open('{');
+  write_stream(out, follows_source ? spec_.stack : *spec_.encoder,
+               static_cast<int>((follows_source ? run_.ids : run_.source_ids).size()) - 1);
+  out.close('}');
+}
 
-  Array streams({static_cast<size_t>(stack_.depth()), lookup.size()});
+void TokenTrace::write_stream(Answer& out, const StackSpec& stack, int position) const {
+  const auto vector = [&](int layer, Site site) {
+    return kept({layer, Module::none, site, stack.side});
+  };
+  const std::span<const float> lookup = vector(HookPoint::kNoLayer, Site::embed);
+  out.field("position", position);
+  out.field("id", (stack.side == Side::encoder ? run_.source_ids : run_.ids)[position]);
+  out.numbers("lookup", lookup);
+  out.numbers("place", vector(HookPoint::kNoLayer, Site::pos_embed));
+  out.numbers("type", vector(HookPoint::kNoLayer, Site::token_type_embed));
+  out.numbers("start", vector(0, Site::resid_pre));
+
+  Array streams({static_cast<size_t>(stack.depth()), lookup.size()});
   std::vector<float> cosines;
-  for (int layer = 0; layer < stack_.depth(); ++layer) {
-    const std::span<const float> stream = along(layer, Site::resid_post);
+  for (int layer = 0; layer < stack.depth(); ++layer) {
+    const std::span<const float> stream = vector(layer, Site::resid_post);
     std::ranges::copy(stream, streams.data() + layer * stream.size());
     cosines.push_back(static_cast<float>(cosine(lookup, stream)));
   }
   out.field("cosines", cosines);
+  out.key("streams").open('[');
+  for (int layer = 0; layer < stack.depth(); ++layer)
+    out.packed(at_most(kLongStrip, row_of(streams, layer)));
+  out.close(']');
 
   // A classifier reads only the first token.
-  const bool is_read =
-      stack_.side != Side::encoder && (spec_.head.labels.empty() || position_ == 0);
+  const bool is_read = stack.side != Side::encoder && (spec_.head.labels.empty() || position == 0);
   if (!is_read || !gives_guesses(spec_)) return;
   out.key("guesses").list(loaded(model_).likeliest(model_.unembed(streams), kFinalGuesses),
                           [&](const std::vector<Candidate>& guesses) { out.candidates(guesses); });

@@ -1,4 +1,4 @@
-// The step-by-step view's numbers.
+// The numbers in the picture of the model, and in the step-by-step view.
 #pragma once
 
 #include "view/pattern_run.h"
@@ -20,18 +20,31 @@ class TokenTrace {
 
   /// Its query, the keys that matter most with their scores and values, and their blend.
   void write_head(Answer& out, int layer, int head) const;
-  /// The heads joined, the residual stream and the feed-forward network.
+  /// Each sublayer's norm and addition, the heads joined, and the MLP's neurons.
   void write_block(Answer& out, int layer) const;
-  /// Its lookup vector, and what it would predict after each block.
+  /// Its lookup vector, and its vector and prediction after each block. For an encoder-decoder,
+  /// the same of the last token in the other stack.
   void write_stack(Answer& out) const;
 
  private:
-  [[nodiscard]] bool rotates(int layer) const;
-  static constexpr int kShownKeys = 14;
+  static constexpr int kShownKeys = 12;
 
+  /// A corner of each matrix that makes the head's query, key and value, and what it gives.
+  void write_projections(Answer& out, int layer, int head) const;
+  /// Takes the residual stream before the sublayer, and returns it after.
+  std::span<const float> write_sublayer(Answer& out, int layer, size_t index,
+                                        std::span<const float> stream) const;
+  /// Some neurons before and after the activation, and its curve from −reach to reach.
+  void write_neurons(Answer& out, int layer) const;
+  void write_stream(Answer& out, const StackSpec& stack, int position) const;
+
+  [[nodiscard]] bool rotates(int layer) const;
+  [[nodiscard]] const BlockWeights& weights_of(int layer) const;
   [[nodiscard]] std::vector<int> choose_keys(std::span<const float> weights) const;
   [[nodiscard]] const Array& inside(int layer, Site site) const;
   /// Empty if the model has no such point.
+  [[nodiscard]] std::span<const float> kept(HookPoint point) const;
+  /// The same in the token's own stack.
   [[nodiscard]] std::span<const float> along(int layer, Site site,
                                              Module module = Module::none) const;
 

@@ -1,7 +1,10 @@
 """The step-by-step view, against what tests/reference/make_analyses.py recorded of PyTorch."""
 
+import json
+
 import numpy as np
 import pytest
+from numpy_model import gelu_tanh, read_weights
 from safetensors.numpy import load_file
 from viewer_tab import numbers
 
@@ -71,3 +74,57 @@ def test_the_notes_name_only_the_steps_that_the_model_has(name, tab):
         ("guesses", "soft cap"),
     ]:
         assert (words in tab.texts(f"#{figure}")[0]) == (name == "gemma2"), figure
+
+
+@pytest.fixture
+def layer(name, steps, fixtures):
+    """The weights of the layer that was recorded, with each norm's as the gain that it applies."""
+    prefix = f"model.layers.{steps['place'][0]}."
+    return {
+        key.removeprefix(prefix).removesuffix(".weight"): value
+        + (name == "gemma2" and "norm" in key)
+        for key, value in read_weights(fixtures / name).items()
+    }
+
+
+def rms_norm(x):
+    return x / np.sqrt(np.mean(x**2) + 1e-6)
+
+
+def test_the_norm_is_drawn_before_and_after(steps, layer, tab):
+    before = steps["resid_pre"]
+    stages = [before, rms_norm(before), rms_norm(before) * layer["input_layernorm"]]
+    for row, stage in enumerate(stages):
+        tip = tab.hover(f"#norm .area >> nth={row}", 7.5 / len(before))
+        assert numbers(tip)[-1] == near(stage, 7)
+    sizes = [numbers(text)[0] for text in tab.texts("#norm .statistics")]
+    assert sizes == pytest.approx([np.sqrt(np.mean(stage**2)) for stage in stages], abs=0.006)
+
+
+def test_the_products_use_the_matrices_of_the_heads_group(name, steps, layer, fixtures, tab):
+    config = json.loads((fixtures / name / "config.json").read_text())
+    dim, head = config["head_dim"], steps["place"][1]
+    group = head * config["num_key_value_heads"] // config["num_attention_heads"]
+    read = rms_norm(steps["resid_pre"]) * layer["input_layernorm"]
+    assert tab.values("#projections .input [data-tip]") == pytest.approx(read[:10], abs=1e-4)
+    for part, index in [("query", head), ("key", group), ("value", group)]:
+        matrix = layer[f"self_attn.{part[0]}_proj"][index * dim :][:6].T
+        shown = f"#projections .{part}-{{}} [data-tip]".format
+        assert tab.values(shown("matrix")) == pytest.approx(matrix[:10].ravel(), rel=1e-5)
+        assert tab.values(shown("result")) == pytest.approx(read @ matrix, abs=1e-4)
+
+
+def test_each_neuron_lies_on_the_activations_curve(name, steps, layer, tab):
+    norm = "pre_feedforward_layernorm" if name == "gemma2" else "post_attention_layernorm"
+    gate = layer["mlp.gate_proj"] @ (rms_norm(steps["resid_mid"]) * layer[norm])
+    after = gelu_tanh(gate) if name == "gemma2" else gate / (1 + np.exp(-gate))
+    shown = [numbers(tip)[-2:] for tip in tab.tips("#activation circle")]
+    assert shown == pytest.approx(np.stack([gate, after], 1), abs=1e-4)
+    assert f"{np.mean(gate > 0):.1%} of them" in tab.texts("#activation p")[0]
+
+    curve = tab.page.get_attribute("#activation .curve", "d")[1:].split("L")
+    xs, ys = np.array([point.split() for point in curve], float).T
+    dots = tab.page.locator("#activation circle").evaluate_all(
+        "all => all.map(dot => [dot.cx.baseVal.value, dot.cy.baseVal.value])"
+    )
+    assert [np.interp(x, xs, ys) for x, _ in dots] == pytest.approx([y for _, y in dots], abs=0.5)
