@@ -8,7 +8,7 @@
 /** @typedef {{rows: number[], cols: number[], values: Packed}} PositionPattern */
 
 /**
- * @typedef {Head & {query: number, key: number, edited: boolean, off: Head[], word: string,
+ * @typedef {Head & {view: string, query: number, key: number, edited: boolean, off: Head[], word: string,
  *   sentences: string[]} & Record<OpeningName, Input> & {explained?: Input}} Opening
  * @typedef {"text" | "pair" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} OpeningName
  * @typedef {OpeningName | "explained"} InputName

@@ -1,10 +1,11 @@
 // What every view is given: the state, a way to change it, and a way to ask the engine.
 /** @import {About, Answers, InputName} from "viewer/answers.js" */
 /** @import {Child} from "viewer/dom.js" */
-/** @import {Question, Saved} from "viewer/source.js" */
+/** @import {Picker} from "viewer/picker.js" */
+/** @import {Question, Source} from "viewer/source.js" */
 /** @import {State} from "viewer/state.js" */
 import { message } from "viewer/dom.js";
-import { LiveSource, Refusal, SavedSource } from "viewer/source.js";
+import { Refusal, SavedSource } from "viewer/source.js";
 import { headsOff, inputText, openingState, stateFromUrl, stateToUrl } from "viewer/state.js";
 import { spellOut } from "viewer/text.js";
 
@@ -13,25 +14,31 @@ export class Superseded extends Error {}
 
 export class App {
   /**
-   * @param {{about: About, answers?: Saved[]}} data
+   * @param {About} about
+   * @param {Source} source
    * @param {(figuresOnly: boolean) => void} render
+   * @param {Picker} [picker]
    */
-  constructor({ about, answers }, render) {
+  constructor(about, source, render, picker) {
     this.about = about;
+    this.source = source;
     this.render = render;
-    this.source = answers ? new SavedSource(answers) : new LiveSource();
+    this.picker = picker;
     this.opening = openingState(about.opening);
+    this.state = stateFromUrl(this.opening, source.live);
+  }
+
+  followUrl() {
     this.state = stateFromUrl(this.opening, this.source.live);
-    addEventListener("popstate", () => {
-      this.state = stateFromUrl(this.opening, this.source.live);
-      render(false);
-    });
+    this.render(false);
   }
 
   /** @param {Partial<State>} changes */
   set(changes, figuresOnly = false) {
     this.state = { ...this.state, ...changes };
-    stateToUrl(this.state, this.opening, "view" in changes);
+    // A slow view that the reader has left must not hold up the next.
+    if ("view" in changes) this.source.abandon();
+    stateToUrl(this.state, this.opening, this.source.live, "view" in changes);
     this.render(figuresOnly);
   }
 

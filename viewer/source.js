@@ -5,6 +5,9 @@ import { shrink, unpackPattern } from "viewer/arrays.js";
 /** @typedef {Record<string, unknown>} Question */
 /** @typedef {{name: string, question: Question, answer: object}} Saved */
 
+/** @typedef {LiveSource | SavedSource} Source */
+/** @typedef {(name: string, question: string, signal: AbortSignal) => Promise<object>} Send */
+
 /** What the engine refused, in words for the reader. */
 export class Refusal extends Error {}
 
@@ -12,10 +15,23 @@ const REMEMBERED = 24;
 const THUMBNAIL_CELLS = 40;
 
 /** @param {object} answer */
-function unlessRefused(answer) {
+export function unlessRefused(answer) {
   if ("error" in answer) throw new Refusal(String(answer.error));
   return answer;
 }
+
+/** Asks `clearhead view` about the model at that place in its list. @type {(model: number) => Send} */
+export const toServer = (model) => async (name, body, signal) => {
+  const headers = { "Content-Type": "application/json", "X-Model": String(model) };
+  const response = await fetch(`page/${name}`, { method: "POST", headers, body, signal }).catch(
+    () => {
+      throw new Error("the engine does not answer; is `clearhead view` still running?");
+    },
+  );
+  if (response.status === 413) throw new Error("the text is far too long; shorten it");
+  const answer = await response.json();
+  return response.ok ? answer : unlessRefused(answer);
+};
 
 export class LiveSource {
   live = true;
@@ -23,6 +39,17 @@ export class LiveSource {
   #answers = new Map();
   /** @type {Map<string, AbortController>} By the question's name. */
   #running = new Map();
+
+  /** @param {Send} send What it throws is not remembered as an answer. */
+  constructor(send) {
+    this.send = send;
+  }
+
+  /** Ends every question that is still open. */
+  abandon() {
+    for (const controller of this.#running.values()) controller.abort();
+    this.#running.clear();
+  }
 
   /** @type {(name: string, question: Question) => Promise<object>} */
   ask(name, question) {
@@ -49,14 +76,10 @@ export class LiveSource {
     signal.addEventListener("abort", forget);
     this.#running.set(name, controller);
     try {
-      const headers = { "Content-Type": "application/json" };
-      const response = await fetch(`page/${name}`, { method: "POST", headers, body, signal });
-      if (!response.ok) forget();
-      if (response.status === 413) return { error: "the text is far too long; shorten it" };
-      return await response.json();
-    } catch {
+      return await this.send(name, body, signal);
+    } catch (error) {
       if (!signal.aborted) forget();
-      return { error: "the engine does not answer; is `clearhead view` still running?" };
+      return { error: /** @type {Error} */ (error).message };
     } finally {
       if (!signal.aborted) this.#running.delete(name);
     }
@@ -65,6 +88,7 @@ export class LiveSource {
 
 export class SavedSource {
   live = false;
+  lacking = "this saved page does not hold that; the live `clearhead view` has it all";
   /** @type {Map<unknown, object>} By kind. */
   #overviews = new Map();
 
@@ -72,6 +96,8 @@ export class SavedSource {
   constructor(saved) {
     this.saved = saved;
   }
+
+  abandon() {}
 
   /** @type {(name: string, question: Question) => Promise<object>} */
   async ask(name, question) {
@@ -86,7 +112,7 @@ export class SavedSource {
     }
     const answer = this.#find(name, question);
     if (answer) return unlessRefused(answer);
-    throw new Refusal("this saved page does not hold that; the live `clearhead view` has it all");
+    throw new Refusal(this.lacking);
   }
 
   /** @type {(name: string, question: Question) => object | undefined} */

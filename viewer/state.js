@@ -64,11 +64,11 @@ export const headsOff = (state) => state.off.split(",").filter(Boolean);
 /** @type {(opening: Opening | undefined) => State} */
 export function openingState(opening) {
   if (!opening) return { ...BLANK };
-  const { kind, layer, head, query, key, word } = opening;
+  const { view, kind, layer, head, query, key, word } = opening;
   return {
     ...BLANK,
     ...Object.fromEntries(INPUTS.map((name) => [name, inputText(opening[name])])),
-    ...{ kind, layer, head, query, key, word },
+    ...{ view, kind, layer, head, query, key, word },
     off: opening.off.map(headName).join(","),
     sentences: opening.sentences.join("\n"),
   };
@@ -87,12 +87,16 @@ export function stateFromUrl(opening, live) {
   return Object.fromEntries(entries);
 }
 
-/** @type {(state: State, opening: State, newEntry: boolean) => void} */
-export function stateToUrl(state, opening, newEntry) {
+/** @type {(state: State, opening: State, live: boolean, newEntry: boolean) => void} */
+export function stateToUrl(state, opening, live, newEntry) {
+  // A link's text must outlast the example that is shown while its model loads.
+  const waiting = [...new URLSearchParams(location.hash.slice(1))].filter(
+    ([name]) => !live && FIXED_WHEN_SAVED.has(name),
+  );
   const changed = Object.entries(state).filter(
     ([name, value]) => value !== opening[/** @type {keyof State} */ (name)],
   );
-  const hash = `#${new URLSearchParams(changed.map(([name, value]) => [name, String(value)]))}`;
+  const hash = `#${new URLSearchParams([...waiting, ...changed.map(([name, value]) => [name, String(value)])])}`;
   try {
     history[newEntry ? "pushState" : "replaceState"](null, "", hash);
   } catch {

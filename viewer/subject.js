@@ -122,8 +122,11 @@ export class SubjectBar {
     return { box, refresh };
   }
 
-  /** @param {boolean} visible */
-  show(visible) {
+  /**
+   * @param {boolean} visible
+   * @param {boolean} withOutcome
+   */
+  show(visible, withOutcome) {
     const { app } = this;
     this.root.hidden = !visible;
     if (!visible) return;
@@ -143,6 +146,7 @@ export class SubjectBar {
       : [];
     this.off.replaceChildren(...chips, ...edited);
     this.outcome.show(async () => {
+      if (!withOutcome) return [];
       try {
         await app.askOfText("study");
       } catch (error) {

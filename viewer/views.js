@@ -10,7 +10,7 @@ import { orderView } from "viewer/views/order.js";
 import { patchView } from "viewer/views/patch.js";
 import { stepsView } from "viewer/views/steps.js";
 
-export const VIEWS = /** @type {const} */ ([
+const VIEWS = /** @type {const} */ ([
   { name: "model", title: "The model", needs: "stack", ofText: true, build: modelView },
   { name: "attention", title: "Attention", needs: "study", ofText: true, build: attentionView },
   { name: "steps", title: "Step by step", needs: "stack", ofText: true, build: stepsView },

@@ -90,11 +90,14 @@ function causalMaskNotice(app, { same_prefix, encoder }) {
   if (!same_prefix) return null;
   const [first, second] = same_prefix.map((index) => index + 1);
   const word = named(app.state.word);
+  const { picker } = app;
+  const offered = picker?.choices.find(({ kind }) => kind === "encoder")?.name;
   return html(
     "p",
     { class: "message", id: "causal-mask", role: "note" },
     `Sentences ${first} and ${second} have the same tokens up to ${word}. This model is a decoder: its causal mask hides every later token, so ${word} gets the same vector in both, whatever it means. `,
-    `Put the word last, or try an encoder such as ${encoder}, which sees the whole sentence.`,
+    `Put the word last, or try an encoder such as ${offered ?? encoder}, which sees the whole sentence. `,
+    offered && html("button", { onclick: () => picker?.choose(offered) }, "Switch to it"),
   );
 }
 

@@ -49,6 +49,7 @@ struct View {
   PageFlags page;
   ViewOptions options;
   std::optional<int> port;
+  std::vector<std::string> also;
   bool no_browser = false;
   bool no_model = false;
 
@@ -59,6 +60,8 @@ struct View {
               fmt::format("The port on {} (default {}, or any free one)", kLoopback, kViewerPort));
     flags.add("--no-browser", no_browser, "Only print the address");
     flags.add("--no-model", no_model, "Only the views that need no model, and no download");
+    flags.add("--also", "NAME|FOLDER", also,
+              "Offer this model too, beside those in the cache; may be repeated");
     flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
@@ -69,6 +72,7 @@ struct View {
     if (options.position && !options.token.empty())
       throw UsageError("give --token or --position, not both");
     if (port && page.wanted()) throw UsageError("give --html or --port, not both");
+    if (!also.empty() && page.wanted()) throw UsageError("give --html or --also, not both");
     if (model.json && page.wanted()) throw UsageError("give --html or --json, not both");
   }
 
@@ -90,10 +94,19 @@ struct View {
     };
     const std::optional<Model> loaded = no_model ? std::nullopt : std::optional(model.load());
     if (loaded) options.edits = model.edits(*loaded);
-    const viewer::Viewer viewer(loaded, text, options);
-    if (!listener) return page.save(viewer.saved_page());
-    serve(std::move(*listener), viewer::ViewerService(viewer),
-          loaded ? loaded->origin() : Origin{});
+    const auto viewer = std::make_shared<const viewer::Viewer>(loaded, text, options);
+    if (!listener) return page.save(viewer->saved_page());
+
+    ModelFlags other = model;
+    other.options.bos = false;
+    for (const std::string& name : also) {
+      other.name = name;
+      other.open(pull);
+    }
+    const std::optional<Info> first =
+        loaded ? std::optional(Info{loaded->origin(), loaded->config()}) : std::nullopt;
+    const viewer::ModelChoices choices(viewer, first, also, model.options);
+    serve(std::move(*listener), viewer::ViewerService(choices), first ? first->origin : Origin{});
   }
 
   void serve(http::Socket listener, const http::Service& service, const Origin& origin) const {

@@ -26,12 +26,18 @@ namespace {
 
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20U;
-constexpr size_t kArenaBlock = 32 * kHugePage;
+#ifdef __wasm__
+constexpr bool kHasPages = false;
+#else
+constexpr bool kHasPages = true;
+#endif
+/// Without pages, the unused end of a block takes real memory too.
+constexpr size_t kArenaBlock = (kHasPages ? 32 : 1) * kHugePage;
 
 }  // namespace
 
 Buffer allocate_host(size_t bytes) {
-  if (bytes < kHugePage) {
+  if (bytes < kHugePage || !kHasPages) {
     static constexpr std::align_val_t kAlignment{kCacheLine};
     auto* data = static_cast<std::byte*>(::operator new(bytes, kAlignment));
     std::memset(data, 0, bytes);

@@ -46,8 +46,12 @@ class Recycler {
   }
 
  private:
+#ifdef __wasm__
+  const size_t limit_ = 0;  // Its heap never gives pages back, so they are all warm.
+#else
   const size_t limit_ =
       std::min<size_t>(512'000'000, sysconf(_SC_PHYS_PAGES) / 32 * sysconf(_SC_PAGESIZE));
+#endif
   std::mutex mutex_;
   Blocks waiting_;  // The newest first.
   size_t bytes_ = 0;

@@ -28,6 +28,12 @@ Factory make_backend;
 namespace neon {
 Factory make_backend;
 }
+namespace simd128_relaxed {
+Factory make_backend;
+}
+namespace simd128 {
+Factory make_backend;
+}
 namespace portable {
 Factory make_backend;
 }
@@ -66,7 +72,14 @@ std::vector<Level> runnable_levels() {
 #elif defined(CLEARHEAD_HAS_NEON) && defined(__linux__)
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) levels.push_back({"neon", neon::make_backend});
 #endif
+  // A WebAssembly module holds one level, and the page picks the module.
+#if defined(CLEARHEAD_HAS_SIMD128_RELAXED)
+  levels.push_back({"simd128_relaxed", simd128_relaxed::make_backend});
+#elif defined(CLEARHEAD_HAS_SIMD128)
+  levels.push_back({"simd128", simd128::make_backend});
+#else
   levels.push_back({"portable", portable::make_backend});
+#endif
   return levels;
 }
 

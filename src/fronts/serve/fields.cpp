@@ -17,15 +17,6 @@ Input read_input(const Json& field, int vocab) {
 
 }  // namespace
 
-void refuse_unknown(const Json& object, std::string_view known) {
-  const std::vector<std::string_view> names = split(known, ' ');
-  object.for_each_member([&](const std::string& key, const Json& value) {
-    if (!value.present() || std::ranges::count(names, key) > 0) return;
-    value.reject(fmt::format("this server has no such field; the nearest is {}",
-                             quote(nearest(key, {names.begin(), names.end()}))));
-  });
-}
-
 void require_neutral(const Json& field, const std::vector<std::string>& neutral) {
   if (!field.present() || std::ranges::count(neutral, field.dump()) > 0) return;
   field.reject(

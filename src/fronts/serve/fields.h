@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "api/json_options.h"
 #include "loaded/loaded_model.h"
 
 namespace clearhead::serve {
@@ -15,9 +16,6 @@ inline constexpr int kMaxSequences = 2048;
 /// What a prompt's token takes, with its place in the text.
 inline constexpr double kBytesPerToken = 32;
 
-/// Refuses any field that is not null and not among the space-separated `known`. To ignore it might
-/// give another answer than was asked for.
-void refuse_unknown(const Json& object, std::string_view known);
 /// For a field that clearhead lacks: refuses all but its harmless values, given as JSON.
 void require_neutral(const Json& field, const std::vector<std::string>& neutral);
 

@@ -1,9 +1,8 @@
 #include "serve/inspection.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
+#include "api/json_options.h"
 #include "base/error.h"
 #include "serve/fault.h"
 #include "serve/fields.h"
@@ -12,53 +11,7 @@ namespace clearhead::serve {
 namespace {
 
 constexpr size_t kMaxEntries = 1024;
-constexpr size_t kMaxName = 200;
 constexpr size_t kMaxEditedPoints = 256;  // Each makes a pass longer for everyone.
-
-Hook read_hook(const Json& entry) {
-  const Json name = entry.is_object() ? entry["hook"] : entry;
-  if (!name.is_string() || name.as_string().size() > kMaxName)
-    name.reject("the name of a hook point is expected");
-  if (!entry.is_object()) return name.as_string();
-  return {name.as_string(), {entry["heads"].as_ints(), entry["positions"].as_ints(-Json::kIntMax)}};
-}
-
-void flatten(const Json& value, std::span<const size_t> shape, std::vector<float>& into) {
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  if (shape.empty()) {
-    if (!value.is_number() || std::abs(value.as_number()) > kLargest)
-      value.reject("a number that fits 32 bits is expected");
-    return into.push_back(static_cast<float>(value.as_number()));
-  }
-  if (!value.is_array() || value.size() != shape[0])
-    value.reject(fmt::format("a list of {} is expected, like those beside it", shape[0]));
-  for (const Json& item : value.items()) flatten(item, shape.subspan(1), into);
-}
-
-Array read_array(const Json& value) {
-  std::vector<size_t> shape;
-  for (Json inner = value; inner.is_array(); inner = inner.first()) shape.push_back(inner.size());
-  std::vector<float> numbers;
-  flatten(value, shape, numbers);
-  return {shape, numbers};
-}
-
-Edit read_edit(const Json& entry) {
-  refuse_unknown(entry, "op hook heads positions value");
-  Edit edit{read_hook(entry)};
-  const std::string op = entry["op"].as_string();
-  if (op == "zero") {
-    if (entry["value"].present()) entry["value"].reject("zero takes no value");
-    return zero(edit.hook.name, edit.hook.where);
-  }
-  if (op != "replace" && op != "add" && op != "scale")
-    entry["op"].unsupported("zero, replace, add and scale");
-  edit.kind = op == "add"     ? Edit::Kind::add
-              : op == "scale" ? Edit::Kind::scale
-                              : Edit::Kind::replace;
-  edit.value = read_array(entry["value"]);
-  return edit;
-}
 
 double bytes_of_probe(const Hook& hook) {
   return static_cast<double>(512 + 16 * (hook.where.heads.size() + hook.where.positions.size()));

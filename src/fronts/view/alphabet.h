@@ -15,12 +15,13 @@ class Alphabet {
   /// Empty if the vocabulary is of another kind.
   static std::optional<Alphabet> of(const TextPipeline& tokenizer);
 
-  [[nodiscard]] bool has(char character) const;
   /// Writes a text of small English letters and spaces. A letter that the alphabet lacks becomes
   /// its capital, or else another letter, always the same one. A space that it lacks is left out.
   [[nodiscard]] std::string spell(std::string_view text) const;
 
  private:
+  [[nodiscard]] bool has(char character) const;
+
   std::vector<std::string> characters_;
   std::vector<std::string> letters_;  // And digits; or all of the characters, if it has few such.
 };

@@ -41,9 +41,6 @@ void use_characters(Examples& examples, const LoadedModel& model, const Alphabet
   const bool roomy = room >= examples.first.text()->size();
   examples.first = spell(roomy ? *examples.first.text() : "a dog");
   examples.second = spell(roomy ? *examples.second.text() : "dog a");
-  if (alphabet.has(' ')) return;
-  // The word order view puts a space before a text, but not before ids.
-  for (Input* order : {&examples.first, &examples.second}) *order = model.prepare(*order, {}).ids;
 }
 
 }  // namespace

@@ -10,6 +10,21 @@ namespace clearhead::viewer {
 namespace {
 
 constexpr double kMaxPatternBytes = 2e9;
+#ifdef __wasm__
+constexpr double kWholeBytes = 50e6;  // A tab has little memory.
+#else
+constexpr double kWholeBytes = kMaxPatternBytes;
+#endif
+/// The page draws one whole head, so no sampling helps beyond this.
+constexpr int kLongestSampled = 4096;
+
+/// The last query of each band of the overview.
+std::vector<int> sampled_queries(int count) {
+  const int bands = std::min(count, Patterns::kThumbnailCells);
+  std::vector<int> queries;
+  for (int band = 1; band <= bands; ++band) queries.push_back(band * count / bands - 1);
+  return queries;
+}
 
 /// Those of the chosen layers or heads that a stack has. An encoder and a decoder may differ.
 std::vector<int> within(const std::vector<int>& chosen, int count) {
@@ -37,7 +52,6 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
                     engine.fit(view_request_.truncate, Fit::Keep::start), target_)
           .lengths();
 
-  RunOptions request = run_options(spec);
   double cells = 0;
   double visible_cells = 0;
   for (const AttentionKind kind : kinds_of(spec)) {
@@ -47,7 +61,7 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
     if (heads.empty()) continue;
     for (const int layer : within(options.layers, stack.depth())) {
       const HookPoint point = attention_point(spec, kind, layer, Site::pattern);
-      request.keep.push_back(at(point.name(), {.heads = heads}));
+      hooks_[kind].push_back(at(point.name(), {.heads = heads}));
       const double rows = static_cast<double>(heads.size()) * lengths.positions(point);
       const int keys = lengths.keys(point);
       cells += rows * keys;
@@ -55,12 +69,22 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
     }
   }
   if (admit) admit(visible_cells);
-  if (cells * sizeof(float) > kMaxPatternBytes) {
+  const int tokens = std::max(lengths.tokens, lengths.source);
+  is_whole_ = admit || tokens > kLongestSampled || cells * sizeof(float) <= kWholeBytes;
+  if (is_whole_ && cells * sizeof(float) > kMaxPatternBytes) {
     fail(ErrorKind::too_large,
          "the attention of {} tokens takes {}, but the viewer holds at most {}; shorten the text, "
          "or start the viewer with fewer layers, as in `layer=0,1`",
-         std::max(lengths.tokens, lengths.source), format_bytes(cells * sizeof(float)),
-         format_bytes(kMaxPatternBytes));
+         tokens, format_bytes(cells * sizeof(float)), format_bytes(kMaxPatternBytes));
+  }
+
+  RunOptions request = run_options(spec);
+  for (const auto& [kind, hooks] : hooks_) {
+    const int queries = lengths.positions(attention_point(spec, kind, 0, Site::pattern));
+    for (Hook hook : hooks) {
+      if (!is_whole_) hook.where.positions = sampled_queries(queries);
+      request.keep.push_back(std::move(hook));
+    }
   }
   if (spec.head.kind == HeadKind::next_token) request.logits = Logits::last;
   run_ = model.run(view_request_.text, request);
@@ -77,6 +101,27 @@ RunOptions PatternRun::run_options(const Spec& spec) const {
 const Patterns& PatternRun::patterns(AttentionKind kind) const {
   if (patterns_.contains(kind)) return patterns_.at(kind);
   fail(ErrorKind::invalid_argument, "no {} attention was kept", name_of(kind));
+}
+
+Patterns PatternRun::of_head(const Model& model, AttentionKind kind, int layer, int head) const {
+  if (is_whole_) return patterns(kind);
+  const HookPoint point = attention_point(loaded(model).spec(), kind, layer, Site::pattern);
+  return run_again(model, kind, {at(point.name(), {.heads = {head}})});
+}
+
+Patterns PatternRun::of_query(const Model& model, AttentionKind kind, int query) const {
+  const Patterns& kept = patterns(kind);
+  if (is_whole_ || std::ranges::count(sampled_queries(kept.queries()), query) > 0) return kept;
+  std::vector<Hook> hooks = hooks_.at(kind);
+  for (Hook& hook : hooks) hook.where.positions = {query};
+  return run_again(model, kind, std::move(hooks));
+}
+
+Patterns PatternRun::run_again(const Model& model, AttentionKind kind,
+                               std::vector<Hook> keep) const {
+  RunOptions options = run_options(loaded(model).spec());
+  options.keep = std::move(keep);
+  return Patterns::of(model.run(view_request_.text, options), kind).at(kind);
 }
 
 void describe_patterns(Answer& out, const std::map<AttentionKind, Patterns>& patterns,

@@ -8,6 +8,8 @@
 namespace clearhead::viewer {
 
 /// One run of a request with its attention patterns kept, so that changing head costs no run.
+/// If they do not fit in memory, it keeps only enough rows for the overview, and runs again for the
+/// head or the query that is wanted.
 class PatternRun {
  public:
   /// `options` may narrow the layers and heads. `admit` hears how many weights a page would hold
@@ -24,10 +26,18 @@ class PatternRun {
   [[nodiscard]] const std::map<AttentionKind, Patterns>& patterns() const { return patterns_; }
   /// Throws if the options left none of that kind.
   [[nodiscard]] const Patterns& patterns(AttentionKind kind) const;
+  /// The same, with at least all of that head, or that query's row in every head.
+  [[nodiscard]] Patterns of_head(const Model& model, AttentionKind kind, int layer, int head) const;
+  [[nodiscard]] Patterns of_query(const Model& model, AttentionKind kind, int query) const;
 
  private:
+  [[nodiscard]] Patterns run_again(const Model& model, AttentionKind kind,
+                                   std::vector<Hook> keep) const;
+
   ViewRequest view_request_;
   std::optional<Input> target_;
+  std::map<AttentionKind, std::vector<Hook>> hooks_;
+  bool is_whole_ = true;
   Run run_;
   std::map<AttentionKind, Patterns> patterns_;
 };

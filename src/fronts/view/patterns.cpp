@@ -11,8 +11,6 @@
 namespace clearhead::viewer {
 namespace {
 
-constexpr size_t kThumbnailCells = 40;
-
 std::vector<int> or_all(std::vector<int> chosen, size_t count) {
   if (!chosen.empty()) return chosen;
   chosen.resize(count);
@@ -125,8 +123,8 @@ void Patterns::write_head(Answer& out, int layer, int head) const {
 }
 
 void Patterns::write_overview(Answer& out) const {
-  const size_t rows = std::min(queries_.size(), kThumbnailCells);
-  const size_t cols = std::min(keys_.size(), kThumbnailCells);
+  const size_t rows = std::min<size_t>(queries_.size(), kThumbnailCells);
+  const size_t cols = std::min<size_t>(keys_.size(), kThumbnailCells);
   const std::vector<int> all_heads = heads();
   std::vector<float> cells(layers_.size() * all_heads.size() * rows * cols, NAN);
   std::vector<float> largest(keys_.size());

@@ -13,6 +13,9 @@ namespace clearhead::viewer {
 /// The patterns of one kind of attention that a run kept, which may be any part of them.
 class Patterns {
  public:
+  /// Along each side of a head's picture in the overview.
+  static constexpr int kThumbnailCells = 40;
+
   /// `own` is the kind of a model with one stack. If unset, the weights tell it.
   static std::map<AttentionKind, Patterns> of(const Run& run,
                                               std::optional<AttentionKind> own = {});

@@ -9,6 +9,13 @@
 #include "view/next_token.h"
 
 namespace clearhead::viewer {
+namespace {
+
+bool names_a_link(const ViewOptions& options) {
+  return !options.token.empty() || options.position || !options.to.empty();
+}
+
+}  // namespace
 
 ViewHandler::ViewHandler(std::optional<Model> model, const std::optional<Input>& text,
                          ViewOptions options)
@@ -57,8 +64,7 @@ const std::pair<AttentionKind, HeadLink>& ViewHandler::opening_link() {
                         view_request.truncate,   options_.kind,     view_request.target,
                         view_request.edits(spec)};
   if (spec.encoder && !request.kind) request.kind = AttentionKind::cross;
-  const bool chosen = !request.token.empty() || request.position || !request.to.empty();
-  if (is_example_ && !chosen && !view_request.truncate) {
+  if (is_example_ && !names_a_link(options_) && !view_request.truncate) {
     request.token = examples_->token;
     request.to = examples_->to;
   }
@@ -91,6 +97,8 @@ void ViewHandler::introduce(Answer& out) {
 void ViewHandler::write_opening(Answer& out) {
   const auto& [kind, link] = opening_link();
   const ViewRequest& view_request = opening_request();
+  // Whoever has asked for nothing yet starts with the picture of the whole model.
+  out.field("view", is_example_ && !names_a_link(options_) ? "model" : "attention");
   out.field("kind", name_of(kind));
   out.field("layer", link.layer);
   out.field("head", link.head);
@@ -194,9 +202,10 @@ void ViewHandler::write_about_run(Answer& out, std::string_view name, const Json
   const auto query = [&] { return question["query"].as_int(0, patterns().queries() - 1); };
 
   if (name == "study") return describe_patterns(out, found->patterns(), found->run());
-  if (name == "pattern") return patterns().write_head(out, layer(), head());
+  if (name == "pattern")
+    return found->of_head(model, kind(), layer(), head()).write_head(out, layer(), head());
   if (name == "overview") return patterns().write_overview(out);
-  if (name == "rows") return patterns().write_rows(out, query());
+  if (name == "rows") return found->of_query(model, kind(), query()).write_rows(out, query());
 
   const std::scoped_lock lock(runs_mutex_);
   if (name == "outcome") return write_outcome(out, model, *found);

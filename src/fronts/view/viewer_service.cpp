@@ -10,10 +10,26 @@ namespace {
 
 constexpr std::string_view kQuestions = "/page/";
 
+std::string live_page(const ModelChoices& models) {
+  std::string data;
+  Answer out(data, Packing::exact);
+  out.key("about").literal(models.viewer(0)->about());
+  out.key("models");
+  models.describe(out);
+  out.finish();
+  return assemble_page(data);
+}
+
+/// Negative if the header is not a number.
+int64_t model_number(const http::Request& request) {
+  const std::string given = request.header("x-model");
+  return given.empty() ? 0 : parse_integer(given).value_or(-1);
+}
+
 }  // namespace
 
-ViewerService::ViewerService(const Viewer& viewer)
-    : viewer_(viewer), page_(assemble_page(fmt::format(R"({{"about":{}}})", viewer.about()))) {}
+ViewerService::ViewerService(const ModelChoices& models)
+    : models_(models), page_(live_page(models)) {}
 
 std::optional<http::Refusal> ViewerService::screen(const http::Request& request) const {
   if (std::optional<http::Refusal> refusal = http::refuse_foreign(request)) return refusal;
@@ -26,15 +42,24 @@ std::optional<http::Refusal> ViewerService::screen(const http::Request& request)
   // No browser sends this type to another site without asking that site first.
   if (!ascii_lower(request.header("content-type")).starts_with("application/json"))
     return http::Refusal{415, "a question must be application/json"};
+  if (model_number(request) < 0 || model_number(request) >= std::ssize(models_))
+    return http::Refusal{404, "the viewer does not offer that model; reload the page"};
   return std::nullopt;
 }
 
 http::Response ViewerService::respond(const http::Request& request) const {
   if (request.path == "/")
     return {200, "text/html; charset=utf-8", page_, {{"X-Frame-Options", "DENY"}}};
-  return {200, "application/json",
-          viewer_.answer(std::string_view(request.path).substr(kQuestions.size()), request.body,
-                         request.heartbeat)};
+  const std::string_view name = std::string_view(request.path).substr(kQuestions.size());
+  try {
+    const std::shared_ptr<const Viewer> viewer = models_.viewer(model_number(request));
+    return {
+        200, "application/json",
+        name == "about" ? viewer->about() : viewer->answer(name, request.body, request.heartbeat)};
+  } catch (const Error& error) {
+    const auto flag = [](auto option, auto value) { return std::optional(as_flag(option, value)); };
+    return refuse(request, {422, spell_options(error.what(), flag)});
+  }
 }
 
 http::Response ViewerService::refuse(const http::Request& /*request*/,

@@ -3,15 +3,15 @@
 #include <string>
 
 #include "http/http.h"
-#include "view/viewer.h"
+#include "view/model_choices.h"
 
 namespace clearhead::viewer {
 
-/// The live viewer: its page at /, and the page's questions at /page/NAME. Those are private to the
-/// page, and may change in any release.
+/// The live viewer: its page at /, and the page's questions at /page/NAME, with the model's
+/// number in X-Model. Those are private to the page, and may change in any release.
 class ViewerService final : public http::Service {
  public:
-  explicit ViewerService(const Viewer& viewer);
+  explicit ViewerService(const ModelChoices& models);
 
   [[nodiscard]] std::optional<http::Refusal> screen(const http::Request& request) const override;
   [[nodiscard]] http::Response respond(const http::Request& request) const override;
@@ -19,7 +19,7 @@ class ViewerService final : public http::Service {
                                       const http::Refusal& refusal) const override;
 
  private:
-  const Viewer& viewer_;
+  const ModelChoices& models_;
   std::string page_;
 };
 

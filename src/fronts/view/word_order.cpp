@@ -6,6 +6,7 @@
 #include "base/cosine.h"
 #include "inspect/position_analysis.h"
 #include "model/positions.h"
+#include "view/alphabet.h"
 #include "view/experiments.h"
 
 namespace clearhead::viewer {
@@ -65,8 +66,9 @@ std::vector<int> order_ids(const LoadedModel& engine, const Json& given) {
   const Input input = read_input(given).value_or("");
   require_length(engine, input, kOrderTokens, "a sentence");
   // After a space, the first word is the same token as it is further on.
-  std::vector<int> ids =
-      engine.prepare(input.text() != nullptr ? " " + *input.text() : input, {}).ids;
+  const bool spaced =
+      input.text() != nullptr && !Alphabet::of(engine.require_tokenizer().pipeline());
+  std::vector<int> ids = engine.prepare(spaced ? " " + *input.text() : input, {}).ids;
   engine.check(ids);
   return ids;
 }

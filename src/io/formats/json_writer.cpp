@@ -14,7 +14,7 @@ template <typename Number>
 std::string shortest(Number number) {
   if (!std::isfinite(number)) return "null";
   std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr};
 }
 
 }  // namespace

@@ -64,8 +64,6 @@ def test_a_character_model_opens_on_text(corpus, flags, opening, clearhead, live
     text = tab.page.input_value("#text").removesuffix("[MASK]")
     assert text == opening if opening else set(text) <= set(corpus)
     for title in tab.texts("nav .tab"):
-        if title == "Generate" and "bert" in flags:
-            continue
         tab.click(f"nav >> text={title}")
         assert tab.texts("[role=alert]") == [], title
         boxes = tab.page.locator("main .field > :is(input, textarea)").all()
