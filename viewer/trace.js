@@ -46,7 +46,7 @@ function readSublayers(model, facts, block) {
       read: model.norm_after ? incoming : normed,
       written: unpack(packed.written),
       outgoing,
-      norm: { before, scale, normalized: unpack(packed.normalized), after: normed },
+      norm: { before, scale: scale ?? NaN, normalized: unpack(packed.normalized), after: normed },
     };
   });
 }

@@ -66,7 +66,7 @@
  * @typedef {object} SublayerTrace
  * @property {Packed} written What it adds to the residual stream.
  * @property {Packed} sum The stream with that added. Empty if the next sublayer runs beside it.
- * @property {number} scale What its norm divides by.
+ * @property {number | null} scale What its norm divides by. Null if that is not finite.
  * @property {Packed} normalized Before the norm's gain and bias,
  * @property {Packed} normed and after them.
  */

@@ -35,9 +35,10 @@ function planStacks({ focus, model, stack }) {
 
   const inEncoder = focus.kind === "encoder";
   const kept = focus.stacks.filter(({ kind }) => (kind === "encoder") !== inEncoder).pop();
+  const source = focus.stacks.find(({ kind }) => kind === "cross")?.keys;
   const other = {
     stream: stack.other,
-    tokens: joinCharacters(kept?.queries ?? []),
+    tokens: joinCharacters(kept?.queries ?? source ?? []),
     layers: kept?.layers ?? [],
     open: false,
     state: { kind: kept?.kind ?? focus.kind, query: -1, key: -1 },

@@ -1,10 +1,11 @@
 // One block of the picture, opened: the residual stream, and the sublayers that read and add to it.
 /** @import {Sublayer} from "viewer/trace.js" */
+/** @import {Neurons} from "viewer/trace_answers.js" */
 /** @import {Picture} from "viewer/views/model.js" */
 /** @import {Part, Span, Vector} from "viewer/views/model_parts.js" */
 import { unpack } from "viewer/arrays.js";
-import { label, svg } from "viewer/dom.js";
-import { named } from "viewer/text.js";
+import { label, svg, textWidth } from "viewer/dom.js";
+import { named, rounded } from "viewer/text.js";
 import { drawHeads } from "viewer/views/model_heads.js";
 import {
   BOX_HEIGHT,
@@ -23,6 +24,17 @@ const STREAM_WIDTH = 16;
 const BRANCH_X = 42;
 /** At the right, for the wire that takes a parallel block's input past attention. */
 const BYPASS_WIDTH = 14;
+
+/** The activation's shape, as an icon. @type {(neurons: Neurons, x: number, top: number) => SVGElement} */
+function smallCurve({ curve, reach }, x, top) {
+  const [width, height] = [28, 13];
+  const outputs = [...unpack(curve)];
+  const points = outputs.map((output, i) => [
+    x + (width * i) / outputs.length,
+    top + height * (1 - output / reach),
+  ]);
+  return svg("path", { class: "curve", d: `M${points.join("L")}`, "pointer-events": "none" });
+}
 
 class BlockPanel extends Panel {
   /**
@@ -199,12 +211,14 @@ class BlockPanel extends Panel {
       const title = `${name}(gate) × up`;
       this.box(this.part("activation", title, "mlp", "activation", note, hidden), this.branch);
     } else {
-      const note = "The activation function takes negative neurons to about 0.";
+      const share = rounded(100 * (1 - block.neurons.positive / size), 0);
+      const note = `The activation function takes the negative neurons, here ${share}%, to about 0.`;
       this.arrowsUp(this.centre);
       this.box(this.part("up", "MLP: up", "mlp", "activation", widens, before), this.branch);
       this.arrowsUp(this.centre);
       const after = { ...hidden, scaledLike: before.values };
       this.box(this.part("activation", name, "mlp", "activation", note, after), this.branch);
+      this.front.push(smallCurve(block.neurons, this.branch.x + textWidth(name) + 16, this.y + 6));
     }
     const note = `A matrix takes the neurons back to ${model.width} numbers.`;
     this.drawOutput(sublayer, this.part("down", "MLP: down", "mlp", "network", note));

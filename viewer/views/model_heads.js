@@ -5,7 +5,7 @@ import { range, unpack } from "viewer/arrays.js";
 import { image, shareScale } from "viewer/colour.js";
 import { clip, label, svg, textWidth } from "viewer/dom.js";
 import { headName, headsOff } from "viewer/state.js";
-import { exact, named, percent } from "viewer/text.js";
+import { exact, named, rounded } from "viewer/text.js";
 import {
   CHIP_HEIGHT,
   chip,
@@ -80,7 +80,7 @@ function weightedKeys({ focus, head }, span, top, [toX, toY]) {
         text: `fill: ${scale.ink(weight)}`,
       }),
       weight >= 0.05 &&
-        label(percent(weight).replace(/\.\d/, ""), x, under, "middle", { class: "soft small" }),
+        label(`${rounded(100 * weight, 0)}%`, x, under, "middle", { class: "soft small" }),
     );
   });
 }

@@ -285,9 +285,13 @@ export class StackPanel extends Panel {
     const note = areRaw
       ? "The scores are the result."
       : `A ${output === "labels" ? scores : "softmax"} turns the scores into probabilities.`;
+    const part = this.part("output", title, "output", step, note);
+    const { app } = this.picture;
+    if (output === "labels" && scores === "softmax" && app.source.live)
+      part.onOpen = () => app.set({ view: "steps", step: "guesses", query: 0 });
     this.front.push(
       this.link(
-        this.part("output", title, "output", step, note),
+        part,
         outline("output", this.whole, top, height),
         label(clip(title, this.width - 8), 8, top + 13),
         rows,

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from safetensors import deserialize
+from support.numpy_gpt2 import softmax
 
 
 def read_weights(folder):
@@ -15,11 +16,6 @@ def read_weights(folder):
             values = np.frombuffer(tensor["data"], "<f4")
         weights[name] = values.reshape(tensor["shape"]).astype(float)
     return weights
-
-
-def softmax(x):
-    powers = np.exp(x - x.max(-1, keepdims=True))
-    return powers / powers.sum(-1, keepdims=True)
 
 
 def gelu(x):

@@ -205,13 +205,15 @@ def test_the_keyboard_moves_among_blocks_and_heads(gpt2, visit):
     assert tab.tips("#model :focus") == ["Head 1.1"]
 
 
-@pytest.mark.parametrize("width", [390, 820, 1366])
-def test_nothing_lies_outside_the_picture(width, gpt2, bart, visit):
-    for url in [gpt2, bart]:
-        tab = visit(url, view="model")
+@pytest.mark.parametrize("server", ["gpt2", "bart"])
+def test_nothing_lies_outside_the_picture(server, request, visit):
+    tab = visit(request.getfixturevalue(server), view="model")
+    for width in [390, 820, 1366]:
         tab.page.set_viewport_size({"width": width, "height": 800})
-        tab.page.reload()
-        tab.settle()
+        tab.page.wait_for_function(
+            "() => document.querySelector('#model svg').clientWidth"
+            " === document.querySelector('#model .drawing').clientWidth"
+        )
         left, top, right, bottom = tab.page.eval_on_selector(
             "#model svg",
             """svg => { const {x, y, width, height} = svg.getBBox();
