@@ -41,10 +41,11 @@ RUNTIME_LICENSES = {
 }
 
 
-def clearhead(*arguments: str | Path) -> str:
-    done = subprocess.run([PROGRAM, *arguments], stdout=subprocess.PIPE, text=True, check=False)
+def clearhead(*arguments: str | Path, quiet: bool = False) -> str:
+    pipe = subprocess.PIPE
+    done = subprocess.run([PROGRAM, *arguments], stdout=pipe, stderr=pipe if quiet else None, text=True)
     if done.returncode != 0:
-        sys.exit(done.returncode)  # It has said why.
+        sys.exit(done.stderr.strip() if quiet else done.returncode)
     return done.stdout
 
 
@@ -96,9 +97,8 @@ def write_example(site: Path, name: str, dtype: str) -> None:
     folder = site / "example"
     folder.mkdir()
     page = folder / "page.html"
-    clearhead(
-        "view", "-m", site / "models" / name, "--dtype", dtype, "--html", page, "--max-mb=1000"
-    )
+    model = site / "models" / name
+    clearhead("view", "-m", model, "--dtype", dtype, "--html", page, "--max-mb=1000", quiet=True)
     data = json.loads(re.findall(r'id="data">(.*?)</script>', page.read_text(), re.S)[0])
     page.unlink()
     data["about"]["name"] = name

@@ -91,7 +91,8 @@ function causalMaskNotice(app, { same_prefix, encoder }) {
   const [first, second] = same_prefix.map((index) => index + 1);
   const word = named(app.state.word);
   const { picker } = app;
-  const offered = picker?.choices.find(({ kind }) => kind === "encoder")?.name;
+  const encoders = picker?.choices.filter(({ kind }) => kind === "encoder") ?? [];
+  const offered = (encoders.find(({ name }) => name === encoder) ?? encoders.at(0))?.name;
   return html(
     "p",
     { class: "message", id: "causal-mask", role: "note" },
