@@ -12,7 +12,7 @@ import { Refusal } from "viewer/source.js";
 import { headsOff } from "viewer/state.js";
 import { exact, percent, quoted, rounded, shown, spellOut } from "viewer/text.js";
 
-const TYPING_PAUSE_MS = 450;
+const TYPING_PAUSE_MS = 300;
 const RANKINGS = {
   next: "Next token",
   mask: "The masked token",

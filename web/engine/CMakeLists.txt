@@ -20,6 +20,7 @@ set(layers base ops autograd model formats hub text jinja checkpoint families pr
 list(TRANSFORM layers PREPEND clearhead_)
 # Every visitor downloads this code, and the time goes to the kernels.
 clearhead_optimize(-Os ${layers})
+clearhead_optimize(-O2 clearhead_formats)  # It converts the weights.
 
 foreach(level simd128 simd128_relaxed)
   clearhead_kernels(${level} cpu/simd/simd128.h)

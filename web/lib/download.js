@@ -61,14 +61,13 @@ export class Download {
       if (start === this.#held) this.#pieces.push(blob);
     if (record?.size === this.#held) return new Blob(this.#pieces);
     this.#tag = record?.tag ?? "";
-    for (let tries = 1; ; tries++) {
-      const before = this.#held;
+    for (let tries = 1, most = this.#held; ; tries++) {
       try {
         await this.#continue();
         break;
       } catch (error) {
         if (error instanceof ClearheadError && error.kind !== "network") throw error;
-        if (this.#held > before) tries = 0;
+        if (this.#held > most) [tries, most] = [0, this.#held];
         if (tries < TRIES) await new Promise((resolve) => setTimeout(resolve, 500 * tries));
         else if (error instanceof ClearheadError) throw error;
         else

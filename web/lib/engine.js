@@ -63,6 +63,8 @@ export class Engine {
   #listener;
   /** @type {Reply["failure"]} Set once the worker is gone. */
   #ended;
+  /** @type {string | undefined} */
+  #alive;
 
   /**
    * @param {string | Iterable<File> | Folder} source
@@ -108,7 +110,13 @@ export class Engine {
   #end(failure) {
     this.#ended ??= failure;
     this.#worker.terminate();
+    this.#revoke();
     this.#listener?.({ failure });
+  }
+
+  #revoke() {
+    if (this.#alive) URL.revokeObjectURL(this.#alive);
+    this.#alive = undefined;
   }
 
   /**
@@ -128,18 +136,16 @@ export class Engine {
   async #send(name, request, signal, onEvent) {
     signal?.throwIfAborted();
     // A busy worker reads no messages, but it can see whether this URL still exists.
-    const alive = signal && URL.createObjectURL(new Blob());
-    const cancel = () => alive && URL.revokeObjectURL(alive);
+    this.#alive ??= URL.createObjectURL(new Blob());
+    const alive = signal && this.#alive;
+    const cancel = () => this.#revoke();
     signal?.addEventListener("abort", cancel);
     /** @type {Reply} */
     const { result, failure } = await new Promise((resolve) => {
       if (this.#ended) return resolve({ failure: this.#ended });
       this.#listener = (reply) => ("event" in reply ? onEvent?.(reply.event) : resolve(reply));
       this.#worker.postMessage(/** @satisfies {Request} */ ({ name, request, alive }));
-    }).finally(() => {
-      cancel();
-      signal?.removeEventListener("abort", cancel);
-    });
+    }).finally(() => signal?.removeEventListener("abort", cancel));
     signal?.throwIfAborted();
     if (failure) throw new ClearheadError(failure.kind, failure.message);
     return result;

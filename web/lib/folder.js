@@ -74,10 +74,13 @@ export class EngineFolder {
   #read({ node: { contents: blob } }, heap, at, length, position) {
     let { blob: held, start, bytes } = this.#window;
     if (held !== blob || position < start || position >= start + bytes.length) {
+      const isSequential = held === blob && position === start + bytes.length;
       start = position;
       try {
         bytes = new Uint8Array(
-          this.wasm.WORKERFS.reader.readAsArrayBuffer(blob.slice(start, start + WINDOW_BYTES)),
+          this.wasm.WORKERFS.reader.readAsArrayBuffer(
+            blob.slice(start, start + (isSequential ? WINDOW_BYTES : length)),
+          ),
         );
       } catch {
         throw new this.wasm.FS.ErrnoError(EIO);

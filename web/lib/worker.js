@@ -16,8 +16,8 @@ import { openModel } from "./open.js";
  * @property {(pointer: number) => string} UTF8ToString
  */
 
-/** Each look costs about a millisecond. */
-const CANCEL_CHECK_MS = 200;
+/** Each look costs some milliseconds, which a short run is spared. */
+const CANCEL_CHECK_MS = 400;
 
 /** @type {Wasm} */
 let wasm;

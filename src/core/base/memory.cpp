@@ -36,11 +36,11 @@ constexpr size_t kArenaBlock = (kHasPages ? 32 : 1) * kHugePage;
 
 }  // namespace
 
-Buffer allocate_host(size_t bytes) {
+Buffer allocate_host(size_t bytes, bool zeroed) {
   if (bytes < kHugePage || !kHasPages) {
     static constexpr std::align_val_t kAlignment{kCacheLine};
     auto* data = static_cast<std::byte*>(::operator new(bytes, kAlignment));
-    std::memset(data, 0, bytes);
+    if (zeroed) std::memset(data, 0, bytes);
     return {data, [](std::byte* owned) { ::operator delete(owned, kAlignment); }};
   }
   const size_t size = bytes + kHugePage;

@@ -12,9 +12,9 @@ namespace clearhead {
 /// Owned bytes, on the host or a device.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
-/// Zeroed and aligned to a cache line. Large blocks ask for huge pages, and take no memory until
+/// Aligned to a cache line. Large blocks ask for huge pages, and take no memory until
 /// they are touched.
-Buffer allocate_host(size_t bytes);
+Buffer allocate_host(size_t bytes, bool zeroed = true);
 
 /// Gives the system back what the heap no longer uses.
 void trim_heap();
@@ -29,7 +29,8 @@ class Arena {
     size_t used = 0;
   };
 
-  explicit Arena(Allocator allocator = allocate_host) : allocator_(std::move(allocator)) {}
+  explicit Arena(Allocator allocator = [](size_t bytes) { return allocate_host(bytes); })
+      : allocator_(std::move(allocator)) {}
   Arena(Arena&&) = default;
   Arena& operator=(Arena&&) = delete;
   ~Arena();

@@ -61,10 +61,10 @@ class Recycler {
 
 Buffer allocate_recycled(size_t bytes, bool zeroed) {
   constexpr size_t kWorthKeeping = 1 << 20;
-  if (bytes < kWorthKeeping) return allocate_host(bytes);
+  if (bytes < kWorthKeeping) return allocate_host(bytes, zeroed);
   const auto block = std::make_shared<Recycler::Blocks>(Recycler::instance().take(bytes));
   if (block->empty()) {
-    block->push_back({allocate_host(bytes), bytes});
+    block->push_back({allocate_host(bytes, zeroed), bytes});
   } else if (zeroed) {
     std::memset(block->front().memory.get(), 0, bytes);
   }

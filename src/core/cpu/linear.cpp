@@ -14,13 +14,12 @@ namespace {
 // A task computes one block of the result. Its slice of the input, kBlockRows × kBlockWords,
 // stays in the second-level cache while the panels pass by. A long depth matters more than
 // fitting the first-level cache, as each tile pays to load and store its sums.
-constexpr int kBlockRows = 66;
+constexpr int kBlockRows = 66 / kTileRows * kTileRows;
 constexpr int kBlockCols = 384;
 constexpr int kBlockWords = 768;
 // A few rows use each weight once, so the time goes to reading them, which long runs do best.
 constexpr int kColsForFewRows = 512;
-static_assert(kBlockRows % kTileRows == 0 && kBlockCols % kPanel == 0 &&
-              kColsForFewRows % kPanel == 0);
+static_assert(kBlockCols % kPanel == 0 && kColsForFewRows % kPanel == 0);
 
 /// Inputs are converted so many rows at a time, which bounds the room that they need.
 constexpr int kSlabRows = 8 * kBlockRows;

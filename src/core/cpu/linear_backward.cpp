@@ -14,12 +14,12 @@ namespace {
 // A staged block of B and a band of A share the second-level cache.
 constexpr int kStagedCols = 128;
 constexpr int kStagedDepth = 256;
-constexpr int kBandRows = 48;
+constexpr int kBandRows = 48 / kTileRows * kTileRows;
 /// Of the inputs, at a time. It bounds the room that they need.
 constexpr int kTransposedRows = 16 * kBandRows;
 /// Tasks start at multiples of this, which is whole panels and whole groups at every level.
 constexpr int kColumnStep = 64;
-static_assert(kColumnStep % kPanel == 0 && kColumnStep % kGroup == 0 && kBandRows % kTileRows == 0);
+static_assert(kColumnStep % kPanel == 0 && kColumnStep % kGroup == 0);
 
 /// Cuts a result into blocks, enough for every thread. Each stages its own B, so rows are cut last.
 class Blocks {

@@ -12,6 +12,12 @@ namespace {
 
 /// Memory serves this many streams at once about a third faster than one.
 constexpr int kStreams = 4;
+#ifdef __wasm__
+/// Clang would regroup unrolled steps by sum, and the browser would then run out of registers.
+constexpr int kUnrolledSteps = 1;
+#else
+constexpr int kUnrolledSteps = 4;
+#endif
 /// Of a panel that is widened on the stack.
 constexpr int kLongestDepth = 768;
 
@@ -106,7 +112,7 @@ class Tile {
     Vec sums[kRows * kVecs];
     start(accumulate, sums);
     const std::ptrdiff_t words = input_words(kDtype, depth);
-#pragma GCC unroll 4
+#pragma GCC unroll kUnrolledSteps
     for (std::ptrdiff_t k = 0; k < words; k += kParts) step(k, sums);
     finish(sums);
   }
@@ -116,7 +122,7 @@ class Tile {
     for (int i = 0; i < kRows * kVecs; ++i) {
       sums[i] = reinterpret_cast<ByteSums>(splat(a_[i / kVecs][kInputStarts + run]));
     }
-#pragma GCC unroll 4
+#pragma GCC unroll kUnrolledSteps
     for (int k = 0; k < kRunWords; ++k) step(run * kRunWords + k, sums);
   }
 

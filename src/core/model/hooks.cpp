@@ -95,16 +95,18 @@ std::vector<HookPoint> hook_points(const Spec& spec) {
   return points;
 }
 
-std::vector<HookPoint> match_hook_points(const Spec& spec, const std::string& pattern) {
+HookNames::HookNames(const Spec& spec) : points_(hook_points(spec)) {
+  for (const HookPoint point : points_) names_.push_back(point.name());
+}
+
+std::vector<HookPoint> HookNames::match(const std::string& pattern) const {
   std::vector<HookPoint> matches;
-  std::vector<std::string> names;
-  for (const HookPoint point : hook_points(spec)) {
-    names.push_back(point.name());
-    if (matches_glob(pattern, names.back())) matches.push_back(point);
+  for (size_t i = 0; i < points_.size(); ++i) {
+    if (matches_glob(pattern, names_[i])) matches.push_back(points_[i]);
   }
   if (matches.empty()) {
     fail(ErrorKind::invalid_argument, "no hook point matches {}; the nearest is \"{}\"",
-         quote(pattern), nearest(pattern, names));
+         quote(pattern), nearest(pattern, names_));
   }
   return matches;
 }

@@ -101,8 +101,22 @@ struct Lengths {
 
 /// Every hook point of a model, in the order that a run passes them.
 std::vector<HookPoint> hook_points(const Spec& spec);
-/// The points whose names fit a pattern such as "blocks.*.hook_resid_post". There must be one.
-std::vector<HookPoint> match_hook_points(const Spec& spec, const std::string& pattern);
+
+/// A model's hook points by name. Making one takes a dry run, so share it among many patterns.
+class HookNames {
+ public:
+  explicit HookNames(const Spec& spec);
+  /// The points whose names fit a pattern such as "blocks.*.hook_resid_post". There must be one.
+  [[nodiscard]] std::vector<HookPoint> match(const std::string& pattern) const;
+
+ private:
+  std::vector<HookPoint> points_;
+  std::vector<std::string> names_;
+};
+
+inline std::vector<HookPoint> match_hook_points(const Spec& spec, const std::string& pattern) {
+  return HookNames(spec).match(pattern);
+}
 
 struct HookShape {
   int heads = 0;  ///< 0 if the point has no head axis.

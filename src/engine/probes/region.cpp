@@ -107,8 +107,10 @@ Tensor Region::block(const Slice& slice, Stretch stretch, int head_rank) const {
 std::vector<Region> resolve_regions(const Spec& spec, const std::vector<Hook>& hooks,
                                     Extent extent) {
   std::vector<Region> regions;
+  if (hooks.empty()) return regions;
+  const HookNames names(spec);
   for (const Hook& hook : hooks) {
-    for (const HookPoint point : match_hook_points(spec, hook.name)) {
+    for (const HookPoint point : names.match(hook.name)) {
       const Region region(spec, point, hook.where, extent);
       const auto earlier = std::ranges::find(regions, point, &Region::point);
       if (earlier == regions.end()) {

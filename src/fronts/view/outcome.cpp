@@ -19,7 +19,7 @@ std::optional<int> first_mask(const LoadedModel& engine, const std::vector<int>&
   return static_cast<int>(found - ids.begin());
 }
 
-/// Every token or label, likeliest first.
+/// Likeliest first. A comparison with the unedited model needs every token.
 std::vector<Candidate> rank_outputs(const Model& model, const PatternRun& pattern_run,
                                     bool edited) {
   const LoadedModel& engine = loaded(model);
@@ -27,14 +27,15 @@ std::vector<Candidate> rank_outputs(const Model& model, const PatternRun& patter
   const ViewRequest& view_request = pattern_run.view_request();
   RunOptions options = pattern_run.run_options(spec);
   if (!edited) options.edits.clear();
+  const int top = view_request.is_edited() ? spec.vocab : std::min<int>(kOutcomeRows, spec.vocab);
   if (spec.head.kind == HeadKind::next_token) {
     options.logits = Logits::last;
     const Array logits =
         edited ? pattern_run.run().logits : model.run(view_request.text, options).logits;
-    return engine.likeliest(logits, spec.vocab).front();
+    return engine.likeliest(logits, top).front();
   }
   if (const std::optional<int> mask = first_mask(engine, pattern_run.run().ids)) {
-    const PredictOptions request{spec.vocab, view_request.truncate, {}, {*mask}, options.edits};
+    const PredictOptions request{top, view_request.truncate, {}, {*mask}, options.edits};
     return model.predict(view_request.text, request).predictions.front().candidates;
   }
   const std::vector<std::string>& names = spec.head.labels;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "generate/generator.h"
 #include "loaded/prepared_input.h"
+#include "view/token_trace.h"
 
 namespace clearhead::viewer {
 namespace {
@@ -17,6 +18,8 @@ constexpr double kWholeBytes = kMaxPatternBytes;
 #endif
 /// The page draws one whole head, so no sampling helps beyond this.
 constexpr int kLongestSampled = 4096;
+/// A trace holds every key and value.
+constexpr int kLongestTraced = 128;
 
 /// The last query of each band of the overview.
 std::vector<int> sampled_queries(int count) {
@@ -85,6 +88,13 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
       if (!is_whole_) hook.where.positions = sampled_queries(queries);
       request.keep.push_back(std::move(hook));
     }
+  }
+  // A new text is first drawn for its last token, so one run serves every view of it.
+  if (tokens <= kLongestTraced && options.layers.empty() && options.heads.empty() && is_whole_ &&
+      !options.attention_only) {
+    traced_.emplace(kinds_of(spec).back(), lengths.tokens - 1);
+    for (Hook& hook : trace_hooks(spec, traced_->first, traced_->second))
+      request.keep.push_back(std::move(hook));
   }
   if (spec.head.kind == HeadKind::next_token) request.logits = Logits::last;
   run_ = model.run(view_request_.text, request);

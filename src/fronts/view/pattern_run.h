@@ -24,6 +24,10 @@ class PatternRun {
   [[nodiscard]] RunOptions run_options(const Spec& spec) const;
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const std::map<AttentionKind, Patterns>& patterns() const { return patterns_; }
+  /// Whether `run` also kept that token's `trace_hooks`.
+  [[nodiscard]] bool has_trace(AttentionKind kind, int position) const {
+    return traced_ == std::pair(kind, position);
+  }
   /// Throws if the options left none of that kind.
   [[nodiscard]] const Patterns& patterns(AttentionKind kind) const;
   /// The same, with at least all of that head, or that query's row in every head.
@@ -38,6 +42,7 @@ class PatternRun {
   std::optional<Input> target_;
   std::map<AttentionKind, std::vector<Hook>> hooks_;
   bool is_whole_ = true;
+  std::optional<std::pair<AttentionKind, int>> traced_;
   Run run_;
   std::map<AttentionKind, Patterns> patterns_;
 };

@@ -35,6 +35,10 @@ std::vector<float> activate(Activation activation, std::vector<float> values) {
   return values;
 }
 
+bool is_rotary(const StackSpec& stack, AttentionKind kind, int layer) {
+  return kind != AttentionKind::cross && stack.layers[layer].attention.rotary;
+}
+
 bool is_inside_attention(HookPoint point) {
   return point.module == Module::attn || point.module == Module::cross_attn;
 }
@@ -52,6 +56,29 @@ bool gives_guesses(const Spec& spec) {
   return spec.head.kind != HeadKind::none && spec.head.label_scores == LabelScores::softmax;
 }
 
+std::vector<Hook> trace_hooks(const Spec& spec, AttentionKind kind, int position) {
+  const StackSpec& stack = stack_of(spec, kind);
+  const Where here{.positions = {position}};
+  std::vector<Hook> hooks;
+  for (const HookPoint point : hook_points(spec)) {
+    if (point.side == stack.side && !is_inside_attention(point))
+      hooks.push_back(at(point.name(), here));
+    if (point.side != stack.side && is_between_blocks(point))
+      hooks.push_back(at(point.name(), {.positions = {-1}}));
+  }
+  for (int layer = 0; layer < stack.depth(); ++layer) {
+    const auto name = [&](Site site) { return attention_point(spec, kind, layer, site).name(); };
+    const bool rotary = is_rotary(stack, kind, layer);
+    for (const Site site : {Site::q, Site::attn_scores, Site::z})
+      hooks.push_back(at(name(site), here));
+    for (const Site site : {rotary ? Site::rot_k : Site::k, Site::v})
+      hooks.emplace_back(name(site));
+    if (!rotary) continue;
+    for (const Site site : {Site::rot_q, Site::k}) hooks.push_back(at(name(site), here));
+  }
+  return hooks;
+}
+
 TokenTrace::TokenTrace(Model model, const PatternRun& pattern_run, AttentionKind kind, int position,
                        const std::function<void()>& heartbeat)
     : model_(std::move(model)),
@@ -59,29 +86,26 @@ TokenTrace::TokenTrace(Model model, const PatternRun& pattern_run, AttentionKind
       stack_(stack_of(spec_, kind)),
       kind_(kind),
       position_(position) {
-  RunOptions options = pattern_run.run_options(spec_);
-  const Where here{.positions = {position}};
-  for (const HookPoint point : hook_points(spec_)) {
-    if (point.side == stack_.side && !is_inside_attention(point))
-      options.keep.push_back(at(point.name(), here));
-    if (point.side != stack_.side && is_between_blocks(point))
-      options.keep.push_back(at(point.name(), {.positions = {-1}}));
+  if (pattern_run.has_trace(kind, position)) {
+    run_ = pattern_run.run();
+  } else {
+    RunOptions options = pattern_run.run_options(spec_);
+    options.keep = trace_hooks(spec_, kind, position);
+    for (int layer = 0; layer < stack_.depth(); ++layer) {
+      const HookPoint point = attention_point(spec_, kind, layer, Site::pattern);
+      options.keep.push_back(at(point.name(), {.positions = {position}}));
+    }
+    run_ = model_.with_heartbeat(heartbeat).run(pattern_run.view_request().text, options);
   }
-  for (int layer = 0; layer < stack_.depth(); ++layer) {
-    const auto name = [&](Site site) { return attention_point(spec_, kind, layer, site).name(); };
-    for (const Site site : {Site::q, Site::attn_scores, Site::pattern, Site::z})
-      options.keep.push_back(at(name(site), here));
-    for (const Site site : {rotates(layer) ? Site::rot_k : Site::k, Site::v})
-      options.keep.emplace_back(name(site));
-    if (!rotates(layer)) continue;
-    for (const Site site : {Site::rot_q, Site::k}) options.keep.push_back(at(name(site), here));
-  }
-  run_ = model_.with_heartbeat(heartbeat).run(pattern_run.view_request().text, options);
 }
 
-bool TokenTrace::rotates(int layer) const {
-  return kind_ != AttentionKind::cross && stack_.layers[layer].attention.rotary;
+std::span<const float> TokenTrace::attention_weights(int layer, int head) const {
+  const Array& pattern = inside(layer, Site::pattern);  // All queries, or only this one.
+  const size_t queries = pattern.shape()[1];
+  return row_of(pattern, head * queries + (queries == 1 ? 0 : position_));
 }
+
+bool TokenTrace::rotates(int layer) const { return is_rotary(stack_, kind_, layer); }
 
 const Array& TokenTrace::inside(int layer, Site site) const {
   return run_[attention_point(spec_, kind_, layer, site).name()];
@@ -122,7 +146,7 @@ void TokenTrace::write_head(Answer& out, int layer, int head) const {
   const std::span<const float> query =
       row_of(inside(layer, rotates(layer) ? Site::rot_q : Site::q), head);
   const std::span<const float> scores = row_of(inside(layer, Site::attn_scores), head);
-  const std::span<const float> weights = row_of(inside(layer, Site::pattern), head);
+  const std::span<const float> weights = attention_weights(layer, head);
   const std::vector<int> shown = choose_keys(weights);
 
   out.field("scale", scale);

@@ -8,6 +8,9 @@ namespace clearhead::viewer {
 /// Whether a vector of the residual stream can be read as probabilities of tokens or labels.
 bool gives_guesses(const Spec& spec);
 
+/// What a run must keep for a TokenTrace, beside the attention patterns.
+std::vector<Hook> trace_hooks(const Spec& spec, AttentionKind kind, int position);
+
 /// One token's way through a stack: a run that keeps every stage at its position.
 class TokenTrace {
  public:
@@ -40,6 +43,7 @@ class TokenTrace {
 
   [[nodiscard]] bool rotates(int layer) const;
   [[nodiscard]] const BlockWeights& weights_of(int layer) const;
+  [[nodiscard]] std::span<const float> attention_weights(int layer, int head) const;
   [[nodiscard]] std::vector<int> choose_keys(std::span<const float> weights) const;
   [[nodiscard]] const Array& inside(int layer, Site site) const;
   /// Empty if the model has no such point.

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -18,13 +19,17 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def serving(build):
+def serving(build, tmp_path_factory):
     """Runs `clearhead view`, gives its address, and checks that it ends cleanly."""
+    empty = tmp_path_factory.mktemp("cache")
 
     @contextmanager
-    def serve(*args):
+    def serve(*args, cache=None):
         command = [build / "clearhead", "view", "--port", "0", "--json", *map(str, args)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        # The page offers the cache's models, so only a test of a real model sees the real cache.
+        is_real = "-m" in args and not os.path.isabs(args[args.index("-m") + 1])
+        env = os.environ | ({} if is_real else {"HF_HUB_CACHE": str(cache or empty)})
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as process:
             try:
                 yield json.loads(process.stdout.readline())["url"]
             finally:
@@ -37,7 +42,7 @@ def serving(build):
 @pytest.fixture
 def live(serving):
     with ExitStack() as servers:
-        yield lambda *args: servers.enter_context(serving(*args))
+        yield lambda *args, **options: servers.enter_context(serving(*args, **options))
 
 
 @pytest.fixture

@@ -11,10 +11,11 @@ def numbers(text):
 
 
 class Tab:
-    def __init__(self, browser, url, state):
+    def __init__(self, browser, url, state, script=""):
         self.complaints = []
         self.page = browser.new_page(viewport={"width": 1366, "height": 900})
-        own = (url, "data:", "blob:")
+        self.page.add_init_script(script)
+        own = (url.partition("?")[0], "data:", "blob:")
         self.page.on("pageerror", self.complaints.append)
         self.page.on("console", lambda line: self.complaints.append(line.text))
         self.page.on("request", lambda r: r.url.startswith(own) or self.complaints.append(r.url))

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 LARGE = 20_000  # Files over this size go through the CDN, as LFS files do.
+CORS = {"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "X-Repo-Commit, ETag"}
 
 
 def etag_of(content):
@@ -21,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, status, headers):
         self.send_response(status)
-        for name, value in ({"Content-Length": 0} | headers).items():
+        for name, value in ({"Content-Length": 0} | CORS | headers).items():
             self.send_header(name, str(value))
         self.end_headers()
 

@@ -10,12 +10,12 @@
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
 inline constexpr int kLanes = 4;
-#ifndef TR
-#define TR 6
-#define TV 2
+#ifdef __wasm_relaxed_simd__
+inline constexpr int kTileRows = 6;
+#else
+inline constexpr int kTileRows = 5;  // Each product takes a register until it is added.
 #endif
-inline constexpr int kTileRows = TR;
-inline constexpr int kTileVecs = TV;
+inline constexpr int kTileVecs = 2;
 
 using Vec = float __attribute__((vector_size(16)));
 using IntVec = int32_t __attribute__((vector_size(16)));
