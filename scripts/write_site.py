@@ -43,7 +43,9 @@ RUNTIME_LICENSES = {
 
 def clearhead(*arguments: str | Path, quiet: bool = False) -> str:
     pipe = subprocess.PIPE
-    done = subprocess.run([PROGRAM, *arguments], stdout=pipe, stderr=pipe if quiet else None, text=True)
+    done = subprocess.run(
+        [PROGRAM, *arguments], stdout=pipe, stderr=pipe if quiet else None, text=True
+    )
     if done.returncode != 0:
         sys.exit(done.stderr.strip() if quiet else done.returncode)
     return done.stdout

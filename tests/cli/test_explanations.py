@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support.numpy_gpt2 import forward
+from support.numpy_models import run_gpt2
 
 ANIMAL = "The animal didn't cross the street because it was too tired"
 BANKS = ["a bank", "The bank of the river", "The bank raised its rates"]
@@ -17,7 +17,7 @@ def percentages(text):
 
 @pytest.mark.parametrize("position", [3, 5, 7])
 def test_attend_opens_with_one_head_and_then_gives_the_mean(position, clearhead, fixtures):
-    rows = forward(fixtures / "gpt2", IDS)[1][:, :, position, : position + 1]
+    rows = run_gpt2(fixtures / "gpt2", IDS)[0]["patterns"][:, :, position, : position + 1]
     others = rows[:, :, 1:position]  # Neither the first token nor the word itself.
     distant = np.where(others.argmax(-1) == position - 2, 0, others.max(-1))
     layer, head = np.unravel_index(distant.argmax(), distant.shape)

@@ -40,7 +40,7 @@ foreach(level simd128 simd128_relaxed)
                         -sENVIRONMENT=worker -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB
                         -sSTACK_SIZE=2MB -sDEFAULT_PTHREAD_STACK_SIZE=1MB
                         -sEXPORTED_FUNCTIONS=_clearhead_call,_free
-                        -lworkerfs.js
+                        -lworkerfs.js --js-library ${CMAKE_CURRENT_SOURCE_DIR}/imports.js
                         -sEXPORTED_RUNTIME_METHODS=FS,WORKERFS,UTF8ToString,stringToNewUTF8)
   endforeach()
   target_link_options(${level}_threads PRIVATE -pthread -Wno-pthreads-mem-growth

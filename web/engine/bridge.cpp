@@ -1,7 +1,5 @@
 // The engine's one entry point for JavaScript: a named call, with JSON in and JSON out. Each worker
 // has its own engine, and so one model.
-#include <emscripten.h>
-
 #include <new>
 
 #include "api/json_fields.h"
@@ -10,10 +8,9 @@
 #include "options.h"
 #include "view/viewer.h"
 
-// clang-format off
-EM_JS(bool, is_cancelled, (), { return Module.isCancelled(); })
-EM_JS(void, emit_text, (const char* json), { Module.onText(JSON.parse(UTF8ToString(json))); })
-// clang-format on
+// In imports.js.
+extern "C" bool is_cancelled();
+extern "C" void emit_text(const char* json);
 
 namespace clearhead::web {
 namespace {

@@ -7,7 +7,7 @@ from urllib.request import Request, urlopen
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from support.numpy_gpt2 import forward, softmax
+from support.numpy_models import run_gpt2, softmax
 from tokenizers import Tokenizer
 from viewer_tab import numbers
 
@@ -32,7 +32,12 @@ def tokenizer(fixtures):
 def reference(fixtures, tokenizer):
     """The logits and the weights after the text and some more tokens."""
     prompt = tokenizer.encode(TEXT).ids
-    return lambda *more, off=None: forward(fixtures / "gpt2", [*prompt, *more], off)
+
+    def forward(*more, off=None):
+        stack, _ = run_gpt2(fixtures / "gpt2", [*prompt, *more], off)
+        return stack["logits"][-1], stack["patterns"]
+
+    return forward
 
 
 def ask(url, name, **question):

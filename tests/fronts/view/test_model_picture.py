@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from numpy_model import read_weights, run_bart, run_gpt2
+from support.numpy_models import read_weights, run_bart, run_gpt2
 from viewer_tab import numbers
 
 pytestmark = pytest.mark.browser

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from numpy_model import gelu_tanh, read_weights
 from safetensors.numpy import load_file
+from support.numpy_models import gelu_tanh, read_weights
 from viewer_tab import numbers
 
 pytestmark = [pytest.mark.browser, pytest.mark.parametrize("name", ["llama", "gemma2"])]

@@ -1,10 +1,14 @@
-"""A few fixtures' forward passes in NumPy, for numbers that the viewer should show."""
+"""A few fixtures' forward passes in NumPy, for values that their expected.safetensors lacks."""
 
 import math
 
 import numpy as np
 from safetensors import deserialize
-from support.numpy_gpt2 import softmax
+
+
+def softmax(scores):
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
 
 
 def read_weights(folder):
@@ -40,8 +44,8 @@ def attend(q, k, v, heads, causal):
     return pattern, (pattern @ v).swapaxes(0, 1).reshape(q.shape[1], -1)
 
 
-def run_gpt2(folder, ids):
-    """What enters and leaves the stack, and each block's values by the names of their boxes."""
+def run_gpt2(folder, ids, off=None):
+    """The stack's values and each block's, by their boxes in the viewer. `off` is (layer, head)."""
     w = {name.removeprefix("transformer."): value for name, value in read_weights(folder).items()}
 
     def linear(x, name):
@@ -49,11 +53,13 @@ def run_gpt2(folder, ids):
 
     stack = {"embedding": w["wte.weight"][ids], "position": w["wpe.weight"][: len(ids)]}
     x, blocks = stack["embedding"] + stack["position"], []
-    for h in ["h.0", "h.1"]:
+    for layer, h in enumerate(["h.0", "h.1"]):
         b = {"input": x, "attention-norm": layer_norm(x, w, f"{h}.ln_1")}
         qkv = np.split(linear(b["attention-norm"], f"{h}.attn.c_attn"), 3, -1)
         b["query"], b["key"], b["value"] = qkv
         b["pattern"], joined = attend(*qkv, heads=3, causal=True)
+        if off and off[0] == layer:
+            np.split(joined, 3, -1)[off[1]][:] = 0
         b["join"] = linear(joined, f"{h}.attn.c_proj")
         b["mlp-norm"] = layer_norm(x + b["join"], w, f"{h}.ln_2")
         b["up"] = linear(b["mlp-norm"], f"{h}.mlp.c_fc")
@@ -61,7 +67,9 @@ def run_gpt2(folder, ids):
         b["down"] = linear(b["activation"], f"{h}.mlp.c_proj")
         x = b["output"] = x + b["join"] + b["down"]
         blocks.append(b)
-    stack["probs"] = softmax(layer_norm(x, w, "ln_f") @ w["wte.weight"].T)
+    stack["logits"] = layer_norm(x, w, "ln_f") @ w["wte.weight"].T
+    stack["probs"] = softmax(stack["logits"])
+    stack["patterns"] = np.array([b["pattern"] for b in blocks])
     return stack, blocks
 
 
