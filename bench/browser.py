@@ -1,6 +1,7 @@
 """Measures the static site with GPT-2 in headless Chromium, on one thread, beside the program."""
 
 import argparse
+import contextlib
 import functools
 import gzip
 import json
@@ -10,6 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -36,7 +38,7 @@ REDRAW = """async (state) => {
 
 # Tokens a second, for the prompt and then for decoding.
 SPEED = """async ([name, dtype, prompt, decode, rounds]) => {
-  const model = await (await import("./clearhead.js")).load(name, { dtype });
+  const model = await (await import("../clearhead.js")).load(name, { dtype });
   const time = async (tokens, max_tokens) => {
     let best = Infinity;
     for (let round = 0; round < rounds; round++) {
@@ -71,16 +73,28 @@ def text_of(tokens: int, shift: int = 0) -> str:
     return " ".join(WORDS[(i + shift) % len(WORDS)] for i in range(tokens))
 
 
-def tab_peak_mb(context: BrowserContext) -> float:
-    """The peak resident memory of the tab's process, which also holds its worker."""
-    assert context.browser is not None
-    processes = context.browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")
-    peaks = []
-    for process in processes["processInfo"]:
-        if process["type"] == "renderer":
-            status = Path(f"/proc/{process['id']}/status").read_text()
-            peaks.append(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
-    return max(peaks)
+class TabMemory:
+    """The peak memory of the tab's process, which also holds its worker."""
+
+    def __init__(self, context: BrowserContext) -> None:
+        assert context.browser is not None
+        found = context.browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")
+        self.ids = [each["id"] for each in found["processInfo"] if each["type"] == "renderer"]
+        self.private = 0.0
+        threading.Thread(target=self.sample, daemon=True).start()
+
+    def read_mb(self, field: str) -> float:
+        texts = [Path(f"/proc/{each}/status").read_text() for each in self.ids]
+        return max(int(text.split(f"{field}:")[1].split()[0]) for text in texts) * 1024 / 1e6
+
+    def sample(self) -> None:
+        with contextlib.suppress(OSError, IndexError):  # The tab has closed.
+            while True:
+                self.private = max(self.private, self.read_mb("RssAnon"))
+                time.sleep(0.02)
+
+    def __str__(self) -> str:
+        return f"peak {self.private:.0f} MB, {self.read_mb('VmHWM'):.0f} with Chromium's code"
 
 
 def report_sizes(site: Path) -> None:
@@ -96,7 +110,7 @@ def report_sizes(site: Path) -> None:
     )
 
 
-def report_first_visit(page: Page, url: str) -> None:
+def report_example(page: Page, url: str) -> None:
     network = page.context.new_cdp_session(page)
     network.send("Network.enable")
     network.send("Network.emulateNetworkConditions", SLOW_LINK)
@@ -109,24 +123,25 @@ def report_first_visit(page: Page, url: str) -> None:
     seconds = time.perf_counter() - start
     print(f"example: shown after {CountingHandler.sent / 1e6:.2f} MB, {seconds:.1f} s at 20 Mbit/s")
     page.context.unroute_all(behavior="ignoreErrors")
-    network.send("Network.emulateNetworkConditions", SLOW_LINK | {"downloadThroughput": -1})
-    for visit in ("first", "later"):
-        start = time.perf_counter()
-        page.reload()
-        page.wait_for_selector("#text:not([readonly])", timeout=300_000)
-        print(f"{visit} visit: live after {time.perf_counter() - start:.1f} s,", end=" ")
-        print(f"peak {tab_peak_mb(page.context):.0f} MB")
 
 
-def report_redraws(page: Page) -> None:
+def report_visit(page: Page, url: str, visit: str) -> TabMemory:
+    start = time.perf_counter()
+    page.goto(url)
+    memory = TabMemory(page.context)
+    page.wait_for_selector("#text:not([readonly])", timeout=300_000)
+    print(f"{visit} visit: live after {time.perf_counter() - start:.1f} s, {memory}")
+    return memory
+
+
+def report_redraws(page: Page, memory: TabMemory) -> None:
     for view in ("model", "attention"):
         states = [{"view": view, "text": text_of(64, i), "query": -1} for i in range(11)]
         times = [page.evaluate(REDRAW, state) for state in states]
-        print(
-            f"64 tokens, {view}: median {statistics.median(times):.0f} ms, at most {max(times):.0f}"
-        )
+        median = statistics.median(times)
+        print(f"64 tokens, {view}: median {median:.0f} ms, at most {max(times):.0f}, {memory}")
     state = {"view": "attention", "text": text_of(1024), "query": -1}
-    steps = {
+    steps: dict[str, dict[str, object]] = {
         "attention": {},
         "another head": {"head": 7},
         "another token": {"query": 500},
@@ -135,10 +150,8 @@ def report_redraws(page: Page) -> None:
         "lens": {"view": "lens"},
     }
     for name, change in steps.items():
-        print(
-            f"1,024 tokens, {name}: {page.evaluate(REDRAW, state | change) / 1000:.1f} s,", end=" "
-        )
-        print(f"peak {tab_peak_mb(page.context):.0f} MB")
+        seconds = page.evaluate(REDRAW, state | change) / 1000
+        print(f"1,024 tokens, {name}: {seconds:.1f} s, {memory}")
 
 
 def report_speed(page: Page, program: Path, dtype: str) -> None:
@@ -163,20 +176,26 @@ def main() -> None:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/"
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as profile:
-        # With a profile, downloads go to the disk, as they do for a visitor.
-        context = playwright.chromium.launch_persistent_context(
-            profile,
-            executable_path=shutil.which("chromium"),
-            viewport={"width": 1366, "height": 900},
-        )
-        page = context.new_page()
-        report_first_visit(page, url)
-        report_redraws(page)
-        page.goto(f"{url}licenses/")
-        page.evaluate("history.replaceState(null, '', '/')")
-        for dtype in ("bf16", "int8"):
-            report_speed(page, arguments.build / "clearhead", dtype)
-        context.close()
+
+        @contextlib.contextmanager
+        def new_browser() -> Iterator[Page]:
+            # With a profile, downloads go to the disk, as they do for a visitor.
+            with playwright.chromium.launch_persistent_context(
+                profile,
+                executable_path=shutil.which("chromium"),
+                viewport={"width": 1366, "height": 900},
+            ) as context:
+                yield context.pages[0]
+
+        with new_browser() as page:
+            report_example(page, url)
+        with new_browser() as page:
+            report_visit(page, url, "first")
+        with new_browser() as page:
+            report_redraws(page, report_visit(page, url, "later"))
+            page.goto(f"{url}licenses/")
+            for dtype in ("bf16", "int8"):
+                report_speed(page, arguments.build / "clearhead", dtype)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def copy_weights(source: Path, folder: Path, in_16_bits: bool) -> bool:
             shards.append([])
         shards[-1].append(tensor)
 
-    places = {}
+    places: dict[str, str] = {}
     for number, shard in enumerate(shards, 1):
         file = f"model-{number:05}-of-{len(shards):05}.safetensors"
         write_tensors(folder / file, shard)

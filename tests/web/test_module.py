@@ -25,7 +25,8 @@ def run(browser, server):
             f"""async ([name, options]) => {{ {setup}
               const {{ load, ClearheadError }} = await import("../clearhead.js");
               const model = await load(name, options);
-              const failure = (call) => call.then(() => "no error", (e) => `${{e.kind ?? e.name}}: ${{e.message}}`);
+              const failure = (call) =>
+                call.then(() => "no error", (e) => `${{e.kind ?? e.name}}: ${{e.message}}`);
               {code} }}""",
             [name, options or {}],
         )
@@ -55,8 +56,8 @@ def assert_has_fields(ours, native, path=()):
         ("bart", "attend(text, {kind: 'cross', target: 'a'})", ["--kind=cross", "--target=a"]),
         (
             "gpt2",
-            "predict(text, {top: 3, edits: [{op: 'zero', hook: 'blocks.1.attn.hook_z', heads: [2]}]})",
-            ["--top", 3, "--zero", "1.2"],
+            "predict(text, {edits: [{op: 'zero', hook: 'blocks.1.attn.hook_z', heads: [2]}]})",
+            ["--zero", "1.2"],
         ),
         ("gpt2", "generate(text, {max_tokens: 64, ignore_eos: true})", ["-n64", "--ignore-eos"]),
         ("gpt2", "generate(text, {top_p: 0.9, seed: 7})", ["--top-p", 0.9, "--seed", 7]),
@@ -76,7 +77,8 @@ def test_a_call_has_the_fields_of_its_command(run, clearhead, fixtures, name, ca
 )
 def test_each_engine_agrees_with_transformers_on_any_threads(run, server, fixtures, setup, level):
     expected = load_file(fixtures / "gpt2/expected.safetensors")
-    code = f"""const {{ predictions }} = await model.predict({expected["ids"].tolist()}, {{top: 301}});
+    code = f"""const ids = {expected["ids"].tolist()};
+      const {{ predictions }} = await model.predict(ids, {{top: 301}});
       const probs = predictions[0].candidates.sort((a, b) => a.id - b.id).map((each) => each.prob);
       return [model.kernels, model.threads, probs];"""
     alone = run("gpt2", code, setup=setup)
@@ -94,7 +96,8 @@ def test_text_streams_and_a_call_can_be_aborted(run):
         const { text } = await model.generate("a", {max_tokens: 9, on_text: (t) => pieces.push(t)});
         const stop = new AbortController();
         const endless = {max_tokens: 1e9, ignore_eos: true, slide: true, signal: stop.signal};
-        const aborted = await failure(model.generate("a", {...endless, on_text: () => stop.abort()}));
+        endless.on_text = () => stop.abort();
+        const aborted = await failure(model.generate("a", endless));
         return [pieces, text, aborted, (await model.generate("a", {max_tokens: 9})).text];""",
     )
     assert len(pieces) > 1

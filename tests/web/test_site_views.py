@@ -11,7 +11,8 @@ RECORD = """
 window.answers = [];
 window.Worker = class extends Worker {
   postMessage(call) {
-    const note = ({ data }) => answers.push([call.request.name, call.request.question, data.result]);
+    const { name, question } = call.request;
+    const note = ({ data }) => answers.push([name, question, data.result]);
     if (call.name === "ask") this.addEventListener("message", note, { once: true });
     super.postMessage(call);
   }
