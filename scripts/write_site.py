@@ -1,6 +1,7 @@
 """Writes a static site that runs clearhead in the browser. Any file server can host it."""
 
 import argparse
+import base64
 import hashlib
 import json
 import os
@@ -80,17 +81,21 @@ def copy_model(given: str, site: Path, dtype: str) -> dict[str, Any]:
     rounded = copy_weights(source / inner, folder / inner, dtype != "f32")
     clearhead("pull", folder)  # The copy must load too.
 
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    digest = hashlib.sha256()
-    for path in files:
-        digest.update(path.read_bytes())
+    files = {
+        path.relative_to(folder).as_posix(): {
+            "size": path.stat().st_size,
+            "sha256": base64.b64encode(hashlib.sha256(path.read_bytes()).digest()).decode(),
+        }
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+    }
     return {
         "name": name,
         "kind": pulled["kind"],
         "revision": pulled["revision"],
-        "version": digest.hexdigest()[:16],
+        "version": hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16],
         "rounded": rounded,
-        "files": {path.relative_to(folder).as_posix(): path.stat().st_size for path in files},
+        "files": files,
     }
 
 
@@ -193,7 +198,8 @@ def main() -> None:
                 shutil.rmtree(folder / path.name)
             path.replace(folder / path.name)
     for model in models:
-        print(f"{model['name']}: {sum(model['files'].values()) / 1e6:.0f} MB")
+        size = sum(file["size"] for file in model["files"].values())
+        print(f"{model['name']}: {size / 1e6:.0f} MB")
     print(f"The site is in {folder}. To try it: python3 -m http.server -b 127.0.0.1 -d {folder}")
 
 

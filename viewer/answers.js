@@ -9,7 +9,7 @@
 
 /**
  * @typedef {Head & {view: string, query: number, key: number, edited: boolean, off: Head[], word: string,
- *   sentences: string[]} & Record<OpeningName, Input> & {explained?: Input}} Opening
+ *   sentences: string[], given: string[]} & Record<OpeningName, Input> & {explained?: Input}} Opening
  * @typedef {"text" | "pair" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} OpeningName
  * @typedef {OpeningName | "explained"} InputName
  * @typedef {{name?: string, dtype?: string, model?: ModelFacts, opening?: Opening}} About
@@ -48,7 +48,7 @@
  * @typedef {object} Answers By the question's name.
  * @property {{stacks: Stack[], tokens: string[], dropped: number}} study
  * @property {{triangle: boolean, weights: Packed}} pattern
- * @property {{rows: number, cols: number, cells: Packed}} overview
+ * @property {{rows: number, cols: number, cells: Packed, sampled?: boolean}} overview
  * @property {{weights: Packed}} rows
  * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[]}
  *   | {kind: "text", text: string, unedited?: string}

@@ -6,7 +6,7 @@ import { LiveSource, SavedSource, toServer, unlessRefused } from "viewer/source.
 /** @import {About} from "viewer/answers.js" */
 /** @import {Saved} from "viewer/source.js" */
 
-/** @type {{about: About, answers?: Saved[], models?: {name: string, kind: string}[]}} */
+/** @type {{about: About, answers?: Saved[], models?: {id: string, name: string, kind: string}[]}} */
 const {
   about,
   answers,
@@ -23,10 +23,10 @@ if (answers) {
       throw new Error(
         `this server does not offer it; start \`clearhead view\` with --also ${name}`,
       );
-    const send = toServer(index);
+    const send = toServer(models[index].id);
     const opened = index === 0 ? about : unlessRefused(await send("about", "{}", signal));
     return { about: opened, source: new LiveSource(send) };
   });
-  picker.standIn = () => frame.show(about, new LiveSource(toServer(0)));
+  picker.standIn = () => frame.show(about, new LiveSource(toServer(models[0].id)));
   picker.followUrl();
 }

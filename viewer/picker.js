@@ -25,6 +25,8 @@ export class Picker {
   #status = html("div", { class: "status", role: "status" });
   /** @type {string | undefined} The model that the URL named when it was last read. */
   #wanted;
+  /** @type {string | undefined} */
+  #loading;
   /** @type {AbortController | undefined} */
   #opening;
 
@@ -43,33 +45,47 @@ export class Picker {
   }
 
   showMenu() {
-    const shown = this.frame.app?.about.name;
+    const { about, source } = this.frame.app ?? {};
+    const shown = this.#loading ?? (source?.live ? (about?.name ?? this.choices[0].name) : "");
     const options = this.choices.map(({ name, kind }) =>
       html("option", { value: name, selected: name === shown }, kind ? `${name} (${kind})` : name),
     );
+    if (!options.some(({ selected }) => selected))
+      options.unshift(html("option", { selected: true, disabled: true }, "Choose a model…"));
     this.#menu.replaceChildren(...options);
     this.frame.choosers.prepend(this.#menu);
   }
 
   /** Keeps the reader's text, so that two models can be compared on it. @param {string} name */
   choose(name) {
-    const state = [...new URLSearchParams(location.hash.slice(1))];
-    const hash = new URLSearchParams(state.filter(([field]) => PORTABLE.includes(field)));
-    history.pushState(null, "", `?${new URLSearchParams({ model: name })}#${hash}`);
-    this.#load(name);
+    this.#load(name, () => {
+      const { state = {}, about } = this.frame.app ?? {};
+      const given = Object.entries(state).filter(([field]) =>
+        about?.opening?.given.includes(field),
+      );
+      const fields = new Map([...given, ...new URLSearchParams(location.hash.slice(1))]);
+      const hash = new URLSearchParams([...fields].filter(([field]) => PORTABLE.includes(field)));
+      history.pushState(null, "", `?${new URLSearchParams({ model: name })}#${hash}`);
+      this.#wanted = name;
+    });
   }
 
   /** Opens the model that the URL names. False if that is no change. */
   followUrl() {
     const name = new URLSearchParams(location.search).get("model") ?? this.choices[0].name;
     if (name === this.#wanted) return false;
+    this.#wanted = name;
     this.#load(name);
     return true;
   }
 
-  /** @param {string} name */
-  async #load(name) {
-    this.#wanted = name;
+  /**
+   * @param {string} name
+   * @param {() => void} [onOpen] Runs just before the model is shown.
+   */
+  async #load(name, onOpen) {
+    this.#loading = name;
+    if (this.#menu.isConnected) this.showMenu();
     this.#opening?.abort();
     const opening = new AbortController();
     this.#opening = opening;
@@ -92,6 +108,7 @@ export class Picker {
       opening.signal.throwIfAborted();
       if (!this.choices.some((choice) => choice.name === name))
         this.choices.push({ name, kind: about.model?.kind ?? "" });
+      onOpen?.();
       this.frame.show(about.name ? { ...about, name } : about, source);
       this.#status.replaceChildren();
     } catch (error) {
@@ -101,10 +118,11 @@ export class Picker {
         : /** @type {Error} */ (error).message;
       this.#status.replaceChildren(
         message(spellOut(`the model ${name} did not open: ${cause}`)),
-        button("Try again", () => this.#load(name)),
+        button("Try again", () => this.#load(name, onOpen)),
       );
       if (!this.frame.app) this.standIn();
     }
+    this.#loading = undefined;
     this.#status.setAttribute("aria-busy", "false");
     if (this.#menu.isConnected) this.showMenu();
   }

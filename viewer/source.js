@@ -20,9 +20,9 @@ export function unlessRefused(answer) {
   return answer;
 }
 
-/** Asks `clearhead view` about the model at that place in its list. @type {(model: number) => Send} */
+/** Asks `clearhead view` about the model with that id. @type {(model: string) => Send} */
 export const toServer = (model) => async (name, body, signal) => {
-  const headers = { "Content-Type": "application/json", "X-Model": String(model) };
+  const headers = { "Content-Type": "application/json", "X-Model": model };
   const response = await fetch(`page/${name}`, { method: "POST", headers, body, signal }).catch(
     () => {
       throw new Error("the engine does not answer; is `clearhead view` still running?");

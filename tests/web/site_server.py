@@ -78,8 +78,7 @@ class SiteTab(Tab):
         return self.wait_for_model()
 
     def open_folder(self, folder):
-        with self.page.expect_navigation():
-            self.page.set_input_files("[type=file]", folder)
+        self.page.set_input_files("[type=file]", folder)
         return self.wait_for_model()
 
     def next_tokens(self, text):

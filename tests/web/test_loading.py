@@ -122,7 +122,7 @@ def test_a_damaged_file_is_not_kept(server, visit, assert_runs):
     shard = "models/gpt2/model-00001-of-00001.safetensors"
     for damage, cause in [
         (lambda data: data[:-9], "bytes, not"),
-        (lambda data: data[::-1], "safetensors file"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "the wrong checksum"),
     ]:
         server.changes[shard] = damage
         tab = visit(server.url)
@@ -148,6 +148,15 @@ def test_models_that_cannot_run_are_refused_before_their_weights(tab, llama_on_h
         assert cause in tab.open_from_hub("org/tiny")
     assert "check the name" in tab.open_from_hub("org/other")
     assert llama_on_hub.downloads() == []
+    assert_runs(tab, "gpt2")
+
+
+def test_the_sites_model_can_be_chosen_after_a_link_to_a_bad_one(server, visit, assert_runs):
+    tab = visit(f"{server.url}?model=org/other", view="attention")
+    assert "check the name" in tab.wait_for_model()
+    assert tab.texts("header option:checked") == ["Choose a model…"]
+    tab.choose("Model", "gpt2")
+    assert tab.wait_for_model() == ""
     assert_runs(tab, "gpt2")
 
 

@@ -209,10 +209,10 @@ class BlockPanel extends Panel {
       this.boxes([gate, up], spans, widens);
       this.arrowsUp(...spans.map(middle));
       const title = `${name}(gate) × up`;
-      this.box(this.part("activation", title, "mlp", "activation", note, hidden), this.branch);
+      this.box(this.part("activation", title, "mlp", "network", note, hidden), this.branch);
     } else {
       const share = rounded(100 * (1 - block.neurons.positive / size), 0);
-      const note = `The activation function takes the negative neurons, here ${share}%, to about 0.`;
+      const note = `The activation function takes the negative neurons, here ${share}%, ${name === "tanh" ? "toward −1" : "to about 0"}.`;
       this.arrowsUp(this.centre);
       this.box(this.part("up", "MLP: up", "mlp", "activation", widens, before), this.branch);
       this.arrowsUp(this.centre);

@@ -18,6 +18,7 @@ import {
   split,
   tokenTip,
 } from "viewer/views/model_parts.js";
+import { samplingNote } from "viewer/views/overview.js";
 
 const LARGEST_TILE = 32;
 const LINES_HEIGHT = 30;
@@ -105,7 +106,7 @@ function formula({ focus, head }) {
 }
 
 /** @type {(picture: Picture) => {title: string, note: string}} */
-function describeHeads({ focus, facts }) {
+function describeHeads({ focus, facts, overview }) {
   const [what, sources] =
     focus.kind === "cross"
       ? ["Cross-attention", "the source’s tokens"]
@@ -117,7 +118,7 @@ function describeHeads({ focus, facts }) {
   const sharing = grouped ? " A group shares its keys and values." : "";
   return {
     title: `${what}: ${facts.heads} heads${grouped ? `, ${groups}` : ""}`,
-    note: `In each head, ${named(focus.queries[focus.query])} weighs ${sources} by how well their keys match its query, and takes the weighted sum of their values. The lines are head ${focus.head}’s weights. Each square is one head’s weights for the whole text.${sharing}`,
+    note: `In each head, ${named(focus.queries[focus.query])} weighs ${sources} by how well their keys match its query, and takes the weighted sum of their values. The lines are head ${focus.head}’s weights. Each square is one head’s weights for the whole text.${samplingNote(overview)}${sharing}`,
   };
 }
 

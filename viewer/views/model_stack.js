@@ -6,7 +6,7 @@
 /** @import {Part, Span, Vector} from "viewer/views/model_parts.js" */
 import { clamp, range, unpack } from "viewer/arrays.js";
 import { clip, label, svg } from "viewer/dom.js";
-import { exact, named, percent, quoted, rounded, shown } from "viewer/text.js";
+import { brief, exact, named, percent, quoted, rounded, shown } from "viewer/text.js";
 import {
   CHIP_HEIGHT,
   chip,
@@ -105,7 +105,8 @@ export class StackPanel extends Panel {
   drawEmbedding() {
     const { model } = this.picture;
     const { stream } = this.plan;
-    const table = `${this.token} is token ${stream.id}. Its embedding is that row of a learned table of ${model.vocab.toLocaleString("en")} rows.`;
+    const scaled = model.embedding_scale === 1 ? "" : `, times ${brief(model.embedding_scale)}`;
+    const table = `${this.token} is token ${stream.id}. Its embedding is that row of a learned table of ${model.vocab.toLocaleString("en")} rows${scaled}.`;
     const origin = model.positions.includes("sinusoidal") ? "made of sine waves" : "learned";
     const position = `A vector, ${origin}, that stands for position ${stream.position}.`;
     const type = "A learned vector that says which text of a pair the token is in.";
@@ -239,7 +240,8 @@ export class StackPanel extends Panel {
     }
     const each = model.output === "labels" ? "label" : "token";
     const hidden = model.head_hidden_layer ? "A small network" : "One matrix";
-    const note = `${hidden} turns the last vector into a score, or logit, for each ${each}.`;
+    const capped = model.logit_cap ? ` Each is then squeezed to within ±${model.logit_cap}.` : "";
+    const note = `${hidden} turns the last vector into a score, or logit, for each ${each}.${capped}`;
     add(
       "logits",
       `A score for each of ${model.outputs.toLocaleString("en")} ${each}s`,

@@ -18,6 +18,10 @@ const MOST_SORTED = 30;
 let painted = { pictures: [] };
 
 /** @param {Answers["overview"]} overview */
+export const samplingNote = ({ sampled, rows }) =>
+  sampled ? ` The text is long, so each square shows only ${rows} evenly spaced queries.` : "";
+
+/** @param {Answers["overview"]} overview */
 function picturesOf(overview) {
   if (painted.overview !== overview || painted.theme !== theme()) {
     const [cells, size, scale] = [
@@ -143,7 +147,7 @@ export async function overviewFigure(app, focus) {
   return figure(
     "overview",
     title,
-    note,
+    note + samplingNote(overview),
     (width) => drawTiles(app, focus, shownTiles, width),
     choice,
   );

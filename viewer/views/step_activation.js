@@ -83,8 +83,8 @@ export function activationStep({ focus, model, facts, block }) {
   const positive = percent(block.neurons.positive / total);
   return {
     name: "activation",
-    title: "Project up, and activate",
-    note: `The feed-forward network, or MLP, works on each token alone.${order} A matrix projects the vector up to ${total} numbers, its neurons. Each goes through the activation function, ${facts.activation}, drawn here. For this token, ${positive} of them are above 0.`,
+    title: model.gated ? "Activate the gate" : "Project up, and activate",
+    note: `The feed-forward network, or MLP, works on each token alone.${order} A matrix projects the vector up to ${total} numbers, ${model.gated ? "the gates of its neurons" : "its neurons"}. Each goes through the activation function, ${facts.activation}, drawn here. For this token, ${positive} of them are above 0.`,
     draw: (width) => drawCurve(block.neurons, total, facts.activation, width),
   };
 }

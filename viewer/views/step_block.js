@@ -5,6 +5,8 @@
 import { unpack } from "viewer/arrays.js";
 import { strips } from "viewer/charts.js";
 
+const NONE = Float32Array.of();
+
 /** @type {(model: ModelFacts) => string} */
 const fateOfOutput = (model) =>
   `${model.output_norm ? "normalised, and then " : ""}${model.residuals ? "added to" : "put in place of"}`;
@@ -31,10 +33,7 @@ export function joinStep({ focus, model, facts, block, attention }) {
             [focus.head * share, (focus.head + 1) * share],
           ],
           [projected(model, "projected"), attention.written],
-          [
-            "+ the residual stream so far",
-            model.residuals ? attention.incoming : Float32Array.of(),
-          ],
+          ["+ the residual stream so far", model.residuals ? attention.incoming : NONE],
           [summed(model, "after attention"), attention.outgoing],
         ],
         width,
@@ -43,10 +42,20 @@ export function joinStep({ focus, model, facts, block, attention }) {
 }
 
 /** @type {(trace: TokenTrace) => Step} */
-export function networkStep({ focus, model, block, mlp }) {
+export function networkStep({ focus, model, block, attention, mlp }) {
+  const incoming = model.parallel
+    ? mlp.incoming.map((value, i) => value + attention.written[i])
+    : mlp.incoming;
   const hidden = model.gated
-    ? "Each neuron is multiplied by its partner in a second projection (gating). A third matrix"
+    ? "A second matrix also projects the vector up, and each of those numbers is multiplied by its gate. A third"
     : "A second matrix";
+  const whole = unpack(block.hidden);
+  /** @type {[string, Float32Array][]} */
+  const gating = [
+    ["the first gates, once activated", unpack(block.neurons.after)],
+    ["× projected up", unpack(block.neurons.linear)],
+    ["= the first neurons", whole.subarray(0, unpack(block.neurons.linear).length)],
+  ];
   return {
     name: "network",
     title: model.residuals ? "Project down, and add" : "Project down",
@@ -54,8 +63,10 @@ export function networkStep({ focus, model, block, mlp }) {
     draw: (width) =>
       strips(
         [
-          ["the hidden layer", unpack(block.hidden)],
+          ...(model.gated ? gating : []),
+          ["the hidden layer", whole],
           [projected(model, "projected down"), mlp.written],
+          ["+ the residual stream so far", model.residuals ? incoming : NONE],
           [summed(model, `the output of layer ${focus.layer}`), mlp.outgoing],
         ],
         width,

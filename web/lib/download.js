@@ -4,6 +4,7 @@ import { ClearheadError } from "./errors.js";
 
 /** @typedef {{path: string, exists: boolean, tag?: string, size?: number}} FileRecord It has a size once it is whole. */
 /** @typedef {{start: number, blob: Blob}} Piece */
+/** @typedef {{size: number, sha256: string}} Expected */
 
 const PIECE_BYTES = 4 << 20;
 const TRIES = 3;
@@ -30,6 +31,14 @@ export const request = (url, options = { signal: AbortSignal.timeout(PATIENCE_MS
     );
   });
 
+/** @type {(file: Blob, expected: Expected) => Promise<string | undefined>} */
+async function findFault(file, { size, sha256 }) {
+  if (file.size !== size) return `${file.size} bytes, not ${size}`;
+  if (!crypto.subtle) return; // An http:// site has none.
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+  if (btoa(String.fromCharCode(...digest)) !== sha256) return "the wrong checksum";
+}
+
 export class Download {
   /** @type {Blob[]} */
   #pieces = [];
@@ -52,8 +61,8 @@ export class Download {
     return this.#pieces.reduce((sum, piece) => sum + piece.size, 0);
   }
 
-  /** @param {number} [size] What the file must come to, if that is known. */
-  async run(size) {
+  /** @param {Expected} [expected] */
+  async run(expected) {
     /** @type {FileRecord | undefined} */
     const record = await this.storage.get([...this.key, -1]);
     // Another tab may have deleted some pieces, so only those before a gap count.
@@ -77,12 +86,10 @@ export class Download {
           );
       }
     }
-    if (size !== undefined && size !== this.#held) {
+    const fault = expected && (await findFault(new Blob(this.#pieces), expected));
+    if (fault) {
       await this.storage.remove(this.key);
-      throw new ClearheadError(
-        "network",
-        `${this.url} came with ${this.#held} bytes, not ${size}; try again`,
-      );
+      throw new ClearheadError("network", `${this.url} came with ${fault}; try again`);
     }
     await this.#record(this.#held);
     return new Blob(this.#pieces);

@@ -1,6 +1,6 @@
 // Where a model's files come from: this site, the Hub, or a folder of the reader's.
 /** @import {Dtype} from "../clearhead.js" */
-/** @import {FileRecord, Piece} from "./download.js" */
+/** @import {Expected, FileRecord, Piece} from "./download.js" */
 /** @import {Folder} from "./engine.js" */
 /** @import {Storage} from "./storage.js" */
 import { Download, refusal, request } from "./download.js";
@@ -13,7 +13,7 @@ import { ClearheadError } from "./errors.js";
  * @property {string | null} revision
  * @property {string} version A digest of its files.
  * @property {boolean} rounded Whether its weights were rounded to 16 bits.
- * @property {Record<string, number>} files Their sizes.
+ * @property {Record<string, Expected>} files
  *
  * @typedef {{dtype: Dtype, hub: string, models: SiteModel[]}} Site What scripts/site writes in site.js.
  *
@@ -48,8 +48,7 @@ class Stored {
 
   keep = async () => {
     const [id, version] = this.key;
-    const former = await this.storage.get([id]);
-    if (former && former !== version) await this.storage.remove([id, former]);
+    await this.storage.removeOthers(this.key);
     await this.storage.put([id], version);
   };
   discard = () => this.storage.remove(this.key);
@@ -66,7 +65,7 @@ export function fromFolder({ name, files }) {
 export function fromSite({ name, revision, version, files }, storage, onProgress) {
   const url = new URL(`../models/${encodePath(name)}`, import.meta.url).href;
   const { key, keep, discard } = new Stored(storage, url, version);
-  const total = Object.values(files).reduce((sum, size) => sum + size);
+  const total = Object.values(files).reduce((sum, { size }) => sum + size, 0);
   let finished = 0;
   /** @param {string} path */
   const fetch = async (path) => {
@@ -98,15 +97,17 @@ export async function fromHub(hub, given, storage, onProgress) {
   const id = at(revision);
 
   // Every file comes from one commit. If the Hub is out of reach, that is the one in storage.
+  // A mirror may not name the commit, and then config.json's tag must stand for it.
   const former = await storage.get([id]);
   const head = { method: "HEAD", signal: AbortSignal.timeout(former ? 4000 : 30_000) };
-  const commit = await request(`${id}/config.json`, head)
+  const version = await request(`${id}/config.json`, head)
     .then(({ ok, status, headers }) => {
       if (!ok && !headers.has("X-Repo-Commit")) throw refusal(`${hub}/${given}`, status);
-      return headers.get("X-Repo-Commit") ?? revision;
+      return headers.get("X-Repo-Commit") ?? `${revision} ${headers.get("ETag")}`;
     })
     .catch((error) => former ?? Promise.reject(error));
-  const { key, keep, discard } = new Stored(storage, id, commit);
+  const [commit] = version.split(" ");
+  const { key, keep, discard } = new Stored(storage, id, version);
 
   /** @param {string} path */
   const exists = async (path) => {

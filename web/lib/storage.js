@@ -62,6 +62,14 @@ export class Storage {
     );
   }
 
+  /** Every other version of that model. @param {Key} key */
+  async removeOthers([id, version]) {
+    await this.#transact("readwrite", (store) => {
+      store.delete(IDBKeyRange.bound([id], [id, version], true, true));
+      return store.delete(IDBKeyRange.bound([id, version, []], [id, []]));
+    });
+  }
+
   /** @param {Key} start */
   async remove(start) {
     await this.#transact("readwrite", (store) => store.delete(under(start)));

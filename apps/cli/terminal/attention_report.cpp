@@ -46,10 +46,12 @@ class Report {
     print_line("{}  {}\n", bold(title), dim(printable(options_.model)));
     print_bars(mean_row(focus), visible_keys(focus), focus.positions);
     const std::string rule =
-        targeted ? "that word"
-                 : fmt::format("a single token, leaving aside the word's neighbours and {}",
-                               causal() ? "the first token" : "special tokens");
-    print_line("{}\n", dim(wrap(fmt::format("No other head puts as much weight on {}.", rule))));
+        targeted ? "puts the most weight on that word"
+                 : fmt::format(
+                       "has the strongest link to another token, leaving out {}, and heads that "
+                       "look most at a neighbour",
+                       causal() ? "the first token" : "special tokens");
+    print_line("{}\n", dim(wrap(fmt::format("Of the heads measured, this one {}.", rule))));
   }
 
  private:

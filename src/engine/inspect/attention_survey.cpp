@@ -20,7 +20,7 @@ AttentionSurvey::AttentionSurvey(Attention& result, Side side, bool keep_weights
   const auto queries = static_cast<size_t>(extent_.queries);
   const auto keys = static_cast<size_t>(extent_.keys);
   const size_t grids = (keep_weights ? layers * heads : 0) + (whole_text_ ? 3 : 0);
-  require_memory(sizeof(float) * static_cast<double>(grids * queries * keys),
+  require_memory(sizeof(float) * static_cast<double>(grids) * extent_.queries * extent_.keys,
                  "this text's attention",
                  "choose a `layer`, a `head` or a `token`, or a shorter text");
   if (keep_weights) result.weights = Array({layers, heads, queries, keys});

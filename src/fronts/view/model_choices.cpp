@@ -50,25 +50,36 @@ void ModelChoices::add(const std::string& source, const Info& info) {
 
 void ModelChoices::describe(Answer& out) const {
   out.objects(choices_, [&](const Choice& choice) {
+    out.field("id", choice.id());
     out.field("name", choice.name);
     out.field("kind", choice.kind);
   });
 }
 
-std::shared_ptr<const Viewer> ModelChoices::viewer(size_t index) const {
+std::optional<size_t> ModelChoices::find(const std::string& id) const {
+  const auto found = id.empty() ? choices_.begin() : std::ranges::find(choices_, id, &Choice::id);
+  return found == choices_.end() ? std::nullopt : std::optional(found - choices_.begin());
+}
+
+std::shared_ptr<const Viewer> ModelChoices::if_loaded(size_t index) const {
   if (index == 0) return first_;
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(loaded_, index, &decltype(loaded_)::value_type::first);
-  if (found != loaded_.end()) {
-    loaded_.splice(loaded_.begin(), loaded_, found);
-  } else {
-    if (loaded_.size() == kLoadedAtOnce) loaded_.pop_back();
-    auto opened = std::make_shared<const Viewer>(load(choices_.at(index).source, options_),
-                                                 std::nullopt, ViewOptions());
-    (void)opened->about();  // It settles the opening state, before threads share it.
-    loaded_.emplace_front(index, std::move(opened));
-  }
-  return loaded_.front().second;
+  if (found == loaded_.end()) return nullptr;
+  loaded_.splice(loaded_.begin(), loaded_, found);
+  return found->second;
+}
+
+std::shared_ptr<const Viewer> ModelChoices::viewer(size_t index) const {
+  if (auto ready = if_loaded(index)) return ready;
+  const std::scoped_lock loading(loading_mutex_);
+  if (auto ready = if_loaded(index)) return ready;
+  if (const std::scoped_lock lock(mutex_); loaded_.size() == kLoadedAtOnce) loaded_.pop_back();
+  auto opened = std::make_shared<const Viewer>(load(choices_.at(index).source, options_),
+                                               std::nullopt, ViewOptions());
+  (void)opened->about();  // It settles the opening state, before threads share it.
+  const std::scoped_lock lock(mutex_);
+  return loaded_.emplace_front(index, std::move(opened)).second;
 }
 
 }  // namespace clearhead::viewer

@@ -10,11 +10,12 @@
 namespace clearhead::viewer {
 namespace {
 
-constexpr double kMaxPatternBytes = 2e9;
 #ifdef __wasm__
 constexpr double kWholeBytes = 50e6;  // A tab has little memory.
+constexpr const char* kOrFewerLayers = "";
 #else
-constexpr double kWholeBytes = kMaxPatternBytes;
+constexpr double kWholeBytes = 2e9;
+constexpr const char* kOrFewerLayers = ", or start the viewer with fewer layers, as in `layer=0,1`";
 #endif
 /// The page draws one whole head, so no sampling helps beyond this.
 constexpr int kLongestSampled = 4096;
@@ -73,12 +74,11 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
   }
   if (admit) admit(visible_cells);
   const int tokens = std::max(lengths.tokens, lengths.source);
-  is_whole_ = admit || tokens > kLongestSampled || cells * sizeof(float) <= kWholeBytes;
-  if (is_whole_ && cells * sizeof(float) > kMaxPatternBytes) {
+  is_whole_ = cells * sizeof(float) <= kWholeBytes;
+  if (!is_whole_ && (admit || tokens > kLongestSampled)) {
     fail(ErrorKind::too_large,
-         "the attention of {} tokens takes {}, but the viewer holds at most {}; shorten the text, "
-         "or start the viewer with fewer layers, as in `layer=0,1`",
-         tokens, format_bytes(cells * sizeof(float)), format_bytes(kMaxPatternBytes));
+         "the attention of {} tokens takes {}, but the viewer holds at most {}; shorten the text{}",
+         tokens, format_bytes(cells * sizeof(float)), format_bytes(kWholeBytes), kOrFewerLayers);
   }
 
   RunOptions request = run_options(spec);

@@ -24,6 +24,7 @@ class PatternRun {
   [[nodiscard]] RunOptions run_options(const Spec& spec) const;
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const std::map<AttentionKind, Patterns>& patterns() const { return patterns_; }
+  [[nodiscard]] bool is_whole() const { return is_whole_; }
   /// Whether `run` also kept that token's `trace_hooks`.
   [[nodiscard]] bool has_trace(AttentionKind kind, int position) const {
     return traced_ == std::pair(kind, position);

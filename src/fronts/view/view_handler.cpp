@@ -99,6 +99,10 @@ void ViewHandler::write_opening(Answer& out) {
   const ViewRequest& view_request = opening_request();
   // Whoever has asked for nothing yet starts with the picture of the whole model.
   out.field("view", is_example_ && !names_a_link(options_) ? "model" : "attention");
+  std::vector<std::string> given;
+  if (!is_example_) given = {"view", "text"};
+  if (!options_.word.empty()) given.insert(given.end(), {"word", "sentences"});
+  out.field("given", given);
   out.field("kind", name_of(kind));
   out.field("layer", link.layer);
   out.field("head", link.head);
@@ -204,7 +208,10 @@ void ViewHandler::write_about_run(Answer& out, std::string_view name, const Json
   if (name == "study") return describe_patterns(out, found->patterns(), found->run());
   if (name == "pattern")
     return found->of_head(model, kind(), layer(), head()).write_head(out, layer(), head());
-  if (name == "overview") return patterns().write_overview(out);
+  if (name == "overview") {
+    out.field("sampled", !found->is_whole());
+    return patterns().write_overview(out);
+  }
   if (name == "rows") return found->of_query(model, kind(), query()).write_rows(out, query());
 
   const std::scoped_lock lock(runs_mutex_);

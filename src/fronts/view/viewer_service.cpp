@@ -20,12 +20,6 @@ std::string live_page(const ModelChoices& models) {
   return assemble_page(data);
 }
 
-/// Negative if the header is not a number.
-int64_t model_number(const http::Request& request) {
-  const std::string given = request.header("x-model");
-  return given.empty() ? 0 : parse_integer(given).value_or(-1);
-}
-
 }  // namespace
 
 ViewerService::ViewerService(const ModelChoices& models)
@@ -42,7 +36,7 @@ std::optional<http::Refusal> ViewerService::screen(const http::Request& request)
   // No browser sends this type to another site without asking that site first.
   if (!ascii_lower(request.header("content-type")).starts_with("application/json"))
     return http::Refusal{415, "a question must be application/json"};
-  if (model_number(request) < 0 || model_number(request) >= std::ssize(models_))
+  if (!models_.find(request.header("x-model")))
     return http::Refusal{404, "the viewer does not offer that model; reload the page"};
   return std::nullopt;
 }
@@ -52,7 +46,8 @@ http::Response ViewerService::respond(const http::Request& request) const {
     return {200, "text/html; charset=utf-8", page_, {{"X-Frame-Options", "DENY"}}};
   const std::string_view name = std::string_view(request.path).substr(kQuestions.size());
   try {
-    const std::shared_ptr<const Viewer> viewer = models_.viewer(model_number(request));
+    const std::shared_ptr<const Viewer> viewer =
+        models_.viewer(models_.find(request.header("x-model")).value());
     return {
         200, "application/json",
         name == "about" ? viewer->about() : viewer->answer(name, request.body, request.heartbeat)};

@@ -39,6 +39,16 @@ def test_a_text_is_compared_in_a_decoder_and_an_encoder(live, visit, clearhead, 
     tab.page.wait_for_selector("#grid >> text=triangle")
 
 
+def test_a_text_from_the_command_line_is_kept(live, visit, fixtures):
+    tab = visit(live(TEXT, "-m", fixtures / "gpt2", "--also", fixtures / "bert", "--zero", "1.1"))
+    tab.choose("Model", "bert")
+    assert (tab.page.input_value("#text"), tab.texts("[aria-current=page]")) == (
+        TEXT,
+        ["Attention"],
+    )
+    assert tab.texts("[role=alert]") == []
+
+
 def test_the_corkboard_switches_to_an_encoder(live, visit, fixtures):
     url = live("-m", fixtures / "gpt2", "--also", fixtures / "bert")
     tab = visit(url, view="corkboard", sentences="the bank of a river\nthe bank is rich")
@@ -61,6 +71,7 @@ def test_only_cached_and_named_models_are_offered(live, visit, fixtures, tmp_pat
     tab.choose("Model", "org/damaged")
     assert "model.safetensors" in tab.texts(".status [role=alert]")[0]
     assert tab.page.get_by_label("Model", exact=True).input_value() == "org/bart"
+    assert "model=org%2Fbart" in tab.page.url
     tab.type_text(TEXT)
     assert tab.texts("main [role=alert]") == []
     tab.complaints.clear()  # The browser logs the refusal's status.
@@ -68,6 +79,6 @@ def test_only_cached_and_named_models_are_offered(live, visit, fixtures, tmp_pat
     other = visit(f"{url}?model={fixtures / 'llama'}")
     assert "does not offer it" in other.texts(".status [role=alert]")[0]
     assert other.page.title() == "gpt2 · clearhead"
-    for number in ["3", "-1", str(fixtures / "llama")]:
+    for number in ["0", "1", str(fixtures / "llama")]:
         headers = JSON | {"X-Model": number}
         assert ask(urlsplit(url).port, "POST", "/page/about", "{}", headers)[0] == 404
