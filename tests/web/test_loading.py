@@ -3,9 +3,7 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
-from safetensors.numpy import load_file, save
 
 TEXT = "the cat sat"
 PIECE = 4 << 20
@@ -30,9 +28,11 @@ def assert_runs(clearhead, fixtures):
 
 @pytest.fixture
 def llama_on_hub(hub, fixtures):
-    """With an unused tensor in front, so that its weights come in the fourth piece."""
-    tensors = load_file(fixtures / "llama/model.safetensors")
-    weights = save(tensors | {"_unused": np.zeros(3 * PIECE // 8, np.int64)})
+    """With a long header, so that its weights come in the fourth piece."""
+    stored = (fixtures / "llama/model.safetensors").read_bytes()
+    end = 8 + int.from_bytes(stored[:8], "little")
+    header = stored[8:end] + b" " * 3 * PIECE
+    weights = len(header).to_bytes(8, "little") + header + stored[end:]
     hub.commits["a" * 40] |= files_of(fixtures / "llama") | {"model.safetensors": weights}
     return hub
 
@@ -113,7 +113,7 @@ def test_a_broken_download_is_reported_and_can_be_tried_again(tab, llama_on_hub,
     assert "model.safetensors broke off" in tab.open_from_hub("org/tiny")
     assert_runs(tab, "gpt2")
     llama_on_hub.faults = []
-    tab.page.click("text=Try again")
+    tab.page.click("button >> text=Try again")
     assert tab.wait_for_model() == ""
     assert_runs(tab, "llama", "a dog")
 
@@ -129,7 +129,7 @@ def test_a_damaged_file_is_not_kept(server, visit, assert_runs):
         assert cause in tab.wait_for_model()
         assert tab.page.is_visible("main figure")
         del server.changes[shard]
-        tab.page.click("text=Try again")
+        tab.page.click("button >> text=Try again")
         assert tab.wait_for_model() == ""
         tab.click("nav >> text=Attention")
         assert_runs(tab, "gpt2")

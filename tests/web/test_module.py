@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from support.numpy_models import run_gpt2
 
 TEXT = "the cat 日本 sat"
 ISOLATED = {
@@ -75,15 +75,15 @@ def test_a_call_has_the_fields_of_its_command(run, clearhead, fixtures, name, ca
 @pytest.mark.parametrize(
     ("setup", "level"), [("", "simd128_relaxed"), (NO_RELAXED_SIMD, "simd128")]
 )
-def test_each_engine_agrees_with_transformers_on_any_threads(run, server, fixtures, setup, level):
-    expected = load_file(fixtures / "gpt2/expected.safetensors")
-    code = f"""const ids = {expected["ids"].tolist()};
+def test_each_engine_agrees_with_numpy_on_any_threads(run, server, fixtures, setup, level):
+    ids = list(range(5, 250, 3))
+    code = f"""const ids = {ids};
       const {{ predictions }} = await model.predict(ids, {{top: 301}});
       const probs = predictions[0].candidates.sort((a, b) => a.id - b.id).map((each) => each.prob);
       return [model.kernels, model.threads, probs];"""
     alone = run("gpt2", code, setup=setup)
     assert alone[:2] == [level, 1]
-    logits = expected["logits"][-1].astype(float)
+    logits = run_gpt2(fixtures / "gpt2", ids)[0]["logits"][-1]
     assert np.log(alone[2]) == pytest.approx(logits - np.logaddexp.reduce(logits), abs=1e-3)
     server.headers |= ISOLATED
     assert run("gpt2", code, {"threads": 3}, setup) == [level, 3, alone[2]]

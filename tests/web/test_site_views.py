@@ -73,7 +73,8 @@ def use_every_view(tab, text):
 def test_every_view_has_the_programs_numbers(name, host, tiny_site, site_of, visit, live, fixtures):
     text = "the cat sat on the" + (" [MASK]" if "bert" in name else "")
     server = host(site_of(name) if "/" in name else tiny_site)
-    tab = visit(f"{server.url}?model={name}", RECORD)
+    prompts = {"clean": text, "corrupt": text.replace("cat sat", "sat cat")}
+    tab = visit(f"{server.url}?model={name}", RECORD, **prompts)
     assert tab.wait_for_model() == ""
     headings = use_every_view(tab, text)
     assert len(headings) == (8 if "bert" in name else 9)

@@ -94,7 +94,7 @@ export async function openModel(wasm, call, { source, options: given }, notify) 
   try {
     // The config comes first, so that a model that cannot run is refused before its download.
     requireRoom((await run("info")).config.parameters, options.dtype);
-    if (repository.exists) await run("pull");
+    if (repository.exists || typeof source !== "string") await run("pull");
     else
       for (const [path, file] of files)
         if (file === true) files.set(path, await repository.fetch(path));

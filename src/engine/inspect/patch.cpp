@@ -94,7 +94,7 @@ struct Experiment {
     if (a.size() != b.size()) {
       fail(ErrorKind::invalid_argument,
            "the clean prompt has {} tokens and the corrupt one {}, but they must have as many; "
-           "they part at position {}, as `tokenize` shows",
+           "they part at position {}, as the tokenize command shows",
            a.size(), b.size(), same);
     }
     other.row = impl.metric_position(other.prepared.prompt, options.position);

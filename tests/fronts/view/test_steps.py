@@ -57,8 +57,9 @@ def test_the_block_adds_up(steps, tab):
         ("attn_out", "joined", 1),
         ("resid_pre", "joined", 2),
         ("resid_mid", "joined", 3),
-        ("mlp_out", "network", 1),
-        ("resid_post", "network", 2),
+        ("mlp_out", "network", -3),
+        ("resid_mid", "network", -2),
+        ("resid_post", "network", -1),
     ]:
         shown[part] = numbers(tab.hover(f"#{figure} image[data-tip] >> nth={index}", across))[-1]
         assert shown[part] == near(steps[part], place), part

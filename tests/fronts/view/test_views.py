@@ -117,7 +117,7 @@ def test_steps(case, visit, clearhead):
         ("values", 0, v[keys[0]]),
         ("values", -1, z[2]),
         ("network", 0, kept["mlp.hook_post"][2]),
-        ("network", 2, kept["hook_resid_post"][2]),
+        ("network", -1, kept["hook_resid_post"][2]),
     ]:
         place, value = tab.strip(figure, index)
         assert value == pytest.approx(vector[place], **SHOWN), figure
