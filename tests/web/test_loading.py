@@ -101,7 +101,11 @@ def test_a_dropped_connection_resumes(tab, llama_on_hub, assert_runs, ranges):
 def test_a_download_resumes_after_the_page_is_closed(tab, llama_on_hub, assert_runs):
     llama_on_hub.faults = ["stall"]
     tab.page.goto(f"{tab.page.url.partition('#')[0]}?model=org/tiny")
-    tab.page.wait_for_selector(".status >> text=/Downloading org.tiny: [5-6]/")
+    stored = "import('./lib/storage.js').then(({ Storage }) => new Storage().all([]))"
+    while not tab.page.evaluate(
+        f"{stored}.then((all) => all.some((x) => x.blob?.size == {PIECE}))"
+    ):
+        pass
     tab.page.reload()
     assert tab.wait_for_model() == ""
     assert llama_on_hub.downloads()[-1] == f"bytes={PIECE}-"
@@ -139,7 +143,7 @@ def test_models_that_cannot_run_are_refused_before_their_weights(tab, llama_on_h
     files = llama_on_hub.commits["a" * 40]
     config = json.loads(files["config.json"])
     changes = [
-        ({"vocab_size": 20_000_000}, "this tab has room for"),
+        ({"vocab_size": 16_000_000, "hidden_size": 300}, "this tab has room for"),
         ({"model_type": "mamba"}, "mamba"),
     ]
     for number, (change, cause) in enumerate(changes):
