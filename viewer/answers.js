@@ -69,7 +69,7 @@
  * @property {{layer: number, head: number, queries: number, self: Packed, cross?: Packed}} triangle
  * @property {{positions: number[], guesses: Guess[][][]}} lens
  * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string, edited: boolean,
- *   tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch
+ *   same_answer: boolean, tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch
  */
 
 export {};

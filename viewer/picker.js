@@ -6,7 +6,7 @@ import { html, message } from "viewer/dom.js";
 import { spellOut } from "viewer/text.js";
 
 /**
- * @typedef {{name: string, kind: string}} Choice
+ * @typedef {{name: string, kind: string, origin?: string}} Choice
  * @typedef {(text: string, share?: number) => void} Report
  * @typedef {(name: string, signal: AbortSignal, report: Report) => Promise<{about: About, source: Source}>} Opener
  */
@@ -47,9 +47,14 @@ export class Picker {
   showMenu() {
     const { about, source } = this.frame.app ?? {};
     const shown = this.#loading ?? (source?.live ? (about?.name ?? this.choices[0].name) : "");
-    const options = this.choices.map(({ name, kind }) =>
-      html("option", { value: name, selected: name === shown }, kind ? `${name} (${kind})` : name),
-    );
+    const options = this.choices.map(({ name, kind, origin }) => {
+      const facts = origin ? `${kind}, from ${origin}` : kind;
+      return html(
+        "option",
+        { value: name, selected: name === shown },
+        facts ? `${name} (${facts})` : name,
+      );
+    });
     if (!options.some(({ selected }) => selected))
       options.unshift(html("option", { selected: true, disabled: true }, "Choose a model…"));
     this.#menu.replaceChildren(...options);

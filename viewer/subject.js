@@ -54,7 +54,9 @@ function describeOutcome(outcome, mask) {
     const bar =
       outcome.kind === "scores" ? { style: "number" } : { share: prob, formerShare: unedited };
     const former =
-      unedited === undefined ? [] : [{ text: `was ${write(unedited)}`, style: "soft number", tip }];
+      unedited === undefined
+        ? []
+        : [{ text: `before: ${write(unedited)}`, style: "soft number", tip }];
     return [{ text: shown(token), tip }, { text: write(prob), tip, ...bar }, ...former];
   });
   return [line(RANKINGS[outcome.kind]), easel("outcome", (width) => table([], rows, width, 17))];

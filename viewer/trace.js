@@ -79,6 +79,6 @@ export async function followToken(app) {
 export function followedTokenPicker(app, { queries, query }) {
   if (app.source.live)
     return tokenPicker("Tokens", queries, query, (position) => app.set({ query: position }));
-  const note = `A saved page follows one token, here the one at position ${query}. The live viewer follows any.`;
+  const note = `This follows the token at position ${query}. With a model running, you can pick any.`;
   return html("p", {}, note);
 }

@@ -39,7 +39,10 @@ async function patchFigures(app, site) {
     result.foil === null
       ? `the logit of ${quoted(result.answer)}`
       : `the logit of ${quoted(result.answer)} minus that of ${quoted(result.foil)}`;
-  const runs = `The measure is ${metric}: ${rounded(result.clean)} in the clean run, and ${rounded(result.corrupt)} in the corrupt one${result.edited ? ", both with your edits" : ""}.`;
+  const doubt = result.same_answer
+    ? " This model gives both texts the same likeliest answer, so the shares may mean little: name an answer and a wrong one."
+    : "";
+  const runs = `The measure is ${metric}: ${rounded(result.clean)} in the clean run, and ${rounded(result.corrupt)} in the corrupt one${result.edited ? ", both with your edits" : ""}.${doubt}`;
   const advice =
     result.clean === result.corrupt
       ? " As those are equal, there is nothing to recover: change a word that matters."
@@ -85,7 +88,7 @@ async function patchFigures(app, site) {
         },
         {
           text: rounded(recovered[i]),
-          share: Math.abs(recovered[i]),
+          share: Math.abs(recovered[i]) / Math.max(usualSize([recovered], 1), 1),
           style: recovered[i] < 0 ? "against" : undefined,
           tip,
         },

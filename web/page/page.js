@@ -52,7 +52,7 @@ async function open(name, signal, report) {
     throw new Error("a browser forgets a folder when the page closes; drop it here again");
   warnings.replaceChildren();
   const meanwhile = () =>
-    current ? "" : " Below is a worked example; then you can type your own text.";
+    current ? "" : ` Meanwhile, below is a worked example from ${site.models[0].name}.`;
   /** @param {Progress} progress */
   const progress = ({ task, done, total }) => {
     if (task === "download") {
@@ -64,7 +64,7 @@ async function open(name, signal, report) {
     }
     // A phone has no room for two models.
     if (current) showExample();
-    report(`Loading ${name}…`);
+    report(`Loading ${name}…${meanwhile()}`);
   };
   const options = { dtype: others.dtype, signal, progress, on_warning: warn };
   const engine = await Engine.open(folders.get(name) ?? name, options);
@@ -91,7 +91,11 @@ function showExample() {
 document.getElementById("unstarted")?.remove();
 const frame = new Frame();
 const missing = SUGGESTED.filter(({ kind }) => !site.models.some((model) => model.kind === kind));
-const picker = new Picker(frame, [...site.models, ...missing], open);
+const picker = new Picker(
+  frame,
+  [...site.models, ...missing.map((model) => ({ ...model, origin: "the Hub" }))],
+  open,
+);
 const warnings = html("div", { class: "site-notice" });
 const others = new OtherModels(async (chosen) => {
   try {

@@ -159,7 +159,8 @@ void write_patch(Answer& out, const Model& model, const Json& question, const Ed
   };
   const int answer = named("answer").value_or(favourites(model, clean).front().id);
   std::optional<int> foil = named("foil");
-  for (const Candidate& candidate : favourites(model, corrupt)) {
+  const std::vector<Candidate> rivals = favourites(model, corrupt);
+  for (const Candidate& candidate : rivals) {
     if (!foil && candidate.id != answer) foil = candidate.id;
   }
   PatchCase experiment{clean, corrupt, read_input(question["answer"]).value_or(Input{answer})};
@@ -171,6 +172,8 @@ void write_patch(Answer& out, const Model& model, const Json& question, const Ed
   const auto label = [&](int id) { return labels.empty() ? engine.label(id) : labels[id]; };
   out.field("answer", label(answer));
   out.field("foil", foil ? std::optional(label(*foil)) : std::nullopt);
+  const bool unnamed = !named("answer") && !named("foil");
+  out.field("same_answer", unnamed && rivals.front().id == answer);
   out.field("clean", result.clean.front());
   out.field("corrupt", result.corrupt.front());
   out.field("by", result.by == PatchAxis::head ? "head" : "position");
