@@ -3,8 +3,12 @@
 import argparse
 import contextlib
 import statistics
+import sys
 from functools import partial
 from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
 
 import clearhead
 from peers.protocol import Peer, seconds
@@ -12,6 +16,13 @@ from roster import PYTORCH_BUILDS
 
 CLEAN = "When John and Mary went to the shops, John gave the bag to"
 CORRUPT = "When John and Mary went to the shops, Mary gave the bag to"
+
+
+def require_agreement(peer: str, theirs: npt.ArrayLike, ours: npt.ArrayLike) -> None:
+    """A time counts only for the same numbers."""
+    gap, size = np.abs(np.subtract(theirs, ours)).max(), np.abs(ours).max()
+    if not gap <= 1e-3 * size:
+        sys.exit(f"{peer} differs from clearhead by {gap:.3g}, in numbers of up to {size:.3g}")
 
 
 def reading(model: clearhead.Model, rounds: int) -> None:
@@ -38,12 +49,19 @@ def reading(model: clearhead.Model, rounds: int) -> None:
 
 
 def sweep(model: clearhead.Model, peers_folder: Path, rounds: int) -> None:
-    def start(environment: str, **variables: str) -> Peer:
+    def start(environment: str) -> Peer:
         python = peers_folder / environment / "bin" / "python"
-        return Peer(python, "sweep", model.runtime.threads, CLEAN, CORRUPT, variables=variables)
+        return Peer(python, "sweep", model.runtime.threads, CLEAN, CORRUPT)
 
     ours = partial(model.patch, CLEAN, CORRUPT, answer=" Mary", foil=" John", progress=False)
+    effects = ours().effects.ravel()
     times: dict[str, list[float]] = {"clearhead": []}
+
+    def time_peer(name: str, peer: Peer, method: str, *arguments: object) -> None:
+        taken, theirs = peer.ask(method, *arguments)
+        require_agreement(name, theirs, effects)
+        times.setdefault(name, []).append(taken)
+
     with contextlib.ExitStack() as stack:
         peers = {name: stack.enter_context(start(build)) for build, name in PYTORCH_BUILDS.items()}
         for peer in peers.values():
@@ -52,13 +70,10 @@ def sweep(model: clearhead.Model, peers_folder: Path, rounds: int) -> None:
             for name, peer in peers.items():
                 for batch in (36, 144):
                     times["clearhead"].append(seconds(ours))
-                    times.setdefault(f"PyTorch, {name}, batches of {batch}", []).append(
-                        peer.ask("hooks", batch)
-                    )
-    # TransformerLens fetches GPT-2's config again, under the model's older name.
-    with start("lens", HF_HUB_OFFLINE="0") as lens:
+                    time_peer(f"PyTorch, {name}, batches of {batch}", peer, "hooks", batch)
+    with start("lens") as lens:
         lens.ask("load_lens")
-        times["TransformerLens, once"] = [lens.ask("lens")]
+        time_peer("TransformerLens, once", lens, "lens")
 
     print("\n| 144-head sweep | seconds, best (median) | ratio to clearhead |\n|---|---|---|")
     best, median = min(times["clearhead"]), statistics.median(times["clearhead"])

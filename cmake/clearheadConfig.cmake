@@ -9,5 +9,6 @@ find_dependency(ZLIB)
 find_dependency(PkgConfig)
 pkg_check_modules(clearhead_onig REQUIRED QUIET IMPORTED_TARGET oniguruma)
 pkg_check_modules(clearhead_utf8proc REQUIRED QUIET IMPORTED_TARGET libutf8proc)
+pkg_check_modules(clearhead_zip REQUIRED QUIET IMPORTED_TARGET libzip)
 
 include(${CMAKE_CURRENT_LIST_DIR}/clearheadTargets.cmake)

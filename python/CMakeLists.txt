@@ -6,8 +6,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS ${sources})
-# Beyond the public API, the binding uses the tables of fields, the string helpers and outputs.
-foreach(layer base formats api)
+# Beyond the public API, the binding uses the tables of fields, the string helpers, outputs
+# and the viewer's page.
+foreach(layer base formats api view)
   target_include_directories(_core PRIVATE ${PROJECT_BINARY_DIR}/layers/${layer})
 endforeach()
 target_link_libraries(_core PRIVATE clearhead fmt::fmt)

@@ -41,8 +41,9 @@ need() {
 need_build_packages() {
   need "g++ cmake ninja-build pkg-config ca-certificates libfmt-dev nlohmann-json3-dev libcli11-dev
         libonig-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libboost-dev zlib1g-dev
-        libfast-float-dev" \
-       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3 boost fast_float"
+        libfast-float-dev libzip-dev" \
+       "cmake ninja pkgconf fmt nlohmann-json cli11 oniguruma utf8proc openssl@3 boost fast_float
+        libzip"
 }
 
 need_test_packages() {
@@ -110,7 +111,7 @@ conda_toolchain() {
   [[ $OSTYPE == linux* ]] || { say "this script needs Linux"; exit 1; }
   toolchain=$root/build/toolchains/$1
   conda_environment "$toolchain" cmake ninja pkg-config binutils 'fmt>=12' fast_float nlohmann_json \
-    cli11 libboost-headers libcurl openssl zlib oniguruma libutf8proc python nanobind "${@:3}"
+    cli11 libboost-headers libcurl openssl zlib oniguruma libutf8proc libzip python nanobind "${@:3}"
   export PATH=$toolchain/bin:$PATH CXX=$toolchain/bin/$2 CMAKE_PREFIX_PATH=$toolchain
   export PKG_CONFIG_LIBDIR=$toolchain/lib/pkgconfig
   unset PKG_CONFIG_PATH CXXFLAGS LDFLAGS

@@ -122,6 +122,7 @@ def write_page(site: Path, settings: dict[str, Any]) -> None:
     copy_files(ROOT / "web", ["*.js", "*.d.ts", "lib/*.js", "page/*.js"], site)
     copy_files(ROOT, ["viewer/**/*.js"], site)
     (site / "viewer/main.js").unlink()
+    shutil.rmtree(site / "viewer/figures")
     (site / MARK).write_text(f"export const site = {json.dumps(settings, indent=1)};\n")
     copy_files(BUILD / "wasm", ["engine/*.js", "engine/*.wasm"], site)
 

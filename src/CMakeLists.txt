@@ -4,7 +4,7 @@ target_compile_features(clearhead PUBLIC cxx_std_20)
 target_include_directories(clearhead PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(clearhead PRIVATE fmt::fmt Threads::Threads Iconv::Iconv CURL::libcurl
                       OpenSSL::Crypto ZLIB::ZLIB PkgConfig::clearhead_onig
-                      PkgConfig::clearhead_utf8proc)
+                      PkgConfig::clearhead_utf8proc PkgConfig::clearhead_zip)
 
 # The layers, lowest first. Each may include only the headers of those that it USES.
 clearhead_layer(core/base LIBRARIES fmt::fmt Threads::Threads)
@@ -29,10 +29,12 @@ clearhead_layer(engine/probes USES model)
 clearhead_layer(engine/loaded USES families probes)
 clearhead_layer(engine/generate USES loaded jinja)
 clearhead_layer(engine/inspect USES generate)
+clearhead_layer(engine/circuits USES inspect)
+clearhead_layer(engine/sae USES generate LIBRARIES PkgConfig::clearhead_zip)
 clearhead_layer(engine/embed USES generate)
 clearhead_layer(engine/train USES generate)
 
-clearhead_layer(api USES cpu embed inspect train)
+clearhead_layer(api USES cpu circuits embed sae train)
 
 clearhead_layer(fronts/http USES base)
 target_include_directories(clearhead_http SYSTEM PRIVATE ${BOOST_BEAST_INCLUDE})
@@ -41,7 +43,7 @@ clearhead_layer(fronts/serve USES api http)
 
 # The time goes to the kernels, the tokenizers and the sampler. The rest compiles far faster so.
 clearhead_optimize(-O1 clearhead_hub clearhead_jinja clearhead_checkpoint clearhead_families
-                   clearhead_loaded clearhead_api clearhead_http
+                   clearhead_loaded clearhead_sae clearhead_api clearhead_http
                    clearhead_view clearhead_serve)
 
 set(assets ${CMAKE_CURRENT_BINARY_DIR}/viewer_assets.cpp)

@@ -60,17 +60,18 @@ export function strips(entries, width, leading = Infinity) {
 
 /**
  * @param {Cell} cell
- * @param {{x: number, size: number, signed: boolean}} column If it is signed, 0 is in the middle.
+ * @param {{x: number, size: number, indent: number, signed: boolean}} column The text takes its
+ *   `indent`. If it is signed, 0 is in the middle of the rest.
  * @param {number} y
  * @param {number} rowHeight
  */
-function bar(cell, { x, size, signed }, y, rowHeight) {
-  const unit = Math.max(size - 44, 4) / (signed ? 2 : 1);
+function bar(cell, { x, size, indent, signed }, y, rowHeight) {
+  const unit = Math.max(size - indent, 4) / (signed ? 2 : 1);
   const length = (share = 0) => clamp(share, 0, 1) * unit;
-  const zero = x + 44 + (signed ? unit : 0);
+  const zero = x + indent + (signed ? unit : 0);
   const against = cell.style === "against";
   return [
-    label(cell.text, x + 38, y, "end", { class: "number" }),
+    label(cell.text, x + indent - 6, y, "end", { class: "number" }),
     svg("rect", {
       class: against ? "against" : "bar",
       x: against ? zero - length(cell.share) : zero,
@@ -110,6 +111,13 @@ export function table(titles, rows, width, rowHeight = 22, limit = undefined) {
     return {
       drawn,
       size,
+      indent: Math.max(
+        widest(
+          own.map((cell) => (cell.vector ? "" : cell.text)),
+          width / 2,
+        ),
+        44,
+      ),
       right: !drawn && own.some((cell) => cell.style?.includes("number")),
       signed: own.some((cell) => cell.style === "for" || cell.style === "against"),
       x: 0,
@@ -119,7 +127,7 @@ export function table(titles, rows, width, rowHeight = 22, limit = undefined) {
   const taken = columns.reduce((sum, column) => sum + (column.drawn ? 0 : column.size) + GAP, -GAP);
   let end = 0;
   for (const column of columns) {
-    if (column.drawn) column.size = Math.max((width - taken) / drawnCount, 60);
+    if (column.drawn) column.size = Math.max((width - taken) / drawnCount, column.indent + 16);
     column.x = end;
     end += column.size + GAP;
   }

@@ -68,7 +68,12 @@ async function rasterize(vector) {
 export async function download(drawing, title, filename) {
   const source = new XMLSerializer().serializeToString(standAlone(drawing, title));
   const vector = new Blob([source], { type: "image/svg+xml" });
-  const href = URL.createObjectURL(filename.endsWith(".png") ? await rasterize(vector) : vector);
+  save(filename.endsWith(".png") ? await rasterize(vector) : vector, filename);
+}
+
+/** @type {(content: Blob, filename: string) => void} */
+export function save(content, filename) {
+  const href = URL.createObjectURL(content);
   html("a", { href, download: filename }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -18,6 +18,15 @@ export function easel(name, draw) {
   return place;
 }
 
+/** @type {(name: string, type: string, onclick: () => void) => HTMLElement} */
+export function exporter(name, type, onclick) {
+  const described = {
+    "aria-label": `Save as ${type.toUpperCase()}`,
+    "data-key": `${name}.${type}`,
+  };
+  return html("button", { class: "quiet", onclick, ...described }, type.toUpperCase());
+}
+
 /**
  * @param {string} name Of its files, and of the figure across renders.
  * @param {string} title
@@ -27,15 +36,11 @@ export function easel(name, draw) {
  */
 export function figure(name, title, note, draw, controls) {
   const place = easel(name, draw);
-  const exporters = ["svg", "png"].map((type) => {
-    const onclick = () =>
-      download(/** @type {SVGSVGElement} */ (place.firstChild), title, `${name}.${type}`);
-    const described = {
-      "aria-label": `Save as ${type.toUpperCase()}`,
-      "data-key": `${name}.${type}`,
-    };
-    return html("button", { class: "quiet", onclick, ...described }, type.toUpperCase());
-  });
+  const exporters = ["svg", "png"].map((type) =>
+    exporter(name, type, () =>
+      download(/** @type {SVGSVGElement} */ (place.firstChild), title, `${name}.${type}`),
+    ),
+  );
   const heading = html("div", { class: "heading" }, html("h3", {}, title), exporters);
   return html(
     "figure",

@@ -1,5 +1,6 @@
 // What surrounds the views: the header, the theme, and which view is shown.
 /** @import {About} from "viewer/answers.js" */
+/** @import {Child} from "viewer/dom.js" */
 /** @import {Picker} from "viewer/picker.js" */
 /** @import {Source} from "viewer/source.js" */
 import { App } from "viewer/app.js";
@@ -58,8 +59,9 @@ export class Frame {
    * Shows a model, in the state that the URL gives.
    * @param {About} about
    * @param {Source} source
+   * @param {(app: App) => Promise<Child[]>} [only] Builds the page, in place of the usual views.
    */
-  show(about, source) {
+  show(about, source, only) {
     this.app?.source.abandon();
     /** @param {boolean} figuresOnly */
     const render = (figuresOnly) => {
@@ -72,7 +74,7 @@ export class Frame {
       this.#main.show(() => view.build(app), figuresOnly);
     };
     const app = new App(about, source, render, this.picker);
-    const views = offeredViews(app);
+    const views = only ? [{ name: "", title: "", ofText: false, build: only }] : offeredViews(app);
     const tabs = views.map(({ name, title }) =>
       html("button", { class: "tab", onclick: () => app.set({ view: name }) }, title),
     );

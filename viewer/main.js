@@ -1,20 +1,28 @@
-// Starts a saved page, or the page of `clearhead view`.
+// Starts a page of figures, a saved page, or the page of `clearhead view`.
+import { showFigures } from "viewer/figures/page.js";
 import { Frame } from "viewer/frame.js";
 import { Picker } from "viewer/picker.js";
 import { LiveSource, SavedSource, toServer, unlessRefused } from "viewer/source.js";
 
 /** @import {About} from "viewer/answers.js" */
+/** @import {Figure} from "viewer/figures/page.js" */
 /** @import {Saved} from "viewer/source.js" */
 
-/** @type {{about: About, answers?: Saved[], models?: {id: string, name: string, kind: string}[]}} */
+/**
+ * @type {{about: About, answers?: Saved[], figures?: Figure[],
+ *   models?: {id: string, name: string, kind: string}[]}}
+ */
 const {
   about,
   answers,
+  figures,
   models = [],
 } = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const frame = new Frame();
 
-if (answers) {
+if (figures) {
+  showFigures(frame, figures);
+} else if (answers) {
   frame.show(about, new SavedSource(answers));
 } else {
   const picker = new Picker(frame, models, async (name, signal) => {

@@ -14,7 +14,7 @@ export function keepingPlace(root, change) {
   const find = (/** @type {Element | null} */ like) =>
     [...root.querySelectorAll("[data-key]")].find((element) => keyOf(element) === keyOf(like));
   const focused = root.contains(document.activeElement) ? document.activeElement : null;
-  const scrolled = [...root.querySelectorAll(".drawing, .tokens")].map((element) => ({
+  const scrolled = [...root.querySelectorAll(".drawing, .tokens, .details")].map((element) => ({
     element,
     left: element.scrollLeft,
     top: element.scrollTop,

@@ -37,6 +37,8 @@ const BLANK = {
   temperature: -1,
   topK: -1,
   topP: -1,
+  top: -1, // A circuit's size,
+  node: "", // and its chosen part, as in "a9.h6".
 };
 /** @typedef {typeof BLANK} State */
 

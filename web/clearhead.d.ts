@@ -94,10 +94,12 @@ export interface Hook {
   hook: string;
   heads?: number[];
   positions?: number[];
+  /** Along the last axis, such as neurons. */
+  indices?: number[];
 }
 export type NestedNumbers = number | NestedNumbers[];
 export type Edit = Hook &
-  ({ op: "zero" } | { op: "replace" | "add" | "scale"; value: NestedNumbers });
+  ({ op: "zero" } | { op: "replace" | "add" | "scale" | "project_out"; value: NestedNumbers });
 
 export interface RunOptions {
   /** Cut a text that is too long, instead of refusing it. */
@@ -194,6 +196,7 @@ export interface GenerateOptions extends RunOptions {
 export interface Generation extends Origin {
   text: string;
   ids: number[];
+  tokens: string[];
   logprobs: number[];
   finish_reason: "stop" | "length";
   /** Null if it was greedy. */

@@ -9,6 +9,8 @@
   X(view)                           \
   X(run)                            \
   X(patch)                          \
+  X(circuit)                        \
+  X(features)                       \
   X(lens)                           \
   X(heads)                          \
   X(attribute)                      \

@@ -57,6 +57,9 @@ class Flags {
   void add(const std::string& names, bool& target, std::string_view help) {
     declare(names, target, {"", help});
   }
+  void add(const std::string& names, AnyEnum auto& target, const Flag& flag) {
+    declare(names, target, flag);
+  }
   /// Later flags are listed under this heading.
   void group(std::string heading) { group_ = std::move(heading); }
 

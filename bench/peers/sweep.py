@@ -1,11 +1,12 @@
 """The peers' side of the 144-head sweep. Arguments: THREADS CLEAN CORRUPT
 
-Each request is answered with its seconds: `hooks` patches a given number of heads in each batch
-through PyTorch's hooks, and `lens` uses TransformerLens.
+Each request is answered with its seconds and its 144 metrics. `hooks` patches a given number of
+heads in each batch through PyTorch's hooks, and `lens` uses TransformerLens.
 """
 
 import functools
 import sys
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,6 +16,12 @@ import transformers
 from peers.protocol import seconds, serve
 
 LAYERS = HEADS = 12
+
+
+def timed(sweep: Callable[..., Any], *arguments: object) -> tuple[float, list[float]]:
+    results = []
+    taken = seconds(lambda: results.append(sweep(*arguments)))
+    return taken, results[0].flatten().tolist()
 
 
 def main(threads: int, prompts: list[str]) -> None:
@@ -35,11 +42,11 @@ def main(threads: int, prompts: list[str]) -> None:
         vectors = model.transformer(ids, use_cache=False).last_hidden_state[:, -1]
         for handle in handles:
             handle.remove()
-        return vectors @ direction
+        return vectors
 
-    def hooks(batch: int) -> None:
+    def hooks(batch: int, metric: str = "logit-diff") -> Any:
         kept: dict[int, Any] = {}
-        run(
+        truth = run(
             clean,
             lambda layer, _, args: kept.__setitem__(layer, args[0][0].unflatten(1, (HEADS, -1))),
         )
@@ -50,30 +57,32 @@ def main(threads: int, prompts: list[str]) -> None:
                 z = args[0].unflatten(2, (HEADS, -1))
                 z[layer * HEADS - first + heads, :, heads] = kept[layer].transpose(0, 1)
 
-        for first in range(0, LAYERS * HEADS, batch):
-            run(corrupt.expand(batch, -1), functools.partial(patch, first))
+        patches = [functools.partial(patch, first) for first in range(0, LAYERS * HEADS, batch)]
+        vectors = torch.cat([run(corrupt.expand(batch, -1), each) for each in patches])
+        if metric != "kl":
+            return vectors @ direction
+        logprobs = model.lm_head(torch.cat([truth, vectors])).log_softmax(-1)
+        return (logprobs[0] - logprobs[1:]) @ logprobs[0].exp()
 
     @functools.cache
     def lens_model() -> Any:
-        from transformer_lens import HookedTransformer
+        from transformer_lens import TransformerBridge
 
-        return HookedTransformer.from_pretrained_no_processing(
-            "gpt2", hf_model=model, tokenizer=tokenizer
-        )
+        return TransformerBridge.boot_transformers("openai-community/gpt2")
 
-    def lens() -> None:
+    def lens() -> Any:
         from transformer_lens import patching
 
         cache = lens_model().run_with_cache(clean)[1]
-        patching.get_act_patch_attn_head_out_all_pos(
+        return patching.get_act_patch_attn_head_out_all_pos(
             lens_model(), corrupt, cache, lambda x: x[0, -1, answer] - x[0, -1, foil]
         )
 
     serve(
         SimpleNamespace(
-            hooks=lambda batch: seconds(lambda: hooks(batch)),
+            hooks=functools.partial(timed, hooks),
             load_lens=lambda: bool(lens_model()),
-            lens=lambda: seconds(lens),
+            lens=functools.partial(timed, lens),
         )
     )
 

@@ -60,6 +60,7 @@ struct Generation {
   int cached_tokens = 0;  ///< Of the prompt's, those that an earlier turn of a chat had read.
   /// For the prompt and every new token but the last, which the model never reads.
   std::map<std::string, Array> kept;
+  std::vector<std::string> tokens;  ///< The texts of `ids`.
 };
 
 }  // namespace clearhead

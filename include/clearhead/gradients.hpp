@@ -32,7 +32,9 @@ struct GradientOptions {
   std::optional<Array> logit_gradients = {};
   std::optional<Input> target = {};  ///< What an encoder-decoder has written.
   bool truncate = false;             ///< Keep the start of a text that is too long.
-  Edits edits = {};                  ///< Gradients pass through any but `apply`.
+  Edits edits = {};                  ///< No gradient passes back through an `apply`.
+  /// In place of `answer`, `foil` and `measure`. kl() is from the run without the edits.
+  std::optional<Metric> metric = {};
 };
 
 struct Gradients {
@@ -64,6 +66,7 @@ struct AttributeOptions {
   bool truncate = false;
   Edits edits = {};
   ProgressCallback on_progress = {};  ///< In steps.
+  std::optional<Metric> metric = {};  ///< As in GradientOptions.
 };
 
 struct Attribution {

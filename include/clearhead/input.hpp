@@ -26,6 +26,14 @@ class Input {
     return input;
   }
 
+  /// What Model::chat_input makes: ids that `generate` replies to as a chat does.
+  static Input conversation(std::vector<int> ids) {
+    Input input(std::move(ids));
+    input.is_conversation_ = true;
+    return input;
+  }
+
+  [[nodiscard]] bool is_conversation() const { return is_conversation_; }
   /// Null unless it is a pair, whose first text is `text()`.
   [[nodiscard]] const std::string* second() const { return second_.get(); }
   /// One of the two is null.
@@ -42,6 +50,7 @@ class Input {
 
   std::variant<Text, std::vector<int>> value_;
   Text second_;
+  bool is_conversation_ = false;
 };
 
 }  // namespace clearhead

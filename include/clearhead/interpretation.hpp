@@ -10,6 +10,7 @@
 #include "clearhead/attention.hpp"
 #include "clearhead/hooks.hpp"
 #include "clearhead/input.hpp"
+#include "clearhead/metrics.hpp"
 #include "clearhead/options.hpp"
 
 namespace clearhead {
@@ -28,12 +29,21 @@ struct PatchCase {
   std::optional<Input> answer = {};   ///< One token, or a label.
   std::optional<Input> foil = {};     ///< Without it, the metric is the answer's logit.
   std::optional<Input> target = {};   ///< What an encoder-decoder has written, in both runs.
+  std::optional<Metric> metric = {};  ///< In place of `answer` and `foil`.
+  std::vector<int> where = {};        ///< If set, a sweep patches only at these positions.
+  /// The tokens that get PatchOptions::noise: words of the prompt, or else positions.
+  std::string subject = {};
+  std::vector<int> subject_positions = {};
 };
 
-enum class PatchAxis { head, position };
-/// What takes an activation's place in the clean run: zeros, or its mean over all cases and
-/// positions. A decoder's first position has a mean of its own.
-enum class Ablation { zero, mean };
+enum class PatchAxis { head, position, head_and_position, neuron };
+/// What takes an activation's place in the clean run.
+enum class Ablation {
+  zero,
+  mean,  ///< Over all reference prompts and positions. A decoder's first position has its own.
+  mean_by_position,  ///< At each position, over the reference prompts of that length.
+  resample,          ///< That of a random reference prompt of that length.
+};
 
 struct PatchOptions {
   /// "head", "resid", "mlp", or a block's hook such as "attn.hook_v". In an encoder-decoder it is
@@ -47,6 +57,15 @@ struct PatchOptions {
   /// Attribution patching: estimates every patch from one backward pass, as the change in the
   /// activation times the metric's gradient there.
   bool estimate = false;
+  std::vector<int> layers = {};  ///< Empty is all.
+  /// Path patching: the change reaches only these hook points, while the other heads are frozen.
+  std::vector<Hook> into = {};
+  std::vector<Input> reference = {};  ///< For an ablation. Empty is the clean prompts.
+  /// Causal tracing: the corrupt run is the clean prompt, with normal noise of this deviation on
+  /// its subject's embeddings.
+  std::optional<double> noise = {};
+  std::optional<int> samples = {};  ///< Draws to average: by default 10 of noise, or 1 to resample.
+  std::uint64_t seed = 0;
 };
 
 struct Patching {
@@ -54,9 +73,16 @@ struct Patching {
   PatchAxis by = PatchAxis::head;
   std::vector<float> clean;    ///< Each case's metric.
   std::vector<float> corrupt;  ///< Empty for an ablation, like `recovered`.
-  Array effects;               ///< [case, layer, head or position]; NaN past a shorter case's end.
+  Array effects;               ///< [case, layer, what `by` names]; NaN past a shorter case's end.
   Array recovered;             ///< The same, scaled so that corrupt is 0 and clean is 1.
   std::vector<std::vector<std::string>> tokens;  ///< Each clean prompt's, along the position axis.
+  std::vector<int> layers;                       ///< Along the layer axis.
+  /// After `mean`, the standard errors of the mean change in `effects`, and of `recovered`.
+  Array effects_error;
+  Array recovered_error;
+
+  /// The cases' mean, as one case. Its `recovered` is a ratio of means, which no small gap upsets.
+  [[nodiscard]] Patching mean() const;
 };
 
 struct LensOptions {

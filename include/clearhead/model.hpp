@@ -13,8 +13,10 @@
 #include "clearhead/attention.hpp"
 #include "clearhead/blend.hpp"
 #include "clearhead/chat.hpp"
+#include "clearhead/circuits.hpp"
 #include "clearhead/classification.hpp"
 #include "clearhead/embedding.hpp"
+#include "clearhead/features.hpp"
 #include "clearhead/generation.hpp"
 #include "clearhead/gradients.hpp"
 #include "clearhead/hooks.hpp"
@@ -156,7 +158,13 @@ class Model {
   [[nodiscard]] Score score(const Input& input, const ScoreOptions& options = {}) const;
   // Not [[nodiscard]]: a caller that streams may have no use for the result.
   Generation generate(const Input& input, const GenerateOptions& options = {}) const;  // NOLINT
+  /// The texts share each pass over the weights. Each gets what it would get alone.
+  [[nodiscard]] std::vector<Generation> generate_batch(const std::vector<Input>& inputs,
+                                                       const GenerateOptions& options = {}) const;
   [[nodiscard]] Chat chat(const ChatOptions& options = {}) const;
+  /// A conversation as an input for any method, through the checkpoint's template. It ends where
+  /// the reply starts or, if the last message is the assistant's, where that would go on.
+  [[nodiscard]] Input chat_input(const ChatOptions& conversation) const;
 
   [[nodiscard]] Embeddings embed(const std::vector<Input>& inputs,
                                  const EmbedOptions& options = {}) const;
@@ -173,6 +181,17 @@ class Model {
   /// For each case, layer, and head or position: the metric with that one activation patched.
   [[nodiscard]] Patching patch(const std::vector<PatchCase>& cases,
                                const PatchOptions& options = {}) const;
+  /// Every edge's score, largest first.
+  [[nodiscard]] std::vector<Edge> edges(const std::vector<PatchCase>& cases,
+                                        const EdgeOptions& options = {}) const;
+  /// Chooses a circuit by those scores, and checks it by ablating all other edges.
+  [[nodiscard]] Circuit circuit(const std::vector<PatchCase>& cases,
+                                const CircuitOptions& options = {}) const;
+  [[nodiscard]] Features features(const Input& input, const Sae& sae,
+                                  const FeaturesOptions& options = {}) const;
+  /// Streams a corpus, for the places where each of some features or neurons is largest.
+  [[nodiscard]] TopExamples top_examples(const TextSource& corpus,
+                                         const ExamplesOptions& options) const;
   [[nodiscard]] Lens lens(const Input& input, const LensOptions& options = {}) const;
   [[nodiscard]] HeadScores heads(const HeadsOptions& options = {}) const;
   [[nodiscard]] Gradients gradients(const Input& input, const GradientOptions& options) const;
@@ -185,6 +204,11 @@ class Model {
   [[nodiscard]] std::vector<std::string> weight_names() const;
   /// A copy, with TransformerLens's name and shape.
   [[nodiscard]] Array weight(const std::string& name) const;
+  /// [width, width]: W_Q · W_Kᵀ and W_V · W_O of one head. Norms and rotations are left out.
+  [[nodiscard]] Array qk(int layer, int head) const;
+  [[nodiscard]] Array ov(int layer, int head) const;
+  /// [layer, head, later layer, head]: how much of one head's output the other reads, from 0 to 1.
+  [[nodiscard]] Array composition(Composition kind) const;
   /// Logits for vectors of the residual stream, [..., width]. It applies the final norm too.
   [[nodiscard]] Array unembed(const Array& residual) const;
 

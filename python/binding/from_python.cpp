@@ -96,6 +96,8 @@ void read(Given given, Input& to) {
   } else if (nb::hasattr(given.value, "second_text")) {
     to = Input::pair(read_as<std::string>(given.value.attr("first_text"), "the text before a pair"),
                      read_as<std::string>(given.value.attr("second_text"), "pair"));
+  } else if (nb::hasattr(given.value, "chat_ids")) {
+    to = Input::conversation(read_as<std::vector<int>>(given.value.attr("chat_ids"), given.name));
   } else if (nb::hasattr(given.value, "__len__") && !nb::isinstance<nb::bytes>(given.value)) {
     to = read_as<std::vector<int>>(given.value, given.name);
   } else {
@@ -114,12 +116,21 @@ void read(Given given, Hook& to) {
   read({attribute(given, "name", expected), "hook"}, to.name);
   read({attribute(given, "heads", expected), "head"}, to.where.heads);
   read({attribute(given, "positions", expected), "position"}, to.where.positions);
+  read({nb::getattr(given.value, "indices", nb::tuple()), "index"}, to.where.indices);
+  const nb::object range = nb::getattr(given.value, "range", nb::none());
+  if (!range.is_none())
+    to.where.range = options_from<PositionRange>(nb::cast<nb::dict>(range.attr("_asdict")()));
 }
 
 void read(Given given, Edit& to) {
   const char* expected = "an edit such as clearhead.zero(...)";
   read({attribute(given, "hook", expected), "hook"}, to.hook);
   read({attribute(given, "kind", expected), "kind"}, to.kind);
+  if (to.kind == Edit::Kind::splice) {
+    const nb::tuple value(attribute(given, "value", expected));
+    read({nb::object(value[0]), "sae"}, to.sae);
+    return read({nb::object(value[1]), "error_term"}, to.error_term);
+  }
   if (to.kind != Edit::Kind::apply)
     return read({attribute(given, "value", expected), "value"}, to.value);
   to.callback = [function = hold({attribute(given, "value", expected), "fn"})](
@@ -129,8 +140,41 @@ void read(Given given, Edit& to) {
   };
 }
 
+void read(Given given, Sae& to) {
+  const char* expected = "what clearhead.load_sae returns";
+  const nb::object core = attribute(given, "_core", expected);
+  if (!nb::isinstance<Sae>(core)) given.reject(expected);
+  to = nb::cast<Sae>(core);
+}
+
+void read(Given given, Metric& to) {
+  const char* expected = "a metric such as clearhead.kl(), or a function of the logits";
+  read({attribute(given, "kind", expected), "kind"}, to.kind);
+  read({attribute(given, "answers", expected), "answer"}, to.answers);
+  read({attribute(given, "foils", expected), "foil"}, to.foils);
+  if (to.kind != Metric::Kind::function) return;
+  to.function = [function = hold({attribute(given, "function", expected), "metric"})](
+                    const Array& logits, Array* gradient) {
+    const nb::gil_scoped_acquire gil;
+    const nb::tuple returned((*function)(convert(logits), gradient != nullptr));
+    if (gradient != nullptr) read({nb::object(returned[1]), "the metric's gradient"}, *gradient);
+    return read_as<float>(nb::object(returned[0]), "the metric");
+  };
+}
+
+void read(Given given, Edge& to) {
+  const char* expected = "an edge, or a (source, target) pair";
+  read({attribute(given, "source", expected), "source"}, to.source);
+  read({attribute(given, "target", expected), "target"}, to.target);
+  read({attribute(given, "score", expected), "score"}, to.score);
+  read({attribute(given, "error", expected), "error"}, to.error);
+}
+
 void read(Given given, Message& to) {
   if (!nb::isinstance<nb::dict>(given.value)) given.reject("a dict with a role and content");
+  if (!nb::cast<nb::dict>(given.value).contains("role") ||
+      !nb::cast<nb::dict>(given.value).contains("content"))
+    given.reject("a dict with a role and content");
   read({nb::object(given.value["role"]), "role"}, to.role);
   read({nb::object(given.value["content"]), "content"}, to.content);
 }

@@ -40,6 +40,9 @@ void read(Given given, Input& to);
 void read(Given given, Layer& to);
 void read(Given given, Hook& to);
 void read(Given given, Edit& to);
+void read(Given given, Sae& to);
+void read(Given given, Metric& to);
+void read(Given given, Edge& to);
 void read(Given given, Message& to);
 void read(Given given, PatchCase& to);
 void read(Given given, ProgressCallback& to);
@@ -53,6 +56,8 @@ Value blank() {
     return Value{};
   } else if constexpr (std::is_same_v<Value, Layer>) {
     return Layer(0);
+  } else if constexpr (std::is_same_v<Value, Sae>) {
+    return Sae(nullptr);
   } else {
     return Value{""};
   }

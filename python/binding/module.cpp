@@ -5,6 +5,7 @@
 #include "formats/output.h"
 #include "from_python.h"
 #include "to_python.h"
+#include "view/page.h"
 
 namespace clearhead::python {
 namespace {
@@ -126,6 +127,59 @@ nb::object search(const Model& model, nb::handle input, nb::handle vectors,
                                           : among(read_as<Array>(vectors, "vectors"));
 }
 
+nb::object top_examples(const Model& model, nb::handle texts, const nb::dict& keywords) {
+  const auto options = options_from<ExamplesOptions>(keywords);
+  const TextSource corpus = [&](const std::function<void(const Input&)>& take) {
+    const nb::gil_scoped_acquire gil;
+    for (const nb::handle text : texts) {
+      const auto input = read_as<Input>(text, "the corpus");
+      without_gil([&] { take(input); });
+    }
+  };
+  return convert(without_gil([&] { return model.top_examples(corpus, options); }));
+}
+
+void bind_circuits(Guarded<nb::class_<Model>>& model) {
+  const auto of_head = [](Array (Model::*call)(int, int) const) {
+    return [call](const Model& self, nb::handle layer, nb::handle head) {
+      return convert((self.*call)(read_as<int>(layer, "layer"), read_as<int>(head, "head")));
+    };
+  };
+  model.def("qk", of_head(&Model::qk))
+      .def("ov", of_head(&Model::ov))
+      .def("composition",
+           [](const Model& self, nb::handle given) {
+             const auto kind = read_as<Composition>(given, "kind");
+             return convert(without_gil([&] { return self.composition(kind); }));
+           })
+      .def("top_examples", top_examples)
+      .def("features",
+           [](const Model& self, nb::handle text, nb::handle given, const nb::dict& keywords) {
+             const auto input = read_as<Input>(text, "the input");
+             const auto sae = read_as<Sae>(given, "sae");
+             const auto options = options_from<FeaturesOptions>(keywords);
+             return convert(without_gil([&] { return self.features(input, sae, options); }));
+           });
+}
+
+void bind_sae(nb::module_& module) {
+  Guarded{nb::class_<Sae>(module, "Sae")}
+      .def("config", [](const Sae& self) { return convert(self.config()); })
+      .def("features", [](const Sae& self) { return convert(self.features()); })
+      .def("weight", [](const Sae& self, nb::handle name) {
+        return convert(self.weight(read_as<std::string>(name, "name")));
+      });
+  Guarded{module}.def(
+      "load_sae", [](nb::handle given_name, nb::handle given_subfolder, const nb::dict& keywords) {
+        const auto name = read_as<std::string>(given_name, "name");
+        const auto subfolder = read_as<std::string>(given_subfolder, "subfolder");
+        auto options = options_from<SaeOptions>(keywords);
+        options.load.on_warning = warn_in_python;
+        options.load.heartbeat = check_signals;
+        return without_gil([&] { return load_sae(name, subfolder, options); });
+      });
+}
+
 void bind_model(nb::module_& module) {
   Guarded{nb::class_<GuardedChat>(module, "Chat")}
       .def("send", &GuardedChat::send)
@@ -136,6 +190,7 @@ void bind_model(nb::module_& module) {
 
   Guarded model{nb::class_<Model>(module, "Model")};
   for_each_method([&](const char* name, auto call) { model.def(name, method(call)); });
+  bind_circuits(model);
   model.def("origin", [](const Model& self) { return convert(self.origin()); })
       .def("config", [](const Model& self) { return convert(self.config()); })
       .def("runtime", [](const Model& self) { return convert(self.runtime()); })
@@ -147,6 +202,11 @@ void bind_model(nb::module_& module) {
       .def("chat",
            [](const Model& self, const nb::dict& keywords) {
              return GuardedChat{self.chat(options_from<ChatOptions>(keywords))};
+           })
+      .def("chat_ids",
+           [](const Model& self, const nb::dict& keywords) {
+             const auto options = options_from<ChatOptions>(keywords);
+             return convert(*without_gil([&] { return self.chat_input(options); }).ids());
            })
       .def("heads",
            [](const Model& self, const nb::dict& keywords) {
@@ -192,10 +252,30 @@ nb::object show_run(nb::handle given, nb::handle given_hooks, nb::handle given_a
   return convert(without_gil([&] { return run.show(max_mb); }));
 }
 
+nb::object mean_patching(nb::handle given) {
+  Patching all;
+  const auto copy = [&](const char* name, auto& field) {
+    read(Given{nb::getattr(given, name), name}, field);
+  };
+  copy("hook", all.hook);
+  copy("by", all.by);
+  copy("clean", all.clean);
+  if (!given.attr("corrupt").is_none()) copy("corrupt", all.corrupt);
+  copy("effects", all.effects);
+  copy("tokens", all.tokens);
+  copy("layers", all.layers);
+  return convert(all.mean());
+}
+
 void bind_functions(nb::module_& module) {
   Guarded{module}
       .def("version", [] { return convert(version()); })
       .def("show_run", show_run)
+      .def("mean_patching", mean_patching)
+      .def("assemble_page",
+           [](nb::handle json) {
+             return convert(viewer::assemble_page(read_as<std::string>(json, "the data")));
+           })
       .def("write_output",
            [](nb::handle path, nb::handle text, nb::handle model_folder) {
              const InputLog inputs;
@@ -256,6 +336,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // A model that is alive at exit is no fault of the user's.
   nanobind::register_exception_translator(translate);
   bind_tokenizer(module);
+  bind_sae(module);
   bind_model(module);
   bind_functions(module);
   nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function(end_calls));

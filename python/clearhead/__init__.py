@@ -5,14 +5,17 @@ import os
 from typing import Literal
 
 from clearhead import _core
+from clearhead._figures import show_tokens
 from clearhead._inputs import Path, Progress, show_progress
 from clearhead.errors import AccessError, Error, InputError
 from clearhead.generation import Chat, GenerateOptions, Stream
-from clearhead.hooks import Edit, Hook, add, apply, at, replace, scale, zero
+from clearhead.hooks import Edit, Hook, add, apply, at, project_out, replace, scale, zero
+from clearhead.metrics import Metric, kl, logit_diff, logprob, prob_diff
 from clearhead.model import Model
 from clearhead.page import Page
 from clearhead.plain import attention, blend
 from clearhead.results import CachedModel, Generation, HookInfo, Info, Run
+from clearhead.sae import Sae, load_sae, splice
 from clearhead.tokenizer import Tokenizer
 from clearhead.training import TrainOptions, train
 
@@ -28,9 +31,11 @@ __all__ = [
     "Hook",
     "HookInfo",
     "InputError",
+    "Metric",
     "Model",
     "Page",
     "Run",
+    "Sae",
     "Stream",
     "Tokenizer",
     "TrainOptions",
@@ -40,13 +45,21 @@ __all__ = [
     "attention",
     "blend",
     "info",
+    "kl",
     "load",
     "load_runs",
+    "load_sae",
     "load_tokenizer",
+    "logit_diff",
+    "logprob",
+    "prob_diff",
+    "project_out",
     "pull",
     "remove",
     "replace",
     "scale",
+    "show_tokens",
+    "splice",
     "train",
     "zero",
 ]

@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy.typing as npt
 from clearhead.errors import InputError, refuse_table
 from clearhead.hooks import Edit, Hook
 
-Input = str | Sequence[int] | npt.NDArray[np.integer[Any]]
+Input = str | Sequence[int] | npt.NDArray[np.integer[Any]] | Sequence[Mapping[str, str]]
 Path = str | os.PathLike[str]
 Edits = Edit | Sequence[Edit]
 Keep = str | Hook | Sequence[str | Hook]
@@ -25,18 +25,29 @@ Progress = Callable[[str, int, int], object]
 
 
 def as_batch(given: Any, name: str = "the input") -> tuple[list[Any], bool]:
-    """The inputs, and whether there were several: a list of texts, or of lists of ids."""
+    """The inputs, and whether there were several: a list of texts, ids or conversations."""
     refuse_table(given, name)
     if isinstance(given, str | bytes) or not np.iterable(given):
         return [given], False
     items = list(given)
-    return (items, True) if not items or np.iterable(items[0]) else ([items], False)
+    many = not items or (np.iterable(items[0]) and not is_conversation(items))
+    return (items, True) if many else ([items], False)
 
 
 @dataclass(frozen=True)
 class Pair:
     first_text: Input
     second_text: str
+
+
+@dataclass(frozen=True)
+class Conversation:
+    chat_ids: list[int]
+
+
+def is_conversation(given: Any) -> bool:
+    first = given[0] if isinstance(given, list | tuple) and given else None
+    return isinstance(first, Mapping) and "role" in first
 
 
 def with_pair(input: Input, pair: str | None) -> Input | Pair:
@@ -49,6 +60,12 @@ def one_for_each(given: Any, count: int, name: str) -> list[Any]:
     if many and len(items) != count:
         raise InputError(f"there are {count} inputs, but {name} has {len(items)} entries")
     return items if many else items * count
+
+
+def answer_for_each(given: Any, count: int, name: str) -> list[Any]:
+    """The same for answers, where a list of ids has one for each input."""
+    tokens = [as_token(token) for token in as_texts(given, name)]
+    return one_for_each(tokens if len(tokens) > 1 else next(iter(tokens), None), count, name)
 
 
 def as_list(given: Any) -> list[Any]:

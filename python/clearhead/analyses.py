@@ -1,4 +1,4 @@
-"""A model's interpretability methods: attention, patching, the logit lens and gradients."""
+"""A model's interpretability methods: attention, the logit lens and gradients."""
 
 # The engine's methods are looked up by name, so only the signatures here type their results.
 # mypy: warn-return-any=False
@@ -6,39 +6,48 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 import numpy.typing as npt
 
-from clearhead import _core, results
-from clearhead._inputs import (
-    Edits,
-    Input,
-    Keep,
-    Progress,
-    as_batch,
-    as_options,
-    as_texts,
-    as_token,
-    one_for_each,
-    with_pair,
-)
+from clearhead import results
+from clearhead._base import Base
+from clearhead._inputs import Edits, Input, Keep, Progress, as_options, with_pair
 from clearhead.hooks import Indices, as_indices
+from clearhead.metrics import Answer, AnyMetric, as_metric
 from clearhead.page import Page
 
-Answer = str | int
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 Measure = Literal["logit", "logprob", "loss"]
 
 
-class Analyses:
-    """The base class of `Model`."""
+class _AnswerOptions(TypedDict, total=False):
+    pair: str | Sequence[str] | None
+    answer: Answer | Sequence[Answer] | None
+    foil: Answer | Sequence[Answer] | None
+    target: Input | Sequence[Input] | None
+    truncate: bool
+    edits: Edits
 
-    _core: _core.Model
 
-    def _call(self, method: str, input: object, /, **options: Any) -> Any:
-        """Runs one of the engine's methods, which must have a use for every option."""
-        return getattr(self._core, method)(input, as_options(**options))
+class LensOptions(_AnswerOptions, total=False):
+    top: int
+    position: Indices
+    progress: Progress | bool
+
+
+class GradientOptions(_AnswerOptions, total=False):
+    metric: AnyMetric | Sequence[AnyMetric] | None
+    measure: Measure
+    position: int | None
+    logit_gradients: npt.ArrayLike | None
+
+
+class Analyses(Base):
+    """A part of `Model`."""
 
     def attend(
         self,
@@ -72,125 +81,79 @@ class Analyses:
             edits=edits,
         )
 
-    def patch(
-        self,
-        clean: Input | Sequence[Input],
-        corrupt: Input | Sequence[Input] | None = None,
-        *,
-        answer: Answer | Sequence[Answer],
-        pair: str | None = None,
-        foil: Answer | Sequence[Answer] | None = None,
-        site: str = "head",
-        by: Literal["head", "position"] | None = None,
-        ablate: Literal["zero", "mean"] | None = None,
-        position: int | None = None,
-        target: Input | Sequence[Input] | None = None,
-        edits: Edits = (),
-        estimate: bool = False,
-        progress: Progress | bool = True,
-    ) -> results.Patching:
-        """Activation patching: copies each clean activation into the corrupt run, or ablates it.
-
-        The metric is logit(answer) - logit(foil). `site` is "head", "resid", "mlp" or a hook inside
-        the block. With a list of prompts, the others may be lists too, or one for all. `estimate`
-        is attribution patching: one backward pass stands in for all the runs. `pair` is a second
-        text, which follows every prompt.
-        """
-        prompts, many = as_batch(clean, "clean")
-        columns: dict[str, Any] = {"corrupt": corrupt, "target": target}
-        for name, given in (("answer", answer), ("foil", foil)):
-            tokens = [as_token(token) for token in as_texts(given, name)]
-            columns[name] = tokens if len(tokens) > 1 else next(iter(tokens), None)
-        columns = {name: one_for_each(given, len(prompts), name) for name, given in columns.items()}
-        cases = [
-            {"clean": prompt} | {name: column[i] for name, column in columns.items()}
-            for i, prompt in enumerate(prompts)
-        ]
-
-        for case in cases:
-            case |= {
-                name: with_pair(case[name], pair)
-                for name in ("clean", "corrupt")
-                if case[name] is not None
-            }
-
-        patching = self._call(
-            "patch",
-            cases,
-            site=site,
-            by=by,
-            ablate=ablate,
-            position=position,
-            edits=edits,
-            estimate=estimate,
-            progress=progress,
-        )
-        result = dict(vars(patching))
-        for name in ("clean", "corrupt"):
-            metrics = result[name] or None
-            result[name] = np.array(metrics, np.float32) if many and metrics else metrics
-        for name in () if many else ("clean", "corrupt", "effects", "recovered", "tokens"):
-            result[name] = None if result[name] is None else result[name][0]
-        return results.Patching(**result)
-
+    # A string is also a sequence of strings; the first overload wins.
+    @overload
+    def lens(self, input: Input, **options: "Unpack[LensOptions]") -> results.Lens: ...  # type: ignore[overload-overlap]
+    @overload
+    def lens(
+        self, input: Sequence[Input], **options: "Unpack[LensOptions]"
+    ) -> list[results.Lens]: ...
     def lens(
         self,
-        input: Input,
+        input: Any,
         *,
-        pair: str | None = None,
+        pair: str | Sequence[str] | None = None,
         top: int = 5,
         position: Indices = None,
-        answer: Answer | None = None,
-        foil: Answer | None = None,
-        target: Input | None = None,
+        answer: Answer | Sequence[Answer] | None = None,
+        foil: Answer | Sequence[Answer] | None = None,
+        target: Input | Sequence[Input] | None = None,
         truncate: bool = False,
         edits: Edits = (),
         progress: Progress | bool = True,
-    ) -> results.Lens:
-        """The logit lens: each layer's predictions. An answer adds direct logit attribution."""
-        return self._call(
+    ) -> Any:
+        """The logit lens: each layer's predictions. An answer adds direct logit attribution.
+
+        A list of inputs gives a list, and may have an answer and a foil for each.
+        """
+        return self._call_each(
             "lens",
-            with_pair(input, pair),
+            input,
+            {"pair": pair, "answer": answer, "foil": foil, "target": target},
             top=top,
             position=as_indices(position, "position"),
-            answer=answer,
-            foil=foil,
-            target=target,
             truncate=truncate,
             edits=edits,
             progress=progress,
         )
 
+    @overload
+    def gradients(  # type: ignore[overload-overlap]
+        self, input: Input, keep: Keep, **options: "Unpack[GradientOptions]"
+    ) -> results.Gradients: ...
+    @overload
+    def gradients(
+        self, input: Sequence[Input], keep: Keep, **options: "Unpack[GradientOptions]"
+    ) -> list[results.Gradients]: ...
     def gradients(
         self,
-        input: Input,
+        input: Any,
         keep: Keep,
         *,
-        pair: str | None = None,
-        answer: Answer | None = None,
-        foil: Answer | None = None,
+        pair: str | Sequence[str] | None = None,
+        answer: Answer | Sequence[Answer] | None = None,
+        foil: Answer | Sequence[Answer] | None = None,
+        metric: AnyMetric | Sequence[AnyMetric] | None = None,
         measure: Measure = "logit",
         position: int | None = None,
         logit_gradients: npt.ArrayLike | None = None,
-        target: Input | None = None,
+        target: Input | Sequence[Input] | None = None,
         truncate: bool = False,
         edits: Edits = (),
-    ) -> results.Gradients:
+    ) -> Any:
         """The gradient of a metric at each hook point in `keep`, and the values there.
 
-        The metric is the answer's logit or logprob, its logit difference from a foil, or the
-        text's loss. For any other, give its gradient with respect to `run(input).logits`.
+        The metric is the answer's logit or logprob, its logit difference from a foil, the text's
+        loss, or `metric`. A list of inputs gives a list, and may have a metric for each.
         """
-        return self._call(
+        return self._call_each(
             "gradients",
-            with_pair(input, pair),
+            input,
+            {"pair": pair, "answer": answer, "foil": foil, "metric": metric, "target": target},
             keep=keep,
-            answer=answer,
-            foil=foil,
             measure=measure,
             position=position,
             logit_gradients=logit_gradients,
-            target=target,
             truncate=truncate,
             edits=edits,
         )
@@ -203,6 +166,7 @@ class Analyses:
         method: Literal["integrated", "gradient"] = "integrated",
         answer: Answer | None = None,
         foil: Answer | None = None,
+        metric: AnyMetric | None = None,
         measure: Measure | None = None,
         position: int | None = None,
         steps: int = 64,
@@ -219,6 +183,7 @@ class Analyses:
             method=method,
             answer=answer,
             foil=foil,
+            metric=as_metric(metric),
             measure=measure,
             position=position,
             steps=steps,
@@ -247,7 +212,9 @@ class Analyses:
         edits: Edits = (),
     ) -> results.HeadScores:
         """Previous-token, duplicate and induction scores, by default on repeated random tokens."""
-        options = as_options(text=text, length=length, seed=seed, kind=kind, edits=edits)
+        options = as_options(
+            text=self._input(text), length=length, seed=seed, kind=kind, edits=edits
+        )
         return self._core.heads(options)
 
     def view(
@@ -291,7 +258,7 @@ class Analyses:
             edits=edits,
             word=word,
             sentences=sentences,
-            corrupt=corrupt,
+            corrupt=self._input(corrupt),
             answer=answer,
             foil=foil,
             attention_only=attention_only,

@@ -8,7 +8,7 @@ import json
 import os
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -30,6 +30,7 @@ from clearhead._inputs import (
     with_pair,
 )
 from clearhead.analyses import Analyses
+from clearhead.circuits import Circuits
 from clearhead.errors import InputError
 from clearhead.generation import Chat, GenerateOptions, Stream, generation_keywords
 from clearhead.hooks import Indices, as_indices
@@ -40,6 +41,15 @@ if TYPE_CHECKING:
 
 Layer = int | Literal["embed"] | None
 Logits = Literal["all", "last"] | None
+
+
+class ScoreOptions(TypedDict, total=False):
+    window: int | None
+    stride: int | None
+    target: Input | Sequence[Input] | None
+    truncate: bool
+    edits: Edits
+    progress: Progress | bool
 
 
 def _view_again(
@@ -62,7 +72,7 @@ def _view_again(
     return loaded._call("view", text or run.source_ids or run.ids, **options)
 
 
-class Model(Analyses):
+class Model(Analyses, Circuits):
     """Get one from `clearhead.load`.
 
     Methods release the GIL, and may be called from several threads. A model pickles as its name,
@@ -207,37 +217,48 @@ class Model(Analyses):
             edits=edits,
         )
 
+    @overload
+    def score(self, input: Input, **options: "Unpack[ScoreOptions]") -> results.Score: ...  # type: ignore[overload-overlap]
+    @overload
+    def score(
+        self, input: Sequence[Input], **options: "Unpack[ScoreOptions]"
+    ) -> list[results.Score]: ...
     def score(
         self,
-        input: Input,
+        input: Any,
         *,
         window: int | None = None,
         stride: int | None = None,
-        target: Input | None = None,
+        target: Input | Sequence[Input] | None = None,
         truncate: bool = False,
         edits: Edits = (),
         progress: Progress | bool = True,
-    ) -> results.Score:
+    ) -> Any:
         """Each token's log-probability. A long text is scored with a sliding window."""
-        return self._call(
-            "score",
-            input,
-            window=window,
-            stride=stride,
-            target=target,
-            truncate=truncate,
-            edits=edits,
-            progress=progress,
-        )
+        options = {"window": window, "stride": stride, "truncate": truncate, "edits": edits}
+        return self._call_each("score", input, {"target": target}, **options, progress=progress)
 
-    def generate(self, input: Input, **options: "Unpack[GenerateOptions]") -> results.Generation:
-        """Continues a text. Temperature 0 is greedy; `GenerateOptions` lists the rest."""
-        return self._core.generate(input, generation_keywords(options))
+    @overload
+    def generate(  # type: ignore[overload-overlap]
+        self, input: Input, **options: "Unpack[GenerateOptions]"
+    ) -> results.Generation: ...
+    @overload
+    def generate(
+        self, input: Sequence[Input], **options: "Unpack[GenerateOptions]"
+    ) -> list[results.Generation]: ...
+    def generate(self, input: Any, **options: "Unpack[GenerateOptions]") -> Any:
+        """Continues a text, or a list of them together. `GenerateOptions` lists the options."""
+        inputs, many = as_batch(input)
+        if many and inputs:
+            return self._call("generate_batch", inputs, **generation_keywords(options))
+        return self._core.generate(self._input(input), generation_keywords(options))
 
     def stream(self, input: Input, **options: "Unpack[GenerateOptions]") -> Stream:
-        """The same, as an iterator over pieces of text."""
-        core = self._core
-        return Stream(lambda keywords: core.generate(input, keywords), generation_keywords(options))
+        """The same for one text, as an iterator over pieces of it."""
+        core, prompt = self._core, self._input(input)
+        return Stream(
+            lambda keywords: core.generate(prompt, keywords), generation_keywords(options)
+        )
 
     def chat(
         self,
@@ -366,7 +387,7 @@ class Model(Analyses):
             truncate=truncate,
             edits=edits,
         )
-        result = self._core.search(query, rows, options)
+        result = self._core.search(self._input(query), rows, options)
         warn_if_cut(result)
         return list(result["matches"])
 

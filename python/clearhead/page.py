@@ -52,3 +52,15 @@ class Page:
             self._publish()
             self._shown_in = shell.execution_count
         return self
+
+
+class Shown:
+    """A result that can be drawn."""
+
+    def show(self, *, height: int = 760) -> Page:
+        """Draws it in a notebook, and returns the page, which `save` writes to a file."""
+        from clearhead._figures import page_of  # It needs the results' classes.
+
+        page = page_of(self)
+        page.height = height
+        return page._show_in_notebook()

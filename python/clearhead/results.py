@@ -3,16 +3,17 @@
 import difflib
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
 from clearhead import _core
 from clearhead._arrays import Floats
+from clearhead._circuit_results import *  # noqa: F403
 from clearhead.errors import NotKeptError
-from clearhead.page import Page
+from clearhead.page import Page, Shown
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Where:
 
     heads: list[int]
     positions: list[int]
+    indices: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,7 @@ _repeatable: weakref.WeakKeyDictionary[Run, Callable[[Run, float], str | None]] 
 
 
 @dataclass(frozen=True, eq=False)
-class Generation(_Keeper):
+class Generation(_Keeper, Shown):
     """What is kept covers the prompt and every new token but the last, which is never read."""
 
     text: str
@@ -169,6 +171,7 @@ class Generation(_Keeper):
     dropped: int
     cached_tokens: int
     kept: dict[str, Floats] = field(repr=False)
+    tokens: list[str] = field(default_factory=list, repr=False)  # The texts of `ids`.
 
 
 @dataclass(frozen=True)
@@ -190,7 +193,7 @@ class Focus:
 
 
 @dataclass(frozen=True, eq=False)
-class Attention:
+class Attention(Shown):
     kind: Literal["encoder", "decoder", "cross"]
     ids: list[int]
     tokens: list[str]
@@ -220,13 +223,13 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(Shown):
     predictions: list[Prediction]
     dropped: int
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(Shown):
     ids: list[int]
     tokens: list[str]
     logprobs: list[float]  # The first is NaN, as nothing predicts it.
@@ -236,7 +239,7 @@ class Score:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Shown):
     similarity: Floats  # [text, text]
     by_layer: Floats | None = field(repr=False)  # With a word, [1 + layers, text, text].
     positions: list[list[int]]
@@ -258,7 +261,7 @@ class Label:
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
+class Blend(Shown):
     words: list[str]
     known: list[bool]
     weights: Floats  # [word, word]
@@ -269,32 +272,36 @@ class Blend:
 
 
 @dataclass(frozen=True, eq=False)
-class Patching:
-    """A list of prompts gives each field but the first two a leading axis."""
+class Patching(Shown):
+    """A list of prompts gives each field but `hook`, `by` and `layers` a leading axis."""
 
     hook: str
-    by: Literal["head", "position"]
+    by: Literal["head", "position", "head-and-position", "neuron"]
     clean: float | Floats
     corrupt: float | Floats | None  # None for an ablation, like `recovered`.
-    effects: Floats = field(repr=False)  # [layer, head or position]: the metric after each patch.
+    effects: Floats = field(repr=False)  # [layer, what `by` names]: the metric after each patch.
     recovered: Floats | None = field(repr=False)  # Scaled so that corrupt is 0 and clean is 1.
     tokens: list[str] | list[list[str]]
+    layers: list[int] = field(default_factory=list, repr=False)  # Along the layer axis.
+    # After `mean`, the standard errors of the mean change in `effects`, and of `recovered`.
+    effects_error: Floats | None = field(default=None, repr=False)
+    recovered_error: Floats | None = field(default=None, repr=False)
 
     def mean(self) -> "Patching":
         """The prompts' mean. Its `recovered` is a ratio of means, which no small gap can upset."""
-        if self.effects.ndim == 2:
+        if np.ndim(self.clean) == 0:
             return self
-        effects = np.nanmean(self.effects, axis=0)
-        tokens = cast(list[str], max(self.tokens, key=len))
-        mean = replace(self, clean=float(np.mean(self.clean)), effects=effects, tokens=tokens)
-        if self.corrupt is None:
-            return mean
-        present = ~np.isnan(self.effects)  # A shorter prompt lacks the last positions.
-        clean, corrupt = (np.reshape(metric, (-1, 1, 1)) for metric in (self.clean, self.corrupt))
-        gap = np.sum((clean - corrupt) * present, axis=0)
-        change = np.nansum(self.effects - corrupt, axis=0)
-        recovered = np.divide(change, gap, out=np.full_like(change, np.nan), where=gap != 0)
-        return replace(mean, corrupt=float(np.mean(self.corrupt)), recovered=recovered)
+        return _core.mean_patching(self)._with_case_axis(False)
+
+    def _with_case_axis(self, many: bool) -> "Patching":
+        """From the engine's form, which always has that axis."""
+        result = dict(vars(self))
+        for name in ("clean", "corrupt"):
+            metrics = result[name] or None
+            result[name] = np.array(metrics, np.float32) if many and metrics else metrics
+        for name in () if many else result.keys() - {"hook", "by", "layers"}:
+            result[name] = None if result[name] is None else result[name][0]
+        return Patching(**result)
 
 
 @dataclass(frozen=True, eq=False)
@@ -309,7 +316,7 @@ class DirectShares:
 
 
 @dataclass(frozen=True, eq=False)
-class Lens:
+class Lens(Shown):
     ids: list[int]
     tokens: list[str]
     positions: list[int]
@@ -320,7 +327,7 @@ class Lens:
 
 
 @dataclass(frozen=True, eq=False)
-class HeadScores:
+class HeadScores(Shown):
     """Each array is [layer, head]."""
 
     ids: list[int] = field(repr=False)
@@ -330,7 +337,7 @@ class HeadScores:
 
 
 @dataclass(frozen=True, eq=False)
-class Gradients:
+class Gradients(Shown):
     """`result[name]` is the metric's gradient at that hook point, and `kept[name]` its value."""
 
     ids: list[int]
@@ -346,7 +353,7 @@ class Gradients:
 
 
 @dataclass(frozen=True, eq=False)
-class Attribution:
+class Attribution(Shown):
     ids: list[int] = field(repr=False)  # An encoder-decoder's are its decoder's.
     tokens: list[str]
     scores: Floats  # How much each token raises the metric.

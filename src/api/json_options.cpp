@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "api/enum_names.h"
 #include "base/error.h"
 #include "base/string_util.h"
 
@@ -48,22 +49,23 @@ Hook read_hook(const Json& entry) {
   if (!name.is_string() || name.as_string().size() > kMaxName)
     name.reject("the name of a hook point is expected");
   if (!entry.is_object()) return name.as_string();
-  return {name.as_string(), {entry["heads"].as_ints(), entry["positions"].as_ints(-Json::kIntMax)}};
+  return {name.as_string(),
+          {entry["heads"].as_ints(), entry["positions"].as_ints(-Json::kIntMax),
+           entry["indices"].as_ints()}};
 }
 
 Edit read_edit(const Json& entry) {
-  refuse_unknown(entry, "op hook heads positions value");
+  refuse_unknown(entry, "op hook heads positions indices value");
   Edit edit{read_hook(entry)};
   const std::string op = entry["op"].as_string();
   if (op == "zero") {
     if (entry["value"].present()) entry["value"].reject("zero takes no value");
     return zero(edit.hook.name, edit.hook.where);
   }
-  if (op != "replace" && op != "add" && op != "scale")
-    entry["op"].unsupported("zero, replace, add and scale");
-  edit.kind = op == "add"     ? Edit::Kind::add
-              : op == "scale" ? Edit::Kind::scale
-                              : Edit::Kind::replace;
+  const std::optional<Edit::Kind> kind = enum_named<Edit::Kind>(op);
+  if (!kind || kind == Edit::Kind::apply || kind == Edit::Kind::splice)
+    entry["op"].unsupported("zero, replace, add, scale and project_out");
+  edit.kind = *kind;
   edit.value = read_array(entry["value"]);
   return edit;
 }

@@ -25,6 +25,8 @@ struct Flag {
 inline constexpr Flag kTruncateFlag = {"", "Keep the start of a text that is too long"};
 inline constexpr Flag kTargetFlag = {"TEXT", "An encoder-decoder's output so far"};
 inline constexpr Flag kFoilFlag = {"TOKEN", "A wrong answer, whose logit is subtracted"};
+inline constexpr Flag kMaskFlag = {"P",
+                                   "Read a masked-token model's answer here, instead of the mask"};
 inline constexpr Flag kThreadsFlag = {"N", "CPU threads (default: one for each core)", 0};
 inline constexpr Flag kOfflineFlag = {"", "Use only models that are already downloaded"};
 inline constexpr Flag kQuotingFlag = {
@@ -37,11 +39,14 @@ void for_each_method(auto&& f) {
   f("predict", &Model::predict);
   f("score", &Model::score);
   f("generate", &Model::generate);
+  f("generate_batch", &Model::generate_batch);
   f("embed", &Model::embed);
   f("compare", &Model::compare);
   f("classify", &Model::classify);
   f("attend", &Model::attend);
   f("patch", &Model::patch);
+  f("edges", &Model::edges);
+  f("circuit", &Model::circuit);
   f("lens", &Model::lens);
   f("gradients", &Model::gradients);
   f("attribute", &Model::attribute);
@@ -201,18 +206,78 @@ void for_each_field(PatchCase& o, auto&& f) {
   f("answer", o.answer);
   f("foil", o.foil);
   f("target", o.target);
+  f("metric", o.metric);
+  f("where", o.where);
+  f("subject", o.subject);
+  f("subject_positions", o.subject_positions);
+}
+
+void for_each_field(PositionRange& o, auto&& f) {
+  f("start", o.start);
+  f("stop", o.stop);
+  f("step", o.step);
+  f("generated", o.generated);
 }
 
 void for_each_field(PatchOptions& o, auto&& f) {
   f("site", o.site,
     {"SITE",
-     "head (default), resid, mlp, or a hook point such as attn.hook_v; for an encoder-decoder "
-     "also encoder.SITE and cross.head"});
-  f("by", o.by,
-    {.help = "Patch each head or each position (default: head, if the site has heads)"});
-  f("ablate", o.ablate, {.help = "Put zeros or the mean into the clean run; needs no --corrupt"});
+     "head (default), resid, mlp, neuron, or a hook point such as attn.hook_v; for an "
+     "encoder-decoder also encoder.SITE and cross.head"});
+  f("by", o.by, {.help = "What to patch at a time (default: head, if the site has heads)"});
+  f("layer", o.layers, {"L", "Only these layers, as in 4 or 4,5"});
+  f("ablate", o.ablate, {.help = "Ablate in the clean run; needs no --corrupt"});
+  f("noise", o.noise,
+    {"SD", "Causal tracing: corrupt the --subject's embeddings with this much noise"});
+  f("samples", o.samples, {"N", "Draws to average (default: 10 of noise, or 1 to resample)", 1});
+  f("seed", o.seed, {"N", "The seed for those draws (default 0)"});
   f("estimate", o.estimate, {"", "Attribution patching: estimate all from one backward pass"});
-  f("position", o.position, {"P", "Read a masked-token model's answer here, instead of the mask"});
+  f("position", o.position, kMaskFlag);
+  f("into", o.into);
+  f("reference", o.reference);
+  f("edits", o.edits);
+  f("progress", o.on_progress);
+}
+
+void for_each_field(EdgeOptions& o, auto&& f) {
+  f("method", o.method, {.help = "How to score the edges (default eap-ig)"});
+  f("steps", o.steps, {"N", "Integration steps for eap-ig (default 5)", 1});
+  f("position", o.position, kMaskFlag);
+  f("progress", o.on_progress);
+}
+
+void for_each_field(CircuitOptions& o, auto&& f) {
+  f("edges", o.edges, {"N", "Take the N largest edges, and prune them", 0});
+  f("faithfulness", o.faithfulness,
+    {"F", "Or take about the fewest that reach this (default 0.9)", 0, 1});
+  f("check", o.check);
+  f("sizes", o.sizes);
+  for_each_field(o.scoring, f);
+}
+
+void for_each_field(SaeOptions& o, auto&& f) {
+  f("hook", o.hook, {"HOOK", "What the autoencoder reads, if its files and path do not say"});
+  f("centre", o.centre,
+    {.help = "Whether it was trained on centred vectors (default: as its files say)",
+     .names = "--centre,--no-centre"});
+  f("offline", o.load.offline);
+  f("progress", o.load.on_progress);
+}
+
+void for_each_field(FeaturesOptions& o, auto&& f) {
+  f("top", o.top);
+  f("truncate", o.truncate, kTruncateFlag);
+  f("edits", o.edits);
+}
+
+void for_each_field(ExamplesOptions& o, auto&& f) {
+  f("sae", o.sae);
+  f("hook", o.hook);
+  f("index", o.indices);
+  f("top", o.top);
+  f("window", o.window,
+    {"N", "Cut long texts into parts of N tokens (default: the autoencoder's, or 128)", 4});
+  f("context", o.context, {"N", "Tokens to show on each side of a peak (default 12)", 0});
   f("edits", o.edits);
   f("progress", o.on_progress);
 }
@@ -240,6 +305,7 @@ void for_each_field(HeadsOptions& o, auto&& f) {
 void for_each_metric_field(auto& o, auto&& f) {
   f("answer", o.answer, {"TOKEN", "The token or label to explain (default: the likeliest)"});
   f("foil", o.foil, kFoilFlag);
+  f("metric", o.metric);
   f("measure", o.measure, {.help = "The metric (default logprob); loss is the whole text's"});
   f("position", o.position,
     {"P", "Where the answer is read (default: the last token or the mask)"});

@@ -59,6 +59,7 @@ void for_each_field(const Token& r, auto&& f) {
 void for_each_field(const Where& r, auto&& f) {
   f("heads", r.heads);
   f("positions", r.positions);
+  f("indices", r.indices);
 }
 
 void for_each_field(const HookInfo& r, auto&& f) {
@@ -116,6 +117,7 @@ void for_each_field(const Generation& r, auto&& f) {
   f("cached_tokens", r.cached_tokens);
   f("dropped", r.dropped);
   f("kept", r.kept);
+  f("tokens", r.tokens);
 }
 
 void for_each_field(const Message& r, auto&& f) {
@@ -204,6 +206,96 @@ void for_each_field(const Patching& r, auto&& f) {
   f("corrupt", r.corrupt);
   f("effects", r.effects);
   f("recovered", r.recovered);
+  f("layers", r.layers);
+  f("effects_error", r.effects_error);
+  f("recovered_error", r.recovered_error);
+}
+
+void for_each_field(const Edge& r, auto&& f) {
+  f("source", r.source);
+  f("target", r.target);
+  f("score", r.score);
+  f("error", r.error);
+}
+
+void for_each_field(const CircuitSize& r, auto&& f) {
+  f("top", r.top);
+  f("edges", r.edges);
+  f("nodes", r.nodes);
+  f("kept", r.kept);
+  f("faithfulness", r.faithfulness);
+  f("error", r.error);
+}
+
+void for_each_field(const Circuit& r, auto&& f) {
+  f("clean", r.clean);
+  f("corrupt", r.corrupt);
+  f("kept", r.kept);
+  f("faithfulness", r.faithfulness);
+  f("error", r.error);
+  f("ablation", r.ablation);
+  f("method", r.method);
+  f("top", r.top);
+  f("all_edges", r.all_edges);
+  f("cases", r.cases);
+  f("nodes", r.nodes);
+  f("edges", r.edges);
+  f("curve", r.curve);
+  f("curve_edges", r.curve_edges);
+  f("tokens", r.tokens);
+  f("patterns", r.patterns);
+}
+
+void for_each_field(const SaeConfig& r, auto&& f) {
+  f("name", r.name);
+  f("architecture", r.architecture);
+  f("model", r.model);
+  f("hook", r.hook);
+  f("output_hook", r.output_hook);
+  f("width", r.width);
+  f("features", r.features);
+  f("centre", r.centre);
+  f("bos", r.bos);
+  f("context", r.context);
+}
+
+void for_each_field(const Feature& r, auto&& f) {
+  f("index", r.index);
+  f("value", r.value);
+}
+
+void for_each_field(const Features& r, auto&& f) {
+  f("hook", r.hook);
+  f("ids", r.ids);
+  f("tokens", r.tokens);
+  f("top", r.top);
+  f("active", r.active);
+  f("explained_variance", r.explained_variance);
+  f("loss", r.loss);
+  f("spliced_loss", r.spliced_loss);
+  f("dropped", r.dropped);
+}
+
+void for_each_field(const TopExample& r, auto&& f) {
+  f("text", r.text);
+  f("position", r.position);
+  f("value", r.value);
+  f("tokens", r.tokens);
+  f("values", r.values);
+  f("peak", r.peak);
+}
+
+void for_each_field(const IndexExamples& r, auto&& f) {
+  f("index", r.index);
+  f("frequency", r.frequency);
+  f("examples", r.examples);
+}
+
+void for_each_field(const TopExamples& r, auto&& f) {
+  f("hook", r.hook);
+  f("texts", r.texts);
+  f("tokens", r.tokens);
+  f("indices", r.indices);
 }
 
 void for_each_field(const DirectShares& r, auto&& f) {

@@ -79,8 +79,8 @@ def test_gradients_pass_through_edits(tiny, hook):
 
 
 def test_a_callback_is_refused(tiny):
-    with pytest.raises(InputError, match="callback at hook_embed"):
-        tiny("gpt2").gradients(IDS, "*", edits=clearhead.apply("hook_embed", lambda x, _: x))
+    with pytest.raises(InputError, match="callback at hook_pos_embed to hook_embed"):
+        tiny("gpt2").gradients(IDS, "*", edits=clearhead.apply("hook_pos_embed", lambda x, _: x))
 
 
 def test_a_part_of_a_hook_point(tiny):

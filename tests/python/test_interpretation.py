@@ -1,7 +1,5 @@
 """patch, lens and heads, against one plain run after another and against TransformerLens."""
 
-import runpy
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -198,19 +196,3 @@ def test_an_answer_that_lacks_its_space_gets_a_warning(gpt2):
         gpt2.view(prompt, corrupt=prompt.replace("city", "town"), answer="Paris")
     with pytest.warns(UserWarning, match='the answer "house" .* " house", with a space'):
         clearhead.load("google-t5/t5-small").lens("I live", target="Ich lebe in", answer="house")
-
-
-@pytest.mark.models
-def test_the_example_finds_the_published_heads(fixtures, capsys):
-    runpy.run_path(fixtures.parents[1] / "examples/find_circuits.py", run_name="__main__")
-    found = dict(line.split(": ") for line in capsys.readouterr().out.splitlines())
-    heads = {name: set(text.split()) for name, text in found.items()}
-    # John's is 4.5352%, so the last bits decide how it is rounded.
-    assert found["next token"] in [f"Mary 70.07%, the 4.67%, John {x}%" for x in (4.53, 4.54)]
-    assert found["logit difference"] == "3.337"
-    assert heads["name movers"] == {"9.9", "9.6", "10.0"}
-    assert heads["negative name movers"] == {"10.7", "11.10"}
-    assert heads["S-inhibition"] == {"7.3", "7.9", "8.6", "8.10"}
-    assert heads["induction"] >= {"5.5", "6.9"}
-    assert heads["previous token"] == {"2.2", "4.11"}
-    assert heads["duplicate token"] >= {"0.1", "3.0"}

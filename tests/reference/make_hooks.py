@@ -1,36 +1,41 @@
 """Records TransformerLens's view of GPT-2, and PyTorch's hooks on tiny models.
 
-Usage: python make_hooks.py (after make_tiny.py; it needs transformer_lens 3, for HookedTransformer)
+Usage: python make_hooks.py (after make_tiny.py; it needs transformer_lens 4)
 """
 
+import re
 from pathlib import Path
 
 import torch
 import transformers as hf
 from expected import Recorder
 from safetensors.torch import save_file
-from transformer_lens import HookedTransformer, patching
+from transformer_lens import TransformerBridge, patching
 
 TESTS = Path(__file__).parent.parent
 CLEAN = "When John and Mary went to the shops, John gave the bag to"
 CORRUPT = "When John and Mary went to the shops, Mary gave the bag to"
 
+# Its classic names. The others are second names for the same values.
+CLASSIC = re.compile(
+    r"hook_(pos_)?embed|unembed\.hook_(in|out)|.*\.hook_(scale|normalized)"
+    r"|blocks\.\d+\.(hook_resid_.*|hook_(attn|mlp)_out|mlp\.hook_(pre|post))"
+    r"|.*\.attn\.hook_([qkvz]|attn_scores|pattern|result)"
+)
+
 
 def record_lens():
-    model = HookedTransformer.from_pretrained_no_processing("gpt2")
+    model = TransformerBridge.boot_transformers("openai-community/gpt2")
+    model.enable_compatibility_mode(no_processing=True)  # So that a masked score is −∞.
     model.set_use_attn_result(True)
     clean, corrupt = model.to_tokens([CLEAN, CORRUPT]).split(1)
     logits, cache = model.run_with_cache(clean)
     recorder = Recorder(samples=12)
-    inputs = {"ln1": "hook_resid_pre", "ln2": "hook_resid_mid"}
-    for name, value in cache.items():
-        if name.endswith("hook_normalized"):  # Versions differ on whether gain and bias come first.
-            block, norm, _ = f"11.{name}".split(".")[-3:]
-            x = cache[f"blocks.{block}.{inputs.get(norm, 'hook_resid_post')}"]
-            value = (x - x.mean(-1, keepdim=True)) / cache[name.replace("normalized", "scale")]
+    for name in sorted(filter(CLASSIC.fullmatch, cache)):
+        value = cache[name]
         recorder.sample(f"hooks/{name}", value[0], 12)
         recorder.ids(f"hooks/{name}/shape", value.shape[1:])
-    for name, value in model.named_parameters():
+    for name, value in model.tl_named_parameters():
         if not name.startswith("blocks.") or name.startswith("blocks.9."):
             recorder.sample(f"weights/{name}", value, 12)
             recorder.ids(f"weights/{name}/shape", value.shape)
@@ -39,7 +44,7 @@ def record_lens():
     direction = model.W_U[:, mary] - model.W_U[:, john]
     results = torch.stack([cache["result", layer][0, -1] for layer in range(12)])
     results = (results - results.mean(-1, keepdim=True)) / cache["ln_final.hook_scale"][0, -1]
-    recorder.tensors["direct"] = results * model.ln_final.w @ direction
+    recorder.tensors["direct"] = results * model.ln_final.weight @ direction
 
     def metric(logits):
         return logits[0, -1, mary] - logits[0, -1, john]

@@ -27,7 +27,7 @@ def flags(program):
         found[command] = {}
         for spellings, value in FLAG_LINE.findall(run(program, command, "--help").stdout):
             flag = {"value": bool(value)}
-            if re.fullmatch(r"[a-z0-9]+(\|[a-z0-9]+)+", value):
+            if re.fullmatch(r"[a-z0-9-]+(\|[a-z0-9-]+)+", value):
                 flag["choices"] = names(value.split("|"))
             found[command] |= dict.fromkeys(spellings.split(","), flag)
     return found

@@ -44,6 +44,9 @@ class OpaqueBackend final : public Backend {
     matrix.data = rows.data;
     return matrix;
   }
+  [[nodiscard]] Matrix from_output(Matrix matrix, int first) const override {
+    return inner_->from_output(matrix, first);
+  }
   void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const override {
     on_device({table.data, out.data}, [&] { inner_->lookup(table, ids, out); });
   }

@@ -22,7 +22,7 @@ const EXPLANATIONS = {
 };
 
 /** @type {(app: App, focus: Focus, weights: Float32Array) => HTMLElement} */
-function gridFigure(app, { stack, layer, head, query, key, queries, keys }, weights) {
+export function gridFigure(app, { stack, layer, head, query, key, queries, keys }, weights) {
   /** @type {(row: number, col: number) => string} */
   const describe = (row, col) => {
     const weight = weights[row * keys.length + col];
@@ -46,6 +46,17 @@ function gridFigure(app, { stack, layer, head, query, key, queries, keys }, weig
       },
       width,
     ),
+  );
+}
+
+/** @type {(app: App, focus: Focus, weights: Float32Array) => HTMLElement} */
+export function linesFigure(app, focus, weights) {
+  const { query, queries, keys } = focus;
+  const note = weights.subarray(query * keys.length, (query + 1) * keys.length).every(Number.isNaN)
+    ? "The run did not keep this token’s weights in this head."
+    : "The thicker the line, the more weight.";
+  return figure("lines", `Where ${named(queries[query])} looks`, note, (width) =>
+    drawLines(app, focus, weights, width),
   );
 }
 
@@ -75,12 +86,6 @@ export async function attentionView(app) {
           tokenPicker("Source", keys, key, (position) => app.set({ key: position }), shading),
         ]
       : [tokenPicker("Tokens", queries, query, pickQuery, shading)];
-  const note = row.every(Number.isNaN)
-    ? "The run did not keep this token’s weights in this head."
-    : "The thicker the line, the more weight.";
-  const lines = figure("lines", `Where ${named(queries[query])} looks`, note, (width) =>
-    drawLines(app, focus, weights, width),
-  );
   return [
     ...introduction("Who looks at whom", EXPLANATIONS[kind]),
     cutNotice(focus),
@@ -89,7 +94,7 @@ export async function attentionView(app) {
     html(
       "div",
       { class: "cards attention" },
-      lines,
+      linesFigure(app, focus, weights),
       gridFigure(app, focus, weights),
       overview.value,
     ),

@@ -8,10 +8,12 @@ set_source_files_properties(${src}/io/formats/base64.cpp ${src}/io/hub/certifica
                             ${src}/io/hub/http.cpp
                             DIRECTORY ${src} PROPERTIES HEADER_FILE_ONLY ON)
 
-# A browser neither trains nor serves, and nothing that it calls refers to these.
-file(GLOB unused ${src}/engine/train/*.cpp ${src}/fronts/http/*.cpp)
+# Nothing that a browser calls refers to these.
+file(GLOB unused ${src}/engine/train/*.cpp ${src}/engine/circuits/*.cpp ${src}/engine/sae/*.cpp
+     ${src}/fronts/http/*.cpp)
 set_source_files_properties(${unused} DIRECTORY ${src} PROPERTIES HEADER_FILE_ONLY ON)
-set_target_properties(clearhead_train clearhead_http PROPERTIES LINKER_LANGUAGE CXX)
+set_target_properties(clearhead_train clearhead_circuits clearhead_sae clearhead_http
+                      PROPERTIES LINKER_LANGUAGE CXX)
 
 add_library(clearhead_web OBJECT bridge.cpp platform.cpp)
 target_link_libraries(clearhead_web PRIVATE clearhead_view)

@@ -16,7 +16,7 @@ add_compile_definitions(FMT_HEADER_ONLY)
 set(FAST_FLOAT_INCLUDE ${headers})
 set(BOOST_BEAST_INCLUDE ${headers})
 foreach(name fmt::fmt nlohmann_json::nlohmann_json Threads::Threads Iconv::Iconv CURL::libcurl
-        OpenSSL::Crypto)
+        OpenSSL::Crypto PkgConfig::clearhead_zip)
   add_library(${name} INTERFACE IMPORTED)
 endforeach()
 

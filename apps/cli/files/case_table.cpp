@@ -11,7 +11,7 @@ namespace clearhead::cli {
 CaseTable::CaseTable(const std::string& path, const TextOptions& options)
     : name_(path == "-" ? "standard input" : path) {
   const std::vector<Column> wanted = {
-      {"clean"}, {"corrupt", false}, {"answer", false}, {"foil", false}};
+      {"clean"}, {"corrupt", false}, {"answer", false}, {"foil", false}, {"subject", false}};
   const auto records = open_records(path, options, wanted);
   for (Record record; records->read(record);) {
     if (is_blank(record.fields)) continue;

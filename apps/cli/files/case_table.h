@@ -1,4 +1,4 @@
-// The table of `patch --file`.
+// The table of `patch --file` and `circuit --file`.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace clearhead::cli {
 
-/// Has a row for each case, and any of the columns clean, corrupt, answer and foil.
+/// Has a row for each case, and any of the columns clean, corrupt, answer, foil and subject.
 class CaseTable {
  public:
   CaseTable(const std::string& path, const TextOptions& options);

@@ -47,6 +47,13 @@ Tensor Operations::lookup(const Matrix& table, std::span<const int> ids, float s
   return y;
 }
 
+Tensor Operations::copy(Tensor x) const {
+  const Tensor y = arena_->tensor(x.rows, x.cols);
+  backend_->copy(x, y);
+  if (tape_ != nullptr) tape_->record(y, [*this, x, y](Tensor) { tape_->pass_on(y, x); });
+  return y;
+}
+
 Tensor Operations::add(Tensor a, Tensor b) const {
   const Tensor y = arena_->tensor(a.rows, a.cols);
   backend_->elementwise(a, {.residual = b}, y);

@@ -20,6 +20,7 @@ class Operations {
   [[nodiscard]] Operations untaped() const { return {*backend_, *arena_}; }
 
   [[nodiscard]] Tensor lookup(const Matrix& table, std::span<const int> ids, float scale = 1) const;
+  [[nodiscard]] Tensor copy(Tensor x) const;
   [[nodiscard]] Tensor add(Tensor a, Tensor b) const;
   /// The bias is that of `weights`.
   [[nodiscard]] Tensor linear(Tensor x, const LinearWeights& weights, Epilogue then = {}) const;

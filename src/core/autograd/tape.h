@@ -40,6 +40,9 @@ class Tape {
   void watch(Tensor input) { results_[input.data] = {input}; }
   [[nodiscard]] bool holds(Tensor x) const;
 
+  /// Drops the steps so far, at an operation that has no backward. Nothing before it gets a
+  /// gradient.
+  void cut() { steps_.clear(); }
   /// Takes the steps from the last to the first. The tape stays, so it can be run again from other
   /// gradients. If a watched input was changed in place, call `zero_gradients` in between.
   void run_backward();

@@ -63,12 +63,15 @@ class HeadBackward {
     dq_ = {take(kQueryBand * deep), kQueryBand, dim_, static_cast<int>(deep)};
   }
 
+  /// Of the band's first query.
+  [[nodiscard]] int position() const { return span_.first_position + row_; }
+
   void take_band() {
     const int rows = std::min(kQueryBand, span_.rows - row_);
     // A watcher sees the whole grid, and may unmask some of it.
     const bool open = with_.watch != nullptr;
-    begin_ = open ? 0 : op_.visible(span_, row_).begin / kKeyStart * kKeyStart;
-    const int count = (open ? span_.keys : op_.visible(span_, row_ + rows - 1).end) - begin_;
+    begin_ = open ? 0 : op_.visible(span_, position()).begin / kKeyStart * kKeyStart;
+    const int count = (open ? span_.keys : op_.visible(span_, position() + rows - 1).end) - begin_;
     for (Tensor* grid : {&weights_, &edited_, &gradients_, &cap_slopes_})
       *grid = {grid->data, rows, count, grid->stride};
     const auto own = [&](Tensor all) {
@@ -106,7 +109,7 @@ class HeadBackward {
     for (int i = 0; i < weights_.rows; ++i) {
       float* scores = weights_.row(i);
       if (capped) soft_cap_row(scores, weights_.cols, op_.scale, op_.score_cap, cap_slopes_.row(i));
-      const AttentionOp::KeyRange visible = op_.visible(span_, row_ + i);
+      const AttentionOp::KeyRange visible = op_.visible(span_, position() + i);
       for (int j = 0; j < round_up(weights_.cols, kKeyEnd); j += kLanes) {
         const IntVec key = lane_index() + (begin_ + j);
         const IntVec seen = (key >= visible.begin) & (key < visible.end);
@@ -127,7 +130,7 @@ class HeadBackward {
 
   [[nodiscard]] float& bias_at(Tensor table, int row, int col) const {
     const int reach = op_.bias_reach();
-    return table.row(reach + std::clamp(begin_ + col - row_ - row, -reach, reach))[head_];
+    return table.row(reach + std::clamp(begin_ + col - position() - row, -reach, reach))[head_];
   }
 
   void pass_to_bias() const {
@@ -156,7 +159,7 @@ class HeadBackward {
   }
 
   void show(GridStage stage, Tensor grid) const {
-    if (with_.watch != nullptr) (*with_.watch)(stage, index_, head_, row_, grid);
+    if (with_.watch != nullptr) (*with_.watch)(stage, index_, head_, position(), grid);
   }
 
   const AttentionOp& op_;

@@ -20,6 +20,7 @@ class Kernels final : public Backend, public Backward {
 
   // panels.cpp
   Matrix pack(const MatrixSource& source, Arena& arena) const override;
+  [[nodiscard]] Matrix from_output(Matrix matrix, int first) const override;
   void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const override;
   [[nodiscard]] size_t floats_in(const Matrix& matrix) const override;
   void lookup_backward(Tensor dy, std::span<const int> ids, const Matrix& d_table) const override;
@@ -39,6 +40,7 @@ class Kernels final : public Backend, public Backward {
   [[nodiscard]] size_t kv_bytes(HeadShape shape, int positions) const override;
   void store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
                 Tensor values) const override;
+  void load_kv(HeadShape shape, const std::byte* store, Tensor keys, Tensor values) const override;
 
   // attention.cpp
   void attention(const AttentionOp& op, Tensor out) const override;

@@ -1,6 +1,7 @@
 #include "cpu/kv_tiles.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "cpu/kernels.h"
 #include "cpu/transpose.h"
@@ -35,6 +36,27 @@ void KvTiles::store_values(Tensor values, int position) const {
     for (int row = -(position % 2); row < values.rows; row += 2, to += kPanel) {
       store(pair_up(row < 0 ? widen(load(to), 0) : value(row), value(row + 1)), to);
     }
+  }
+}
+
+void KvTiles::load_position(int position, float* key, float* value) const {
+  const auto element = [&](const Word* column, int depth) {
+    if (dtype_ == Dtype::f32) return column[std::ptrdiff_t{depth} * kPanel];
+    const auto pair = std::bit_cast<uint32_t>(column[std::ptrdiff_t{depth} / 2 * kPanel]);
+    return std::bit_cast<float>(depth % 2 == 0 ? pair << 16 : pair & kUpperHalf);
+  };
+  const int slot = position % kKeyTile;
+  for (int d = 0; d < dim_; ++d) {
+    key[d] = element(keys_of(position) + slot / kPanel * key_panel_ + slot % kPanel, d);
+    value[d] = element(values_of(position) + d / kPanel * value_panel_ + d % kPanel, slot);
+  }
+}
+
+void Kernels::load_kv(HeadShape shape, const std::byte* store, Tensor keys, Tensor values) const {
+  for (int head = 0, col = 0; head < shape.kv_heads; ++head, col += shape.dim) {
+    const KvTiles tiles(dtype_, shape, const_cast<std::byte*>(store), head);
+    for (int position = 0; position < keys.rows; ++position)
+      tiles.load_position(position, keys.row(position) + col, values.row(position) + col);
   }
 }
 

@@ -33,6 +33,7 @@ class KvTiles {
   /// The rows start at `position`, and may not cross a multiple of kPanel.
   void store_keys(Tensor keys, int position) const;
   void store_values(Tensor values, int position) const;
+  void load_position(int position, float* key, float* value) const;
 
   /// scores = queries · keysᵀ, for `count` keys from the start of a tile. Here and in `mix`, the
   /// left side is in the form that a product takes.

@@ -113,6 +113,13 @@ void unpack_row(const Matrix& matrix, int output, int first, int count, float* t
   }
 }
 
+Matrix Kernels::from_output(Matrix matrix, int first) const {
+  static_assert(kOutputStep % kPanel == 0);
+  matrix.data = Panels(matrix).outliers(first);
+  matrix.outputs -= first;
+  return matrix;
+}
+
 void Kernels::lookup(const Matrix& table, std::span<const int> ids, Tensor out) const {
   for_each_row(out, [&](int row) { unpack_row(table, ids[row], 0, table.inputs, out.row(row)); });
 }

@@ -19,10 +19,7 @@ class GridReplay {
     if (!grid_) return;
     tape_.clear();
     tape_.watch(grid_);
-    for (Probe* probe : probes) {
-      if (probe->edits()) probe->visit(operations_, slice);
-      probe->record_gradient(operations_, slice);
-    }
+    for (Probe* probe : probes) probe->replay(operations_, slice);
   }
 
   /// Turns the gradient of the edited grid into that of the grid before its edits.
@@ -45,25 +42,59 @@ struct GridProbes {
   std::vector<Probe*> pattern;
 };
 
-void attention_backward(const Operations& operations, const AttentionOp& op, Tensor k, Tensor v,
-                        Tensor dz, const std::vector<GridProbes>& probes) {
+void attention_backward(const Operations& operations, const AttentionOp& op,
+                        AttentionGradients with, const std::vector<GridProbes>& probes) {
   GridReplay scores(operations.backend(), operations.arena());
   GridReplay pattern(operations.backend(), operations.arena());
-  const auto serve = [&](GridStage stage, size_t span, int head, int first_row, Tensor grid) {
+  const auto serve = [&](GridStage stage, size_t span, int head, int position, Tensor grid) {
     switch (stage) {
-      case GridStage::scores: return scores.forward(probes[span].scores, {grid, first_row, head});
-      case GridStage::pattern:
-        return pattern.forward(probes[span].pattern, {grid, first_row, head});
+      case GridStage::scores: return scores.forward(probes[span].scores, {grid, position, head});
+      case GridStage::pattern: return pattern.forward(probes[span].pattern, {grid, position, head});
       case GridStage::pattern_gradient: return pattern.backward(grid);
       case GridStage::scores_gradient: return scores.backward(grid);
     }
   };
   const FunctionRef<void(GridStage, size_t, int, int, Tensor)> watch = serve;
-  Tape& tape = *operations.tape();
-  operations.backend().backward().attention_backward(
-      op, {k, v, dz, tape.gradient(op.queries), tape.gradient(k), tape.gradient(v),
-           op.distance_bias ? tape.gradient(op.distance_bias) : Tensor{},
-           probes.empty() ? nullptr : &watch});
+  with.dq = operations.tape()->gradient(op.queries);
+  if (op.distance_bias) with.d_distance_bias = operations.tape()->gradient(op.distance_bias);
+  if (!probes.empty()) with.watch = &watch;
+  operations.backend().backward().attention_backward(op, with);
+}
+
+/// Forks also read their prefixes' keys and values, which are not on the tape. Calls `backward`
+/// with each sequence's keys and values in full.
+void with_prefixes(const Operations& operations, const AttentionOp& op,
+                   const AttentionGradients& own, const std::vector<const std::byte*>& prefixes,
+                   FunctionRef<void(const AttentionGradients&)> backward) {
+  const Backend& backend = operations.backend();
+  const ArenaScope scope(operations.arena());
+  int keys = 0;
+  for (const AttentionSpan& span : op.spans) keys += span.keys;
+  AttentionGradients all = own;
+  for (Tensor* room : {&all.keys, &all.values, &all.dk, &all.dv})
+    *room = operations.arena().tensor(keys, own.keys.cols);
+  for (const Tensor gradient : {all.dk, all.dv}) backend.backward().clear(gradient);
+
+  const auto for_each_span = [&](Tensor AttentionGradients::*field, const auto& use) {
+    int end = 0;
+    for (const AttentionSpan& span : op.spans) {
+      end += span.keys;
+      use((own.*field).slice_rows(span.first_row, span.rows),
+          (all.*field).slice_rows(end - span.rows, span.rows));
+    }
+  };
+  for (int i = 0, first = 0; i < std::ssize(prefixes); first += op.spans[i++].keys) {
+    const int past = op.spans[i].first_position;
+    backend.backward().load_kv(op.shape, prefixes[i], all.keys.slice_rows(first, past),
+                               all.values.slice_rows(first, past));
+  }
+  for (const auto field : {&AttentionGradients::keys, &AttentionGradients::values})
+    for_each_span(field, [&](Tensor from, Tensor to) { backend.copy(from, to); });
+  backward(all);
+  for (const auto field : {&AttentionGradients::dk, &AttentionGradients::dv}) {
+    for_each_span(field,
+                  [&](Tensor to, Tensor from) { backend.elementwise(from, {.residual = to}, to); });
+  }
 }
 
 }  // namespace
@@ -93,10 +124,13 @@ void AttentionStep::store(int layer, Tensor k, Tensor v) {
 
 void AttentionStep::self_attention(int layer, AttentionOp op, Tensor k, Tensor v, Tensor z) {
   for (const Site site : {Site::attn_scores, Site::pattern}) taps_.reach(Module::attn, site);
-  if (fork_kv_ != nullptr) return attend_fork_by_fork(layer, op, k, v, z);
-  store(layer, k, v);
   op.spans = rows_.spans();
-  attend(Module::attn, op, 0, z);
+  if (fork_kv_ != nullptr) {
+    attend_fork_by_fork(layer, op, k, v, z);
+  } else {
+    store(layer, k, v);
+    attend(Module::attn, op, 0, z);
+  }
   if (context_.tape != nullptr) record(Module::attn, op, k, v, z);
 }
 
@@ -159,13 +193,30 @@ void AttentionStep::record(Module module, const AttentionOp& op, Tensor k, Tenso
                         taps_.probes_at(module, Site::pattern, sequence)});
     }
   }
+  for (const GridProbes& each : probes) {
+    if (!std::ranges::all_of(each.scores, &Probe::passes_gradient) ||
+        !std::ranges::all_of(each.pattern, &Probe::passes_gradient)) {
+      context_.tape->watch(z);
+      return context_.tape->cut();
+    }
+  }
   std::vector<AttentionSpan> spans(op.spans.begin(), op.spans.end());
   for (AttentionSpan& span : spans)
     span.kv = nullptr;  // The caches do not last as long as the tape.
-  context_.tape->record(z, [operations = operations_, op, k, v, probes, spans](Tensor dz) {
+  std::vector<const std::byte*> prefixes;
+  for (const Sequence& sequence : fork_kv_ != nullptr ? rows_.joined() : Batch())
+    prefixes.push_back(sequence.fork->prefix->layer(taps_.here(module, Site::z).layer));
+
+  context_.tape->record(z, [=, operations = operations_](Tensor dz) {
     AttentionOp with_spans = op;
     with_spans.spans = spans;
-    attention_backward(operations, with_spans, k, v, dz, probes);
+    const auto backward = [&](const AttentionGradients& with) {
+      attention_backward(operations, with_spans, with, probes);
+    };
+    Tape& tape = *operations.tape();
+    const AttentionGradients own{k, v, dz, {}, tape.gradient(k), tape.gradient(v)};
+    prefixes.empty() ? backward(own)
+                     : with_prefixes(operations, with_spans, own, prefixes, backward);
   });
 }
 

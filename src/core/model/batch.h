@@ -33,7 +33,7 @@ struct Sequence {
   std::span<const int> types;       ///< For each token, which text of a pair. Empty is all 0.
   const KvCache* source = nullptr;  ///< What a decoder's cross-attention reads.
   /// In place of a cache. If one sequence of a batch has a fork, all must, in order of their
-  /// layers; and all or none have a `z`.
+  /// layers; and all or none have a `z`. On a tape they have one layer, and no `z`.
   const Fork* fork = nullptr;
   RandomKey noise{0};  ///< Chooses what dropout drops.
   /// If set, what one of its probes throws is put here, and the other sequences go on.

@@ -16,6 +16,7 @@ Tensor attend(Pass& pass, Tensor x, const AttentionSpec& spec, const SublayerWei
   Tensor q = qkv.slice_cols(0, shape.q_width());                       // [T, H·d]
   Tensor k = qkv.slice_cols(q.cols, shape.kv_width());                 // [T, G·d]
   const Tensor v = qkv.slice_cols(q.cols + k.cols, shape.kv_width());  // [T, G·d]
+  pass.tap_head_inputs(qkv, weights);
   pass.tap(Module::attn, Site::q, q);
   pass.tap(Module::attn, Site::k, k);
   pass.tap(Module::attn, Site::v, v);
@@ -65,6 +66,7 @@ Tensor run_block(Pass& pass, Tensor x, const LayerSpec& layer, const BlockWeight
     const SublayerHooks hooks = sublayer_hooks(layer, i);
 
     Tensor h = parallel ? input : x;
+    if (mixer == Mixer::mlp) h = pass.tap_copy(Site::mlp_in, h);
     if (norm == NormPlacement::before) h = pass.norm(h, weights.norm, hooks.norm);  // [T, D]
     h = mix(pass, h, mixer, layer, weights);  // [T, H·d or M]
     if (mixer == Mixer::attention) {          // From here on, each row is on its own.

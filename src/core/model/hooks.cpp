@@ -37,9 +37,19 @@ constexpr std::array kSiteNames = {"embed",
                                    "pre_linear",
                                    "post",
                                    "mlp_out",
-                                   "resid_post"};
+                                   "resid_post",
+                                   "q_input",
+                                   "k_input",
+                                   "v_input",
+                                   "mlp_in"};
 static_assert(kModuleNames.size() == static_cast<size_t>(Module::ln_final) + 1);
-static_assert(kSiteNames.size() == static_cast<size_t>(Site::resid_post) + 1);
+static_assert(kSiteNames.size() == static_cast<size_t>(Site::mlp_in) + 1);
+constexpr std::string_view kFeaturesName = ".hook_sae_acts_post";
+
+bool asks_by_name(std::string_view pattern) {
+  return pattern.ends_with("_input") || pattern.ends_with("mlp_in") ||
+         pattern.ends_with("sae_acts_post");
+}
 
 }  // namespace
 
@@ -53,8 +63,9 @@ std::string place_name(Side side, int layer) {
 }
 
 std::string HookPoint::name() const {
-  return fmt::format("{}{}{}hook_{}", place_name(side, layer), name_of(module),
-                     module == Module::none ? "" : ".", kSiteNames[static_cast<size_t>(site)]);
+  return fmt::format("{}{}{}hook_{}{}", place_name(side, layer), name_of(module),
+                     module == Module::none ? "" : ".", kSiteNames[static_cast<size_t>(site)],
+                     features > 0 ? kFeaturesName : "");
 }
 
 SublayerHooks sublayer_hooks(const LayerSpec& layer, size_t index) {
@@ -79,7 +90,7 @@ SublayerHooks sublayer_hooks(const LayerSpec& layer, size_t index) {
 }
 
 // A dry run, of no tokens through no weights, so the list cannot differ from what the block does.
-std::vector<HookPoint> hook_points(const Spec& spec) {
+std::vector<HookPoint> hook_points(const Spec& spec, bool on_request_too) {
   static const std::unique_ptr<Backend> backend = make_reference_backend();
   Weights weights;
   (void)list_weights(spec, weights);
@@ -92,17 +103,26 @@ std::vector<HookPoint> hook_points(const Spec& spec) {
   };
   if (spec.encoder) run(*spec.encoder);
   run(spec.stack);
+  if (!on_request_too) std::erase_if(points, std::mem_fn(&HookPoint::is_on_request));
   return points;
 }
 
-HookNames::HookNames(const Spec& spec) : points_(hook_points(spec)) {
+HookNames::HookNames(const Spec& spec, std::span<const HookPoint> features)
+    : points_(hook_points(spec, true)) {
+  points_.insert(points_.end(), features.begin(), features.end());
   for (const HookPoint point : points_) names_.push_back(point.name());
 }
 
 std::vector<HookPoint> HookNames::match(const std::string& pattern) const {
   std::vector<HookPoint> matches;
   for (size_t i = 0; i < points_.size(); ++i) {
+    if (points_[i].is_on_request() && !asks_by_name(pattern)) continue;
     if (matches_glob(pattern, names_[i])) matches.push_back(points_[i]);
+  }
+  if (matches.empty() && pattern.ends_with(kFeaturesName)) {
+    fail(ErrorKind::invalid_argument,
+         "{} exists only while its autoencoder is spliced in; add splice(sae) to the edits",
+         quote(pattern));
   }
   if (matches.empty()) {
     fail(ErrorKind::invalid_argument, "no hook point matches {}; the nearest is \"{}\"",
@@ -114,6 +134,7 @@ std::vector<HookPoint> HookNames::match(const std::string& pattern) const {
 HookShape hook_shape(const Spec& spec, HookPoint point) {
   const StackSpec& stack = spec.stack_on(point.side);
   const HeadShape shape = stack.shape;
+  if (point.features > 0) return {.width = point.features};
   switch (point.site) {
     case Site::scale: return {.width = 1};
     case Site::q:
@@ -122,7 +143,10 @@ HookShape hook_shape(const Spec& spec, HookPoint point) {
     case Site::k:
     case Site::rot_k:
     case Site::v: return {shape.kv_heads, shape.dim};
+    case Site::q_input:
     case Site::result: return {shape.heads, spec.width};
+    case Site::k_input:
+    case Site::v_input: return {shape.kv_heads, spec.width};
     case Site::attn_scores:
     case Site::pattern: return {.heads = shape.heads};
     case Site::pre:
@@ -130,6 +154,16 @@ HookShape hook_shape(const Spec& spec, HookPoint point) {
     case Site::post: return {.width = stack.layers[point.layer].mlp.width};
     default: return {.width = spec.width};
   }
+}
+
+void Probe::serve(const Operations& operations, const Slice& slice) {
+  visit(operations, slice);
+  if (operations.tape() != nullptr && !passes_gradient()) operations.tape()->cut();
+  record_gradient(operations, slice);
+}
+
+void Probe::replay(const Operations& operations, const Slice& slice) {
+  edits() ? visit(operations, slice) : record_gradient(operations, slice);
 }
 
 void Probe::record_gradient(const Operations& operations, const Slice& slice) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,10 @@ enum class Site : uint8_t {
   post,
   mlp_out,
   resid_post,
+  q_input,
+  k_input,
+  v_input,
+  mlp_in,
 };
 
 /// {5, Module::attn, Site::pattern} is TransformerLens's "blocks.5.attn.hook_pattern".
@@ -65,11 +70,15 @@ struct HookPoint {
   Module module = Module::none;
   Site site = Site::embed;
   Side side = Side::only;
+  /// If set, it means the features, this many, of the autoencoder that reads there.
+  int features = 0;
 
   bool operator==(const HookPoint&) const = default;
   [[nodiscard]] std::string name() const;
   /// Scores and patterns are [head, query, key]. All else has the position first.
   [[nodiscard]] bool is_grid() const { return site == Site::attn_scores || site == Site::pattern; }
+  /// These are large, or repeat others, so `*` does not stand for their names.
+  [[nodiscard]] bool is_on_request() const { return site >= Site::q_input || features > 0; }
 };
 
 /// What starts the names of a place's hook points and weights: "blocks.5.", "encoder." or nothing.
@@ -99,13 +108,14 @@ struct Lengths {
   }
 };
 
-/// Every hook point of a model, in the order that a run passes them.
-std::vector<HookPoint> hook_points(const Spec& spec);
+/// A model's hook points, in the order that a run passes them.
+std::vector<HookPoint> hook_points(const Spec& spec, bool on_request_too = false);
 
 /// A model's hook points by name. Making one takes a dry run, so share it among many patterns.
 class HookNames {
  public:
-  explicit HookNames(const Spec& spec);
+  /// `features` are those of the autoencoders that are spliced in.
+  explicit HookNames(const Spec& spec, std::span<const HookPoint> features = {});
   /// The points whose names fit a pattern such as "blocks.*.hook_resid_post". There must be one.
   [[nodiscard]] std::vector<HookPoint> match(const std::string& pattern) const;
 
@@ -124,6 +134,8 @@ struct HookShape {
 };
 HookShape hook_shape(const Spec& spec, HookPoint point);
 
+class Probe;
+
 /// The part of a hook point's value that exists at one moment of a run.
 struct Slice {
   Tensor values;  ///< Neighbouring positions by rows. For a grid, queries by keys, head after head.
@@ -131,6 +143,8 @@ struct Slice {
   /// For a grid, the first head and how many there are. Keys past `values` are masked.
   int head = 0;
   int heads = 1;
+  /// All of the sequence's, for a probe that has hook points of its own.
+  std::span<Probe* const> probes = {};
 
   [[nodiscard]] int positions() const { return values.rows / heads; }
   [[nodiscard]] Slice of_head(int index) const {
@@ -147,6 +161,12 @@ class Probe {
   [[nodiscard]] HookPoint point() const { return point_; }
   /// Only a head whose grid is edited leaves the fused attention kernel.
   [[nodiscard]] virtual bool edits() const { return false; }
+  /// If not, a backward pass ends here.
+  [[nodiscard]] virtual bool passes_gradient() const { return true; }
+  /// The hook point of its own, if it is an autoencoder.
+  [[nodiscard]] virtual std::optional<HookPoint> features() const { return std::nullopt; }
+  /// If not, it wants only the gradient.
+  [[nodiscard]] virtual bool wants_values() const { return true; }
   /// A grid otherwise comes one head at a time.
   [[nodiscard]] virtual bool wants_heads_together() const { return false; }
   /// A grid is rebuilt only for the heads and positions that some probe wants.
@@ -158,10 +178,14 @@ class Probe {
   /// In a backward pass, a probe that only reads gets the gradient of what it read.
   virtual void visit_gradient(const Backend& /*backend*/, const Slice& /*slice*/) {}
 
-  /// Puts the call of `visit_gradient` on the tape, if there is one and the probe only reads.
-  void record_gradient(const Operations& operations, const Slice& slice);
+  /// Calls `visit`. If there is a tape and the probe only reads, `visit_gradient` goes on it.
+  void serve(const Operations& operations, const Slice& slice);
+  /// The same in a backward pass that works a value out again. Readers have had it already.
+  void replay(const Operations& operations, const Slice& slice);
 
  private:
+  void record_gradient(const Operations& operations, const Slice& slice);
+
   HookPoint point_;
 };
 

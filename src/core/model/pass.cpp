@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/head_inputs.h"
+
 namespace clearhead {
 namespace {
 
@@ -34,6 +36,27 @@ Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
       scratch_(context.arena.mark()),
       layers_needed_(context.passed_points != nullptr ? stack.depth()
                                                       : count_needed_layers(stack, batch)) {}
+
+Tensor Pass::tap_copy(Site site, Tensor x) {
+  return tap(site, taps_.watched(Module::none, site) ? operations_.copy(x) : x);
+}
+
+void Pass::tap_head_inputs(Tensor qkv, const SublayerWeights& weights) {
+  const bool is_normed = stack_.layers[layer_].sublayers[0].norm == NormPlacement::before;
+  const HeadShape shape = stack_.shape;
+  HeadInputs inputs{.operations = operations_,
+                    .stream = stream_.slice_rows(0, qkv.rows),
+                    .norm = is_normed ? spec_.norm.op(weights.norm) : NormOp{NormKind::none},
+                    .weights = weights.qkv,
+                    .qkv = qkv,
+                    .dim = shape.dim};
+  for (const Site site : {Site::q_input, Site::k_input, Site::v_input}) {
+    taps_.reach(Module::none, site);
+    inputs.first_output += inputs.heads * shape.dim;
+    inputs.heads = site == Site::q_input ? shape.heads : shape.kv_heads;
+    if (taps_.has_probes()) inputs.serve(taps_, rows_, site);
+  }
+}
 
 Tensor Pass::norm(Tensor x, const NormWeights& weights, Module module) {
   NormOp op = spec_.norm.op(weights);
@@ -129,7 +152,7 @@ Tensor Pass::enter_layer(int layer, Tensor x) {
   if (context_.heartbeat != nullptr) (*context_.heartbeat)();
   layer_ = layer;
   taps_.enter_layer(layer);
-  if (context_.tape != nullptr) return stream_ = x;  // The backward pass needs everything.
+  if (context_.tape != nullptr && x) return stream_ = x;  // The backward pass needs everything.
   int rows = x.rows;
   operations_.backend().copy(x, stream_.slice_rows(0, rows));
   while (const Fork* fork = rows_.join(layer, false)) {
@@ -137,6 +160,7 @@ Tensor Pass::enter_layer(int layer, Tensor x) {
     rows += fork->stream.rows;
   }
   context_.arena.rewind(scratch_);
+  if (context_.tape != nullptr) context_.tape->watch(stream_);
   return stream_.slice_rows(0, rows);
 }
 

@@ -26,6 +26,11 @@ class Pass {
     return x;
   }
   Tensor tap(Site site, Tensor x) { return tap(Module::none, site, x); }
+  /// The same for one reader's own copy of `x`.
+  Tensor tap_copy(Site site, Tensor x);
+  /// Shows each head's own copies of the block's input. If one is edited, that head's part of `qkv`
+  /// is worked out again.
+  void tap_head_inputs(Tensor qkv, const SublayerWeights& weights);
 
   Tensor lookup(const Matrix& table, std::span<const int> ids, float scale = 1) {
     return operations_.lookup(table, ids, scale);

@@ -73,11 +73,6 @@ void Taps::reach(Module module, Site site) {
   if (passed_points_ != nullptr) passed_points_->push_back(here(module, site));
 }
 
-void Taps::serve(Probe& probe, const Slice& slice) const {
-  probe.visit(operations_, slice);
-  probe.record_gradient(operations_, slice);
-}
-
 void Taps::show(Module module, Site site, Tensor x) {
   reach(module, site);
   for (size_t i = 0; has_probes_ && i < rows_.spans().size(); ++i) {
@@ -85,7 +80,9 @@ void Taps::show(Module module, Site site, Tensor x) {
     for (Probe* probe : rows_.joined()[i].probes) {
       if (probe->point() != here(module, site)) continue;
       rows_.joined()[i].guard([&] {
-        serve(*probe, {x.slice_rows(span.first_row, span.rows), span.first_position});
+        probe->serve(operations_, {.values = x.slice_rows(span.first_row, span.rows),
+                                   .first_position = span.first_position,
+                                   .probes = rows_.joined()[i].probes});
       });
     }
   }
@@ -128,7 +125,7 @@ void Taps::serve_head_results(const std::vector<Probe*>& probes, const Slice& z,
     });
   }
 
-  for (Probe* probe : probes) serve(*probe, {results, z.first_position});
+  for (Probe* probe : probes) probe->serve(operations_, {results, z.first_position});
 
   if (edited) backend.elementwise(of_head(results, 0, heads), {.bias = weights.bias}, out);
   for (int head = 1; edited && head < heads; ++head) {

@@ -34,7 +34,6 @@ class Taps {
                          Tensor out);
 
  private:
-  void serve(Probe& probe, const Slice& slice) const;
   void serve_head_results(const std::vector<Probe*>& probes, const Slice& z, int heads,
                           const LinearWeights& weights, Tensor out) const;
 

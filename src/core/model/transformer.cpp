@@ -60,6 +60,13 @@ Transformer Transformer::with_spec(Spec spec) const {
   return copy;
 }
 
+Transformer Transformer::with_weights(Spec spec, Weights weights, Arena storage) const {
+  Transformer copy = with_spec(std::move(spec));
+  copy.stored_ = std::make_shared<Stored>(
+      Stored{stored_->backend, std::move(storage), std::move(weights), stored_});
+  return copy;
+}
+
 void Transformer::check_ids(std::span<const int> ids) const {
   if (ids.empty()) fail(ErrorKind::invalid_argument, "the prompt is empty");
   for (const int id : ids) {

@@ -27,6 +27,8 @@ class Transformer {
   [[nodiscard]] Transformer with_heartbeat(std::function<void()> heartbeat) const;
   /// A copy that is run differently. The Spec must call for no weights that this one lacks.
   [[nodiscard]] Transformer with_spec(Spec spec) const;
+  /// A copy with some other weights, which lie in `storage`. It shares the rest.
+  [[nodiscard]] Transformer with_weights(Spec spec, Weights weights, Arena storage) const;
 
   [[nodiscard]] const Spec& spec() const { return *spec_; }
   [[nodiscard]] const Weights& weights() const { return stored_->weights; }
@@ -80,6 +82,7 @@ class Transformer {
     std::shared_ptr<const Backend> backend;
     Arena storage;
     Weights weights;
+    std::shared_ptr<const Stored> shared = {};
   };
 
   [[nodiscard]] Operations operations(Context& context) const {

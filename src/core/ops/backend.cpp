@@ -29,6 +29,19 @@ const float* upload(std::vector<float> values, const Backend& backend, Arena& ar
   return target.data;
 }
 
+Matrix pack_rows(const Backend& backend, Tensor rows, bool transposed, Arena& arena) {
+  const auto read = [&](int first, int count, float* into) {
+    for (int row = first; row < first + count; ++row)
+      into = std::copy_n(rows.row(row), rows.cols, into);
+  };
+  return backend.pack({.outputs = transposed ? rows.cols : rows.rows,
+                       .inputs = transposed ? rows.rows : rows.cols,
+                       .transposed = transposed,
+                       .read = read,
+                       .format = Dtype::f32},
+                      arena);
+}
+
 std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent) {
   std::vector<float> host(size, absent);
   if (vector != nullptr) {

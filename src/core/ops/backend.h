@@ -39,6 +39,9 @@ class Backend {
   /// Reads a matrix into `arena`, laid out for this backend's kernels.
   virtual Matrix pack(const MatrixSource& source, Arena& arena) const = 0;
 
+  /// The same weights without the outputs before `first`, which is a multiple of kOutputStep.
+  [[nodiscard]] virtual Matrix from_output(Matrix matrix, int first) const = 0;
+
   /// out[i] = row ids[i] of the table.
   virtual void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const = 0;
   /// out = epilogue(x · weightsᵀ).
@@ -81,6 +84,8 @@ class Backend {
 
 /// Copies a vector into `arena`, which is the backend's.
 const float* upload(std::vector<float> values, const Backend& backend, Arena& arena);
+/// Packs plain rows on the host, in f32.
+Matrix pack_rows(const Backend& backend, Tensor rows, bool transposed, Arena& arena);
 /// A vector in a backend's memory, on the host. Null gives `size` copies of `absent`.
 std::vector<float> to_host(const Backend& backend, const float* vector, int size, float absent = 0);
 /// Those rows of a matrix, end to end, on the host.

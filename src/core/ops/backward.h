@@ -29,7 +29,7 @@ struct NormGradients {
 /// One head's [query, key] matrices, in the order in which the backward pass meets them.
 enum class GridStage { scores, pattern, pattern_gradient, scores_gradient };
 
-/// The spans' keys and values lie end to end. Each span starts at position 0.
+/// The spans' keys and values lie end to end, each from position 0 on.
 struct AttentionGradients {
   Tensor keys;
   Tensor values;
@@ -39,7 +39,7 @@ struct AttentionGradients {
   Tensor dv;
   Tensor d_distance_bias;
   /// If set, it may read and change each grid, some rows at a time, on the caller's thread.
-  const FunctionRef<void(GridStage, size_t span, int head, int first_row, Tensor)>* watch = nullptr;
+  const FunctionRef<void(GridStage, size_t span, int head, int position, Tensor)>* watch = nullptr;
 };
 
 /// Zeroes each element with probability `rate`, and scales the rest up to keep the mean.
@@ -99,6 +99,9 @@ class Backward {
                                    Tensor d_gate) const = 0;
   virtual void norm_backward(Tensor x, const NormOp& op, Tensor dy,
                              const NormGradients& into) const = 0;
+  /// Reads the first positions of a store that Backend::store_kv wrote, as many as `keys` has rows.
+  virtual void load_kv(HeadShape shape, const std::byte* store, Tensor keys,
+                       Tensor values) const = 0;
   virtual void attention_backward(const AttentionOp& op, const AttentionGradients& with) const = 0;
   /// In place. It is its own backward.
   virtual void dropout(Tensor x, const DropoutOp& op) const = 0;

@@ -28,6 +28,8 @@ struct Matrix {
 };
 
 inline constexpr int kMaxOutliers = 14;
+/// Every layout can be cut at a multiple of this many outputs.
+inline constexpr int kOutputStep = 64;
 
 /// Where a backend reads a matrix from, a few rows at a time, so no second copy of it ever exists.
 struct MatrixSource {

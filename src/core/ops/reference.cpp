@@ -57,6 +57,12 @@ class ReferenceBackend final : public Backend {
     return {rows.data, source.outputs, source.inputs};
   }
 
+  [[nodiscard]] Matrix from_output(Matrix matrix, int first) const override {
+    matrix.data = row_of(matrix, first);
+    matrix.outputs -= first;
+    return matrix;
+  }
+
   void lookup(const Matrix& table, std::span<const int> ids, Tensor out) const override {
     for (int i = 0; i < out.rows; ++i) std::copy_n(row_of(table, ids[i]), out.cols, out.row(i));
   }

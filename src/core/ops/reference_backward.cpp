@@ -86,6 +86,7 @@ void query_backward(const AttentionOp& op, const AttentionGradients& with, size_
                     int first_key, int head, int row) {
   const AttentionSpan& span = op.spans[index];
   const int dim = op.shape.dim;
+  const int position = span.first_position + row;
   const auto of_query = [&](Tensor all) {
     return all.slice_cols(head * dim, dim).row(span.first_row + row);
   };
@@ -97,16 +98,16 @@ void query_backward(const AttentionOp& op, const AttentionGradients& with, size_
   };
   const auto bias_of = [&](Tensor table, int key) -> float& {
     return table.row(op.bias_reach() +
-                     std::clamp(key - row, -op.bias_reach(), op.bias_reach()))[head];
+                     std::clamp(key - position, -op.bias_reach(), op.bias_reach()))[head];
   };
   const auto show = [&](GridStage stage, std::vector<float>& grid) {
     if (with.watch != nullptr)
-      (*with.watch)(stage, index, head, row, Tensor::dense(grid.data(), 1, span.keys));
+      (*with.watch)(stage, index, head, position, Tensor::dense(grid.data(), 1, span.keys));
   };
 
   std::vector<float> weights(span.keys, kMasked);
   std::vector<float> slopes(span.keys, op.scale);  // Of each score, with respect to q · k.
-  for (int j = op.visible(span, row).begin; j < op.visible(span, row).end; ++j) {
+  for (int j = op.visible(span, position).begin; j < op.visible(span, position).end; ++j) {
     double score = dot(of_query(op.queries), of_key(with.keys, j)) * op.scale;
     if (op.score_cap > 0) {
       put(slopes[j], op.scale * slope_of(Activation::tanh, score / op.score_cap), false);
@@ -194,6 +195,16 @@ class ReferenceBackward final : public Backward {
     const int width = op.group > 0 ? op.group : x.cols;
     for (int row = 0; row < x.rows; ++row) {
       for (int col = 0; col < x.cols; col += width) norm_row_backward(x, op, dy, into, row, col);
+    }
+  }
+
+  void load_kv(HeadShape shape, const std::byte* store, Tensor keys, Tensor values) const override {
+    const auto* next = reinterpret_cast<const float*>(store);
+    for (int position = 0; position < keys.rows; ++position) {
+      for (const Tensor to : {keys, values}) {
+        std::copy_n(next, shape.kv_width(), to.row(position));
+        next += shape.kv_width();
+      }
     }
   }
 

@@ -65,8 +65,8 @@ Classifications Model::classify(const std::vector<Input>& inputs,
     blame_input(i, inputs.size(), [&] {
       cases[i] = prepare_case(*impl_, inputs[i], i, options, fit);
       model.check(cases[i].ids);
-      cases[i].probes.add_edits(model.spec(), options.edits,
-                                Lengths{static_cast<int>(cases[i].ids.size())});
+      impl_->add_edits(cases[i].probes, options.edits,
+                       Lengths{static_cast<int>(cases[i].ids.size())});
     });
     result.cut += cases[i].cut ? 1 : 0;
     batch.push_back({.ids = cases[i].ids,

@@ -54,8 +54,7 @@ EmbedderTexts::EmbedderTexts(const LoadedModel& impl, const std::vector<Input>& 
           text != nullptr ? prepare(*text, inputs[i].second()) : impl.prepare(inputs[i], fit);
       if (prompts[i].ids.empty()) return;
       impl.transformer.check(prompts[i].ids);
-      probes[i].add_edits(impl.spec(), options.edits,
-                          Lengths{prompts[i].size(), prompts[i].size()});
+      impl.add_edits(probes[i], options.edits, Lengths{prompts[i].size(), prompts[i].size()});
     });
     cut += prompts[i].dropped > 0 ? 1 : 0;
     batch.push_back({.ids = prompts[i].ids, .probes = probes[i], .types = prompts[i].types});

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/utf8.h"
 #include "generate/chat_format.h"
 #include "generate/generator.h"
 
@@ -18,13 +17,7 @@ struct Chat::Impl {
   bool edited = false;
 
   [[nodiscard]] std::vector<int> prompt_for(const std::vector<Message>& conversation) const {
-    std::vector<std::string> objects;
-    for (const Message& message : conversation) {
-      require_utf8(message.content, "the message");
-      objects.push_back(fmt::format(R"({{"role":{},"content":{}}})", json_string(message.role),
-                                    json_string(message.content)));
-    }
-    return format.encode(objects, variables);
+    return format.encode(conversation, variables);
   }
 
   /// Forgets the oldest turns, but no system message, until the reply has room.
@@ -55,6 +48,14 @@ Chat Model::chat(const ChatOptions& options) const {
                                               .cache = impl_->transformer.make_cache()}));
 }
 
+Input Model::chat_input(const ChatOptions& conversation) const {
+  const std::vector<Message>& messages = conversation.messages;
+  if (messages.empty()) fail(ErrorKind::invalid_argument, "the conversation has no message");
+  const ChatFormat format(*impl_);
+  return Input::conversation(format.encode(messages, format.variables(conversation.variables),
+                                           messages.back().role == "assistant"));
+}
+
 Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   Impl& chat = *impl_;
   // A huge message is refused before the template copies it.
@@ -78,8 +79,8 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   if (options.slide)
     fail(ErrorKind::invalid_argument, "a chat cannot slide; `truncate` drops its oldest turns");
   Probes probes;
-  probes.add_edits(chat.model->spec(), options.edits,
-                   {{static_cast<int>(prompt.size())}, {chat.model->spec().context}});
+  chat.model->add_edits(probes, options.edits,
+                        {{static_cast<int>(prompt.size())}, {chat.model->spec().context}});
   GenerationJob job{prompt, chat.format.settings(options, prompt.size()),
                     &chat.model->require_tokenizer().pipeline(), options.on_text, true};
 
@@ -98,6 +99,7 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   chat.cached_ids = prompt;
 
   Generation reply = generate_tokens(chat.model->transformer, job, chat.cache);
+  reply.tokens = chat.model->labels(reply.ids);
   reply.cached_tokens = reused;
   reply.dropped = static_cast<int>(whole - prompt.size());
   chat.cached_ids.insert(chat.cached_ids.end(), reply.ids.begin(), reply.ids.end());

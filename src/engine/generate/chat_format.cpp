@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
+#include "base/utf8.h"
 
 namespace clearhead {
 namespace {
@@ -58,11 +59,36 @@ std::string ChatFormat::variables(const std::string& own) const {
   return members;
 }
 
+std::string ChatFormat::render(const std::vector<std::string>& messages,
+                               const std::string& variables, bool opens_reply) const {
+  return template_.render(fmt::format(R"({{{}"messages":[{}],"add_generation_prompt":{}}})",
+                                      variables, join(messages, ","), opens_reply));
+}
+
 std::vector<int> ChatFormat::encode(const std::vector<std::string>& messages,
                                     const std::string& variables) const {
-  const std::string text = template_.render(fmt::format(
-      R"({{{}"messages":[{}],"add_generation_prompt":true}})", variables, join(messages, ",")));
-  return ids_of(model_->require_tokenizer().pipeline().encode(text, model_->heartbeat));
+  return ids_of(model_->require_tokenizer().pipeline().encode(render(messages, variables, true),
+                                                              model_->heartbeat));
+}
+
+std::vector<int> ChatFormat::encode(const std::vector<Message>& messages,
+                                    const std::string& variables, bool continues) const {
+  // The template may trim the message, so a mark shows where it ends.
+  const std::string mark = "CLEARHEAD_GOES_ON_HERE";
+  std::vector<std::string> objects;
+  for (const Message& message : messages) {
+    require_utf8(message.content, "the message");
+    const bool marked = continues && &message == &messages.back();
+    objects.push_back(fmt::format(R"({{"role":{},"content":{}}})", json_string(message.role),
+                                  json_string(message.content + (marked ? mark : ""))));
+  }
+  if (!continues) return encode(objects, variables);
+  const std::string text = render(objects, variables, false);
+  if (text.rfind(mark) == std::string::npos)
+    fail(ErrorKind::unsupported,
+         "the chat template leaves out the last message, so it cannot be continued");
+  return ids_of(model_->require_tokenizer().pipeline().encode(text.substr(0, text.rfind(mark)),
+                                                              model_->heartbeat));
 }
 
 GenerationSettings ChatFormat::settings(const GenerateOptions& options,

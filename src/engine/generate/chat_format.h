@@ -20,10 +20,16 @@ class ChatFormat {
   /// Each message is a JSON object. The template writes the special tokens itself.
   [[nodiscard]] std::vector<int> encode(const std::vector<std::string>& messages,
                                         const std::string& variables) const;
+  /// The same for plain messages. With `continues`, the prompt ends inside the last of them.
+  [[nodiscard]] std::vector<int> encode(const std::vector<Message>& messages,
+                                        const std::string& variables, bool continues = false) const;
   [[nodiscard]] GenerationSettings settings(const GenerateOptions& options,
                                             size_t prompt_tokens) const;
 
  private:
+  [[nodiscard]] std::string render(const std::vector<std::string>& messages,
+                                   const std::string& variables, bool opens_reply) const;
+
   const LoadedModel* model_;
   ChatTemplate template_;
 };

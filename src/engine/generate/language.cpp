@@ -1,16 +1,11 @@
-// The methods that ask a model about tokens: predict, score and generate.
+// The methods that ask a model about tokens: predict and score.
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <numeric>
 
 #include "base/error.h"
-#include "base/system.h"
-#include "generate/generator.h"
 #include "generate/logprobs.h"
-#include "generate/sampler.h"
 #include "loaded/prepared_input.h"
-#include "probes/capture.h"
 
 namespace clearhead {
 namespace {
@@ -26,10 +21,6 @@ Window choose_window(const ScoreOptions& options, int context) {
          size - 1);
   }
   return {size, stride};
-}
-
-bool depends_on_position(const Edit& edit) {
-  return !edit.hook.where.positions.empty() || edit.value.shape().size() > 1;
 }
 
 }  // namespace
@@ -95,65 +86,6 @@ Score Model::score(const Input& input, const ScoreOptions& options) const {
   const double total = std::accumulate(result.logprobs.begin() + 1, result.logprobs.end(), 0.0);
   result.loss = result.ids.size() > 1 ? -total / static_cast<double>(result.ids.size() - 1) : NAN;
   result.perplexity = std::exp(result.loss);
-  return result;
-}
-
-Generation Model::generate(const Input& input, const GenerateOptions& options) const {
-  impl_->require_head(HeadNeed::to_generate());
-  const Transformer& model = impl_->transformer;
-  const bool has_encoder = model.spec().encoder.has_value();
-  const int limit = config().context;
-  const auto settings_for = [&](int prompt_tokens) {
-    return resolve_settings(impl_->generation_config, options, config().vocab, prompt_tokens);
-  };
-
-  PreparedInput prepared(*impl_, input, impl_->fit(options.truncate, Fit::Keep::end));
-  impl_->begin_if_empty(prepared.prompt);
-  if (has_encoder) prepared.prompt.ids.resize(1);  // A forced first token counts as generated.
-  if (options.truncate && prepared.prompt.size() >= limit) {
-    // A prompt that has to be cut anyway gives up to half the context to the new tokens.
-    const int room = std::min(settings_for(limit + prepared.dropped()).max_tokens, limit / 2);
-    prepared.prompt = impl_->prepare(input, {Fit::Keep::end, limit - room});
-  }
-
-  GenerationJob job{prepared.prompt.ids, settings_for(prepared.prompt.size()), nullptr,
-                    options.on_text, has_encoder};
-  if (impl_->tokenizer.get() != nullptr || !options.stop.empty())
-    job.tokenizer = &impl_->require_tokenizer().target();
-  if (!options.keep.empty() && job.settings.beams.count > 1) {
-    fail(ErrorKind::invalid_argument,
-         "a beam search runs many texts, so it cannot keep hook points; set beams to 1");
-  }
-  job.settings.slide = options.slide;
-  if (options.slide &&
-      (!options.keep.empty() || std::ranges::any_of(options.edits, depends_on_position) ||
-       job.settings.beams.count > 1 || has_encoder)) {
-    fail(ErrorKind::invalid_argument,
-         "sliding needs a decoder, and goes with neither beams, `keep`, nor edits that depend on "
-         "position");
-  }
-  model.check(job.prompt);
-  Lengths most = prepared.lengths();
-  most.tokens += std::max(std::min(job.settings.max_tokens, limit - most.tokens) - 1, 0);
-  const Extent extent(prepared.lengths(), most);
-  prepared.probes.add_edits(model.spec(), options.edits, extent);
-  const std::vector<Region> regions = resolve_regions(model.spec(), options.keep, extent);
-  require_memory(2 * sizeof(float) * count_floats(regions), "what is kept",
-                 "keep less, or lower max_tokens");
-  std::deque<Capture> captures;
-  for (const Region& region : regions) prepared.probes.add(captures.emplace_back(region));
-
-  Context context(model.backend());
-  const Sequence start = prepared.begin(context, 1);
-  job.source = start.source;
-  job.probes = start.probes;
-  KvCache cache = model.make_cache();
-  Generation result = generate_tokens(model, job, cache);
-  for (const Capture& capture : captures) {
-    result.kept[capture.point().name()] = capture.trimmed({cache.length(), most.source});
-  }
-  if (has_encoder) result.prompt_tokens = prepared.source.size();
-  result.dropped = prepared.dropped();
   return result;
 }
 

@@ -53,7 +53,7 @@ float Attributor::multiply() {
   std::vector<Probe*> probes;
   for (const Attributed& stack : stacks_) probes.push_back(&captures.emplace_back(stack.embedding));
   probes.insert(probes.end(), trial_.edits.begin(), trial_.edits.end());
-  const float metric = differentiate(model_, trial_, {&probes, 1}, goal_).front();
+  const float metric = differentiate(model_, trial_, {&probes, 1}, objective_).front();
   for (size_t i = 0; i < stacks_.size(); ++i) {
     const Array& vectors = vectors_.emplace_back(captures[i].values());
     stacks_[i].scores = slopes_of(captures[i].gradients(), Array(vectors.shape()), vectors);
@@ -88,7 +88,7 @@ void Attributor::visit(std::span<const float> places, Line& line) const {
     }
     runs[run].insert(runs[run].end(), trial_.edits.begin(), trial_.edits.end());
   }
-  const std::vector<float> metrics = differentiate(model_, trial_, runs, goal_);
+  const std::vector<float> metrics = differentiate(model_, trial_, runs, objective_);
   for (size_t run = 0; run < runs.size(); ++run) {
     Point& point = line[places[run]] = {metrics[run]};
     for (size_t i = 0; i < stacks_.size(); ++i) {
@@ -150,35 +150,43 @@ float Attributor::integrate(std::optional<int> baseline, int steps,
   return line.at(0).metric;
 }
 
-void estimate_patches(const Transformer& model, const Trial& base, Goal goal, HookPoint site,
-                      bool by_head, const std::vector<Array>& values,
-                      FunctionRef<void(int, int, float)> report) {
+void estimate_patches(const Transformer& model, const Trial& base, Probe* noise,
+                      Objective& objective, const Sweep& sweep, const LayerValues& values,
+                      std::span<const Patch> patches, PatchReport report) {
   std::vector<Region> regions;
-  for (site.layer = 0; site.layer < std::ssize(values); ++site.layer)
-    regions.emplace_back(model.spec(), site, Where{}, base.lengths());
+  for (const int layer : sweep.layers())
+    regions.emplace_back(model.spec(), sweep.site(layer), Where{}, base.lengths());
   require_memory(2 * sizeof(float) * count_floats(regions), "this sweep", "use a shorter text");
-  std::deque<GradientCapture> captures;
+  require_differentiable(model.spec(), base, std::vector{regions[0].point()});
+  std::map<int, GradientCapture> captures;
   std::vector<Probe*> probes = base.edits;
-  for (const Region& region : regions) probes.push_back(&captures.emplace_back(region));
-  goal.row = base.row;
-  const float metric = differentiate(model, base, {&probes, 1}, goal).front();
+  if (noise != nullptr) probes.insert(probes.begin(), noise);
+  for (const Region& region : regions)
+    probes.push_back(&captures.try_emplace(region.point().layer, region).first->second);
+  const float metric = differentiate(model, base, {&probes, 1}, objective).front();
 
-  for (size_t layer = 0; layer < values.size(); ++layer) {
-    const Region& region = regions[layer];
-    const size_t columns = by_head ? region.heads() : region.positions();
-    // A grid has its heads first, and all else its positions.
-    const Array& own = captures[layer].values();
-    const size_t run = by_head == site.is_grid() ? own.size() / columns : region.width();
-    std::vector<double> changes(columns);
-    for (size_t i = 0; i < own.size(); ++i) {
-      const float change = values[layer].data()[i % values[layer].size()] - own.data()[i];
-      if (std::isfinite(change))
-        changes[i / run % columns] +=
-            double{change} * captures[layer].gradients().data()[i];  // Not masked.
+  for (size_t index = 0; index < patches.size(); ++index) {
+    const auto& [layer, where] = patches[index];
+    const GradientCapture& own = captures.at(layer);
+    const Region& whole = own.region();
+    const Region part(model.spec(), whole.point(), where, base.lengths());
+    double sum = 0;
+    for (int i = 0; i < part.positions() * part.heads(); ++i) {
+      const size_t position =
+          where.positions.empty() ? i / part.heads() : where.positions[i / part.heads()];
+      const size_t head = part.head(i % part.heads());
+      // A grid has its heads first, and all else its positions.
+      const size_t row = whole.point().is_grid() ? head * whole.positions() + position
+                                                 : position * whole.heads() + head;
+      for (int col = 0; col < part.width(); ++col) {
+        const size_t at = row * whole.width() + (where.indices.empty() ? col : where.indices[col]);
+        const float change =
+            values[layer].data()[at % values[layer].size()] - own.values().data()[at];
+        if (std::isfinite(change))
+          sum += double{change} * own.gradients().data()[at];  // Not masked.
+      }
     }
-    for (size_t column = 0; column < columns; ++column)
-      report(static_cast<int>(layer), static_cast<int>(column),
-             static_cast<float>(metric + changes[column]));
+    report(index, static_cast<float>(metric + sum));
   }
 }
 

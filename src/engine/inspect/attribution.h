@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "inspect/gradient.h"
 #include "inspect/sweep.h"
 #include "probes/capture.h"
 
@@ -21,8 +20,9 @@ struct Attributed {
 
 class Attributor {
  public:
-  Attributor(const Transformer& model, const Trial& trial, Goal goal, std::span<Attributed> stacks)
-      : model_(model), trial_(trial), goal_(std::move(goal)), stacks_(stacks) {}
+  Attributor(const Transformer& model, const Trial& trial, Objective& objective,
+             std::span<Attributed> stacks)
+      : model_(model), trial_(trial), objective_(objective), stacks_(stacks) {}
 
   /// Scores each token by its vector times the gradient there, and returns the metric.
   float multiply();
@@ -44,7 +44,7 @@ class Attributor {
 
   const Transformer& model_;
   const Trial& trial_;
-  Goal goal_;
+  Objective& objective_;
   std::span<Attributed> stacks_;
   std::vector<Array> vectors_;
   std::vector<Array> starts_;
@@ -52,8 +52,8 @@ class Attributor {
 
 /// Like Sweep::run, but each metric is estimated: that of `base`, plus the change in the activation
 /// times the gradient there.
-void estimate_patches(const Transformer& model, const Trial& base, Goal goal, HookPoint site,
-                      bool by_head, const std::vector<Array>& values,
-                      FunctionRef<void(int, int, float)> report);
+void estimate_patches(const Transformer& model, const Trial& base, Probe* noise,
+                      Objective& objective, const Sweep& sweep, const LayerValues& values,
+                      std::span<const Patch> patches, PatchReport report);
 
 }  // namespace clearhead

@@ -81,7 +81,7 @@ std::vector<Hook> direct_share_hooks(const Spec& spec, int position) {
   return hooks;
 }
 
-DirectShares direct_shares(const Transformer& model, const Metric& metric, float total,
+DirectShares direct_shares(const Transformer& model, const LogitSum& metric, float total,
                            const std::map<std::string, Array>& kept) {
   const StackSpec& stack = model.spec().stack;
   const auto layers = static_cast<size_t>(stack.depth());

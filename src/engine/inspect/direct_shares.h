@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "clearhead/interpretation.hpp"
-#include "inspect/metric.h"
+#include "inspect/logit_sum.h"
 
 namespace clearhead {
 
@@ -14,7 +14,7 @@ bool has_direct_shares(const Spec& spec);
 /// The hook points that `direct_shares` reads, at one position.
 std::vector<Hook> direct_share_hooks(const Spec& spec, int position);
 /// Splits `total`, the metric at that position, among the parts that wrote to the stream.
-DirectShares direct_shares(const Transformer& model, const Metric& metric, float total,
+DirectShares direct_shares(const Transformer& model, const LogitSum& metric, float total,
                            const std::map<std::string, Array>& kept);
 
 }  // namespace clearhead

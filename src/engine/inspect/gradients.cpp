@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "inspect/attribution.h"
-#include "loaded/prepared_input.h"
+#include "inspect/metrics.h"
 
 namespace clearhead {
 namespace {
@@ -18,46 +18,73 @@ struct GradientSetup {
   GradientSetup(const LoadedModel& model, const Input& input, const GradientOptions& options)
       : impl(model),
         prepared(model, input, model.fit(options.truncate, Fit::Keep::start), options.target,
-                 options.measure == Measure::loss),
-        goal{.measure = options.measure, .logit_gradients = options.logit_gradients} {
+                 options.measure == Measure::loss) {
     impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
                       "give a metric", "openai-community/gpt2");
     impl.transformer.check(prepared.prompt.ids);
-    require_differentiable(options.edits);
-    prepared.edit(options.edits);
-    if (!options.logit_gradients && options.measure != Measure::loss) {
-      choose_answer(options);
-      return;
-    }
-    if (options.answer || options.foil || options.position ||
-        (options.logit_gradients && options.measure != Measure::logit))
+    const bool is_loss = options.measure == Measure::loss;
+    const bool of_all_rows = options.logit_gradients || is_loss;
+    const bool names_measure = options.measure != Measure::logit;
+    if ((of_all_rows && (options.answer || options.foil || options.position || options.metric)) ||
+        (options.logit_gradients && names_measure) ||
+        (options.metric && (options.answer || options.foil || names_measure)))
       fail(ErrorKind::invalid_argument,
-           "give only one of an answer with its position, the loss, and logit_gradients");
-    options.logit_gradients ? check_gradients(*options.logit_gradients) : check_loss();
+           "give only one of an answer with its position, a `metric`, the loss, and "
+           "logit_gradients");
+    if (!of_all_rows) {
+      const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
+      row = chosen ? resolve_position(*options.position, prepared.prompt.size())
+                   : impl.metric_position(prepared.prompt, options.position);
+    }
+    if (options.metric) use_metric(*options.metric, !options.edits.empty());
+    prepared.edit(options.edits);
+    if (options.logit_gradients) {
+      check_gradients(*options.logit_gradients);
+      objective = make_weighted_logits(*options.logit_gradients);
+    } else if (is_loss) {
+      check_loss();
+      const std::vector<int>& ids = prepared.prompt.ids;
+      objective =
+          make_logprob_sum({ids.begin() + 1, ids.end()}, -1.0 / (prepared.prompt.size() - 1));
+    } else if (!options.metric) {
+      choose_answer(options);
+    }
+  }
+
+  /// Before the edits, as a divergence is from the run without them.
+  void use_metric(const Metric& metric, bool edited) {
+    objective = bind_metric(impl, metric, prepared, row);
+    if (metric.kind != Metric::Kind::kl) return;
+    if (!edited)
+      fail(ErrorKind::invalid_argument,
+           "without `edits` the KL divergence is 0, and so is its gradient");
+    Context context(impl.transformer.backend());
+    const Sequence sequence = prepared.begin(context, prepared.prompt.size() - row);
+    (void)measure(impl.transformer, context, {&sequence, 1}, std::vector{objective.get()});
   }
 
   void choose_answer(const GradientOptions& options) {
-    const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
-    goal.row = chosen ? resolve_position(*options.position, prepared.prompt.size())
-                      : impl.metric_position(prepared.prompt, options.position);
     if (options.measure == Measure::logprob && impl.spec().outputs() == 1) {
       fail(ErrorKind::invalid_argument,
            "the model has one label, whose log-probability is always 0; use `measure=logit`");
     }
-    if (options.foil) goal.foil = impl.output_id(*options.foil, "foil", prepared.prompt, goal.row);
+    std::vector<int> foils;
+    if (options.foil) foils = {impl.output_id(*options.foil, "foil", prepared.prompt, row)};
 
     const Transformer& model = impl.transformer;
     Context context(model.backend());
     Distribution distribution;
-    const Sequence sequence = prepared.begin(context, prepared.prompt.size() - goal.row);
+    const Sequence sequence = prepared.begin(context, prepared.prompt.size() - row);
     model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
       distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
     });
-    goal.answer = options.answer
-                      ? impl.output_id(*options.answer, "answer", prepared.prompt, goal.row)
-                      : impl.likeliest(distribution, 1).front().id;
-    answer = impl.candidate(distribution, goal.answer);
-    warn_of_missing_space(impl, prepared, goal.row, options.answer, options.foil);
+    const int id = options.answer ? impl.output_id(*options.answer, "answer", prepared.prompt, row)
+                                  : impl.likeliest(distribution, 1).front().id;
+    answer = impl.candidate(distribution, id);
+    warn_of_missing_space(impl, prepared, row, options.answer, options.foil);
+    const bool is_logit = options.foil || options.measure == Measure::logit;
+    objective = make_objective(model, {is_logit ? Metric::Kind::logit_diff : Metric::Kind::logprob},
+                               {id}, foils, 1);
   }
 
   void check_gradients(const Array& gradients) const {
@@ -80,10 +107,7 @@ struct GradientSetup {
            impl.spec().encoder ? "a target" : "two tokens or more");
   }
 
-  [[nodiscard]] Trial trial() const {
-    return {prepared.source.ids, prepared.prompt.ids, goal.row, prepared.probes.all(),
-            prepared.prompt.types};
-  }
+  [[nodiscard]] Trial trial() const { return {prepared, row}; }
 
   [[nodiscard]] Attributed tokens_of(const Prompt& prompt, Side side) const {
     Attributed stack{{impl.spec(), {.side = side}, {}, prepared.lengths()},
@@ -99,7 +123,8 @@ struct GradientSetup {
 
   const LoadedModel& impl;
   PreparedInput prepared;
-  Goal goal;
+  int row = 0;
+  std::unique_ptr<Objective> objective;
   std::optional<Candidate> answer;
 };
 
@@ -128,8 +153,10 @@ Gradients Model::gradients(const Input& input, const GradientOptions& options) c
   if (options.keep.empty()) fail(ErrorKind::invalid_argument, "name the hook points in `keep`");
   const GradientSetup setup(*impl_, input, options);
   const PreparedInput& prepared = setup.prepared;
-  const std::vector<Region> regions =
-      resolve_regions(impl_->spec(), options.keep, prepared.lengths());
+  const std::vector<Region> regions = prepared.regions(options.keep);
+  std::vector<HookPoint> points(regions.size());
+  std::ranges::transform(regions, points.begin(), &Region::point);
+  require_differentiable(impl_->spec(), setup.trial(), points);
   require_memory(2 * sizeof(float) * count_floats(regions), "the result",
                  "keep fewer hook points, heads or positions");
   std::deque<GradientCapture> captures;
@@ -138,7 +165,7 @@ Gradients Model::gradients(const Input& input, const GradientOptions& options) c
 
   Gradients result{prepared.prompt.ids, impl_->labels(prepared.prompt.ids), setup.answer};
   result.metric =
-      differentiate(impl_->transformer, setup.trial(), {&probes, 1}, setup.goal).front();
+      differentiate(impl_->transformer, setup.trial(), {&probes, 1}, *setup.objective).front();
   result.dropped = prepared.dropped();
   for (const GradientCapture& capture : captures) {
     result.kept[capture.point().name()] = capture.values();
@@ -157,8 +184,8 @@ Attribution Model::attribute(const Input& input, const AttributeOptions& options
   const std::optional<int> baseline =
       options.baseline ? baseline_token(*impl_, *options.baseline) : usual_baseline(*impl_);
   const bool ends_in_softmax = spec.head.label_scores == LabelScores::softmax && !options.foil;
-  const Measure measure =
-      options.measure.value_or(ends_in_softmax ? Measure::logprob : Measure::logit);
+  const Measure measure = options.measure.value_or(
+      ends_in_softmax && !options.metric ? Measure::logprob : Measure::logit);
   const GradientSetup setup(*impl_, input,
                             {.answer = options.answer,
                              .foil = options.foil,
@@ -166,13 +193,20 @@ Attribution Model::attribute(const Input& input, const AttributeOptions& options
                              .position = options.position,
                              .target = options.target,
                              .truncate = options.truncate,
-                             .edits = options.edits});
+                             .edits = options.edits,
+                             .metric = options.metric});
   const PreparedInput& prepared = setup.prepared;
 
   std::vector<Attributed> stacks = {setup.tokens_of(prepared.prompt, spec.stack.side)};
   if (spec.encoder) stacks.push_back(setup.tokens_of(prepared.source, Side::encoder));
   const Trial trial = setup.trial();
-  Attributor attributor(impl_->transformer, trial, setup.goal, stacks);
+  for (const Probe* edit : trial.edits) {
+    if (edit->passes_gradient()) continue;
+    fail(ErrorKind::unsupported,
+         "a gradient cannot pass through the callback at {}; use replace, add or scale",
+         edit->point().name());
+  }
+  Attributor attributor(impl_->transformer, trial, *setup.objective, stacks);
   Attribution result{.ids = prepared.prompt.ids,
                      .tokens = impl_->labels(prepared.prompt.ids),
                      .source_ids = prepared.source.ids,

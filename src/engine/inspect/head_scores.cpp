@@ -2,8 +2,6 @@
 
 #include <unordered_map>
 
-#include "inspect/metric.h"
-
 namespace clearhead {
 
 HeadScorer::HeadScorer(HookPoint pattern, HeadScores& scores) : Probe(pattern), scores_(scores) {

@@ -41,6 +41,7 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
   const bool splits = options.answer && has_direct_shares(model.spec());
 
   for (const Edit& edit : options.edits) {
+    if (edit.hook.name.ends_with("sae_acts_post")) continue;
     for (const HookPoint point : match_hook_points(model.spec(), edit.hook.name)) {
       if (point.module != Module::ln_final || point.side != stack.side) continue;
       fail(ErrorKind::invalid_argument,
@@ -57,8 +58,8 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
                             resolve_position(where.positions[0], prepared.prompt.size()));
   };
   const int answer = options.answer ? id_of(*options.answer, "answer") : -1;
-  const std::optional<int> foil =
-      options.foil ? std::optional(id_of(*options.foil, "foil")) : std::nullopt;
+  std::vector<int> foils;
+  if (options.foil) foils = {id_of(*options.foil, "foil")};
   std::vector<std::string> streams = {
       HookPoint{0, Module::none, Site::resid_pre, stack.side}.name()};
   for (int layer = 0; layer < stack.depth(); ++layer)
@@ -83,13 +84,14 @@ Lens Model::lens(const Input& input, const LensOptions& options) const {
     Array logits = unembed(seen[streams[layer]]);
     result.guesses.push_back(impl_->likeliest(logits, options.top));
     if (options.answer)
-      result.metric.data()[layer] = logits.data()[answer] - (foil ? logits.data()[*foil] : 0);
+      result.metric.data()[layer] =
+          logits.data()[answer] - (foils.empty() ? 0 : logits.data()[foils[0]]);
     if (options.on_progress) options.on_progress({"reading layers", layer + 1, streams.size()});
   }
   if (options.answer)
     warn_of_missing_space(*impl_, prepared, result.positions[0], options.answer, options.foil);
   if (splits)
-    result.direct = direct_shares(model, Metric(model, answer, foil),
+    result.direct = direct_shares(model, LogitSum(model, {&answer, 1}, foils),
                                   result.metric.data()[stack.depth()], seen.kept);
   return result;
 }

@@ -1,185 +1,214 @@
+// Activation patching, ablation and causal tracing, over any number of cases.
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "base/error.h"
-#include "base/string_util.h"
+#include "base/random.h"
+#include "base/system.h"
+#include "inspect/ablation.h"
 #include "inspect/attribution.h"
-#include "inspect/sweep.h"
-#include "loaded/prepared_input.h"
+#include "inspect/ratio_of_means.h"
+#include "inspect/sweep_plan.h"
+#include "text/words.h"
 
 namespace clearhead {
 namespace {
 
-/// The hook point in layer 0.
-HookPoint resolve_site(const Spec& spec, std::string site) {
-  const auto strip = [&](std::string_view prefix) {
-    if (!site.starts_with(prefix)) return false;
-    site.erase(0, prefix.size());
-    return true;
-  };
-  const std::string given = site;
-  Side side = spec.stack.side;
-  if (spec.encoder && strip("encoder.")) side = Side::encoder;
-  strip(spec.encoder ? "decoder." : "blocks.");
-  strip("*.");
-  const std::map<std::string, std::string> shorthands = {{"head", "attn.hook_z"},
-                                                         {"cross.head", "cross_attn.hook_z"},
-                                                         {"resid", "hook_resid_pre"},
-                                                         {"mlp", "hook_mlp_out"}};
-  if (shorthands.contains(site)) site = shorthands.at(site);
-
-  std::vector<std::string> known = {"head", "resid", "mlp"};
-  for (const HookPoint point : hook_points(spec)) {
-    if (point.layer != 0 || point.side != side) continue;
-    known.push_back(point.name().substr(point.name().find(".0.") + 3));
-    if (known.back() == site) return point;
-  }
-  const auto longer =
-      std::ranges::find_if(known, [&](const std::string& name) { return name.ends_with(site); });
-  fail(ErrorKind::invalid_argument,
-       "there is no site {}; a sweep takes head, resid, mlp or a hook inside the block, and the "
-       "nearest is {}",
-       quote(given), quote(longer != known.end() ? *longer : nearest(site, known)));
+void check_case(const PatchCase& given, const PatchOptions& options) {
+  if (int{given.corrupt.has_value()} + int{options.ablate.has_value()} +
+          int{options.noise.has_value()} !=
+      1)
+    fail(ErrorKind::invalid_argument,
+         "give either a corrupt prompt to patch into, or an ablation, or `noise`");
+  if (options.noise.has_value() == (given.subject.empty() && given.subject_positions.empty()))
+    fail(ErrorKind::invalid_argument, "`noise` and `subject` go together");
+  if (options.estimate && options.ablate && given.metric && given.metric->kind == Metric::Kind::kl)
+    fail(ErrorKind::invalid_argument,
+         "the KL divergence has no gradient on the clean run; leave out `estimate`");
 }
 
-/// One prompt of a case.
-struct CasePrompt {
-  CasePrompt(const LoadedModel& impl, const Input& input, const PatchCase& given,
-             const PatchOptions& options)
-      : prepared(impl, input, {}, given.target) {
-    impl.transformer.check(prepared.prompt.ids);
-    prepared.edit(options.edits);
-  }
-
-  [[nodiscard]] Trial trial() const {
-    return {prepared.source.ids, prepared.prompt.ids, row, prepared.probes.all(),
-            prepared.prompt.types};
-  }
-  [[nodiscard]] const Prompt& text() const {
-    return prepared.source.ids.empty() ? prepared.prompt : prepared.source;
-  }
-
-  PreparedInput prepared;
-  int row = 0;
-};
-
-Goal choose_goal(const LoadedModel& impl, const PatchCase& given, const Prompt& prompt) {
-  if (!given.answer) fail(ErrorKind::invalid_argument, "a sweep needs an answer to measure");
-  const auto id_of = [&](const Input& token, std::string_view role) {
-    return impl.output_id(token, role, prompt, prompt.size() - 1);
-  };
-  return {.answer = id_of(*given.answer, "answer"),
-          .foil = given.foil ? std::optional(id_of(*given.foil, "foil")) : std::nullopt};
+void check_options(const PatchOptions& options) {
+  if (options.noise && !(*options.noise > 0 && std::isfinite(*options.noise)))
+    fail(ErrorKind::invalid_argument, "`noise` is {}, but must be more than 0", *options.noise);
+  if (options.samples &&
+      (*options.samples < 1 || !(options.noise || options.ablate == Ablation::resample)))
+    fail(ErrorKind::invalid_argument,
+         "`samples` must be 1 or more, and goes with `noise` or `ablate=resample`");
+  if (!options.reference.empty() && options.ablate.value_or(Ablation::zero) == Ablation::zero)
+    fail(ErrorKind::invalid_argument,
+         "`reference` needs an ablation that reads it, such as `ablate=mean`");
+  if (options.estimate && !options.into.empty())
+    fail(ErrorKind::invalid_argument,
+         "`into` cannot be estimated; leave out `estimate`, or score the edges");
 }
 
-struct Experiment {
-  Experiment(const LoadedModel& impl, const PatchCase& given, const PatchOptions& options)
-      : clean(impl, given.clean, given, options),
-        goal(choose_goal(impl, given, clean.prepared.prompt)),
-        metric(impl.transformer, goal.answer, goal.foil) {
-    if (given.corrupt.has_value() == options.ablate.has_value()) {
-      fail(ErrorKind::invalid_argument,
-           "give either a corrupt prompt to patch into, or an ablation");
-    }
-    clean.row = impl.metric_position(clean.prepared.prompt, options.position);
-    warn_of_missing_space(impl, clean.prepared, clean.row, given.answer, given.foil);
-    if (!given.corrupt) return;
-    CasePrompt& other = corrupt.emplace(impl, *given.corrupt, given, options);
-    const std::vector<int>& a = clean.text().ids;
-    const std::vector<int>& b = other.text().ids;
-    const auto same = static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
-    if (a.size() != b.size()) {
-      fail(ErrorKind::invalid_argument,
-           "the clean prompt has {} tokens and the corrupt one {}, but they must have as many; "
-           "they part at position {}, as the tokenize command shows",
-           a.size(), b.size(), same);
-    }
-    other.row = impl.metric_position(other.prepared.prompt, options.position);
-    first_change = impl.spec().encoder ? 0 : same;
+/// One case of a sweep.
+struct Experiment : PromptPair {
+  Experiment(const LoadedModel& model, const PatchCase& given, const PatchOptions& options)
+      : PromptPair(model, given, options.position, options.edits), noisy(given.subject_positions) {
+    warn_of_missing_spaces(model);
+    const Prompt& text = clean.text();
+    for (int& position : noisy)
+      position =
+          resolve_position(position, text.size() - (model.spec().encoder ? 0 : clean.appended));
+    if (!given.subject.empty()) noisy = find_word(text.text, text.tokens, given.subject).front();
+    std::ranges::sort(noisy);
+    if (!noisy.empty() && !model.spec().encoder) first_change = noisy.front();
   }
 
-  CasePrompt clean;
-  std::optional<CasePrompt> corrupt;
-  Goal goal;
-  Metric metric;
-  int first_change = 0;
+  [[nodiscard]] std::unique_ptr<Probe> make_noise(const Spec& spec, double deviation,
+                                                  RandomKey key) const {
+    const Region region(spec, {.side = spec.reader().side}, {.positions = noisy}, clean.lengths());
+    Array noise(region.shape());
+    for (size_t i = 0; i < noise.size(); ++i)
+      noise.data()[i] = static_cast<float>(deviation * key[i].normal());
+    return make_edit(region, EditKind::add, std::make_shared<EditValue>(noise));
+  }
+
+  std::vector<int> noisy;
+  std::vector<int> positions;  ///< Along the position axis.
 };
 
-/// An activation's mean over every position of every clean prompt. A decoder's first position has a
-/// mean of its own: it is an attention sink, often a hundred times as large as the others.
-class MeanValues {
+/// Runs a sweep's cases, and fills in its result.
+class Sweeper {
  public:
-  MeanValues(Sweep& sweep, const std::deque<Experiment>& experiments, bool first_apart)
-      : first_apart_(first_apart), sums_(sweep.layers()) {
-    for (const Experiment& experiment : experiments) {
-      Trial trial = experiment.clean.trial();
-      sweep.measure(&trial, nullptr, experiment.metric);
-      const size_t positions = shapes_.emplace_back(trial.values[0].array().shape())[0];
-      for (size_t position = 0; position < positions; ++position) ++counts_[group_of(position)];
-      for (size_t layer = 0; layer < sums_.size(); ++layer)
-        add(trial.values[layer].array(), sums_[layer]);
-    }
+  Sweeper(const LoadedModel& model, const std::vector<PatchCase>& cases,
+          const PatchOptions& options)
+      : model_(model),
+        cases_(cases),
+        options_(options),
+        experiments_(prepare()),
+        plan_(model.spec(), options, experiments_[0].clean.probes.features()),
+        sweep_(model.transformer, plan_.site, plan_.layers, options.into),
+        ablation_(model.spec(), sweep_, options, reference_trials(), options.reference.empty()),
+        result_{.hook = plan_.name, .by = plan_.by, .layers = plan_.layers} {
+    for (size_t i = 0; i < cases.size(); ++i)
+      blame_input(i, cases.size(), [&] { choose_positions(i); });
+    std::vector<size_t> shape = plan_.shape(most_positions_);
+    shape.insert(shape.begin(), cases.size());
+    require_memory(
+        std::accumulate(shape.begin(), shape.end(), 2.0 * sizeof(float), std::multiplies()),
+        "this sweep's result", "choose a `layer`, or fewer prompts");
+    result_.effects = Array(shape);
+    std::fill_n(result_.effects.data(), result_.effects.size(), NAN);
+    for (size_t i = 0; i < cases.size(); ++i) progress_.total += patches_of(i).patches.size();
   }
 
-  /// For each layer, what replaces the activations of that case.
-  [[nodiscard]] std::vector<Array> of_case(size_t index) const {
-    std::vector<Array> layers;
-    for (const Sums& sums : sums_) {
-      std::vector<size_t> shape = shapes_[index];
-      const size_t width = sums[0].size();
-      if (shape.size() == 2) shape[1] = width;  // An MLP's may differ from layer to layer.
-      Array& means = layers.emplace_back(shape);
-      for (size_t i = 0; i < means.size(); ++i) {
-        const size_t group = group_of(i / width);
-        means.data()[i] = sums[group][i % width] / counts_[group];
-      }
-    }
-    return layers;
+  Patching run() {
+    for (size_t i = 0; i < cases_.size(); ++i) blame_input(i, cases_.size(), [&] { run_case(i); });
+    return std::move(result_);
   }
 
  private:
-  using Sums = std::array<std::vector<float>, 2>;
-
-  [[nodiscard]] size_t group_of(size_t position) const {
-    return first_apart_ && position == 0 ? 1 : 0;
+  [[nodiscard]] std::deque<Experiment> prepare() const {
+    std::deque<Experiment> all;
+    for (size_t i = 0; i < cases_.size(); ++i) {
+      blame_input(i, cases_.size(), [&] {
+        check_case(cases_[i], options_);
+        all.emplace_back(model_, cases_[i], options_);
+      });
+    }
+    return all;
   }
 
-  void add(const Array& values, Sums& sums) const {
-    const size_t width = values.size() / values.shape()[0];
-    for (std::vector<float>& sum : sums) sum.resize(width);
-    for (size_t i = 0; i < values.size(); ++i)
-      sums[group_of(i / width)][i % width] += values.data()[i];
+  std::vector<Trial> reference_trials() {
+    std::vector<Trial> trials;
+    for (const Input& input : options_.reference) {
+      try {
+        model_.check(reference_.emplace_back(model_, input, Fit(), cases_[0].target).prompt.ids);
+        reference_.back().edit(options_.edits);
+      } catch (const Error& error) {
+        fail(error.kind(), "reference prompt {}: {}", trials.size(), error.what());
+      }
+      trials.emplace_back(reference_.back(), 0);
+    }
+    if (!trials.empty()) return trials;
+    for (const Experiment& experiment : experiments_) trials.push_back(experiment.clean_trial());
+    return trials;
   }
 
-  bool first_apart_;
-  std::vector<Sums> sums_;
-  std::array<float, 2> counts_ = {};
-  std::vector<std::vector<size_t>> shapes_;  // Of each case's activation.
+  void choose_positions(size_t index) {
+    Experiment& experiment = experiments_[index];
+    const PreparedInput& clean = experiment.clean;
+    std::vector<int>& positions = experiment.positions = cases_[index].where;
+    for (int& position : positions)
+      position = resolve_position(position, clean.extent().prompt.positions(plan_.site));
+    if (positions.empty()) {
+      positions.resize(clean.lengths().positions(plan_.site));
+      std::iota(positions.begin(), positions.end(), 0);
+    }
+    most_positions_ = std::max(most_positions_, positions.size());
+    const bool along_source = Lengths{.source = 1}.positions(plan_.site) == 1;
+    std::vector<std::string>& tokens = result_.tokens.emplace_back();
+    for (const int position : positions)
+      tokens.push_back(model_.label((along_source ? clean.source : clean.prompt).ids[position]));
+    (void)resolve_regions(model_.spec(), options_.into, clean.extent(), clean.probes.features());
+  }
+
+  [[nodiscard]] SweepPlan::Case patches_of(size_t index) const {
+    return plan_.patches(experiments_[index].positions, !cases_[index].where.empty(),
+                         most_positions_);
+  }
+
+  void run_case(size_t index) {
+    Experiment& experiment = experiments_[index];
+    const std::unique_ptr<Objective> objective =
+        std::move(experiment.objective);  // It may grow large.
+    const SweepPlan::Case planned = patches_of(index);
+    std::vector<double> sums(planned.patches.size());
+    double base_sum = 0;
+    int draws = 0;
+    const auto run_draw = [&](const Sweep::Base& base, const LayerValues& values, Probe* noise) {
+      const auto report = [&](size_t patch, float metric) {
+        sums[patch] += metric;
+        if (draws == 0) ++progress_.done;
+        if (options_.on_progress) options_.on_progress(progress_);
+      };
+      if (options_.estimate) {
+        estimate_patches(model_.transformer, base.trial, noise, *objective, sweep_, values,
+                         planned.patches, report);
+      } else {
+        sweep_.run(base, values, experiment.first_change, planned.patches, *objective, report);
+      }
+      base_sum += base.metric;
+      ++draws;
+    };
+
+    const Trial clean = experiment.clean_trial();
+    if (options_.ablate) {
+      const Sweep::Base base = sweep_.begin(clean, *objective);
+      result_.clean.push_back(base.metric);
+      ablation_.for_each_draw(index, clean,
+                              [&](const LayerValues& values) { run_draw(base, values, nullptr); });
+    } else {
+      const LayerValues values = sweep_.read(clean, objective.get(), &result_.clean.emplace_back());
+      if (experiment.corrupt)
+        run_draw(sweep_.begin(experiment.corrupt_trial(), *objective), values, nullptr);
+      while (options_.noise && draws < options_.samples.value_or(10)) {
+        const auto noise = experiment.make_noise(model_.spec(), *options_.noise,
+                                                 RandomKey(options_.seed)[index][draws]);
+        run_draw(sweep_.begin(clean, *objective, noise.get()), values, noise.get());
+      }
+      result_.corrupt.push_back(static_cast<float>(base_sum / draws));
+    }
+    float* effects = result_.effects.data() + index * (result_.effects.size() / cases_.size());
+    for (size_t i = 0; i < sums.size(); ++i)
+      effects[planned.cells[i]] = static_cast<float>(sums[i] / draws);
+  }
+
+  const LoadedModel& model_;
+  const std::vector<PatchCase>& cases_;
+  const PatchOptions& options_;
+  std::deque<Experiment> experiments_;
+  std::deque<PreparedInput> reference_;
+  SweepPlan plan_;
+  Sweep sweep_;
+  AblationValues ablation_;
+  Patching result_;
+  size_t most_positions_ = 0;
+  Progress progress_{"patching"};
 };
-
-/// `recovered` divides by each case's gap, so a small one makes noise look like a finding.
-void warn_of_small_gaps(const LoadedModel& model, const Patching& result) {
-  constexpr float kLeastGap = 0.1F;  // In logits, and as a share of the mean gap.
-  std::vector<float> gaps(result.clean.size());
-  std::ranges::transform(result.clean, result.corrupt, gaps.begin(),
-                         [](float a, float b) { return std::abs(a - b); });
-  const float mean =
-      std::accumulate(gaps.begin(), gaps.end(), 0.0F) / static_cast<float>(gaps.size());
-  const auto is_small = [&](float gap) { return gap < kLeastGap * std::max(mean, 1.0F); };
-  const auto first = std::ranges::find_if(gaps, is_small);
-  if (first == gaps.end()) return;
-  const std::string where =
-      gaps.size() == 1 ? ""
-                       : fmt::format(" in case {} ({} of the {} are like it)", first - gaps.begin(),
-                                     std::ranges::count_if(gaps, is_small), gaps.size());
-  model.warn(
-      fmt::format("the clean and corrupt metrics differ by only {:.3f}{}, so the share that a "
-                  "patch recovers means little there",
-                  *first, where));
-}
 
 Array rescale(const Patching& result) {
   Array recovered(result.effects.shape());
@@ -198,62 +227,56 @@ Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& o
   impl_->require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
                       "give a metric", "openai-community/gpt2");
   if (cases.empty()) fail(ErrorKind::invalid_argument, "there is no prompt to patch");
-  if (options.estimate) require_differentiable(options.edits);
-  const HookPoint site = resolve_site(impl_->spec(), options.site);
-  const bool has_heads = hook_shape(impl_->spec(), site).heads > 0;
-  Patching result{.hook = replace_all(site.name(), ".0.", ".*."),
-                  .by = options.by.value_or(has_heads ? PatchAxis::head : PatchAxis::position)};
-  if (result.by == PatchAxis::head && !has_heads)
-    fail(ErrorKind::invalid_argument, "{} has no heads; sweep it by position", result.hook);
-  if (options.ablate == Ablation::mean && site.is_grid())
-    fail(ErrorKind::invalid_argument, "{} has no mean over positions; ablate attn.hook_z",
-         result.hook);
-
-  Sweep sweep(impl_->transformer, site, result.by == PatchAxis::head);
-  std::deque<Experiment> experiments;
-  size_t columns = 0;
-  Progress progress{"patching"};
-  const bool along_source = Lengths{.tokens = 0, .source = 1}.positions(site) == 1;
-  for (size_t i = 0; i < cases.size(); ++i) {
-    blame_input(i, cases.size(), [&] { experiments.emplace_back(*impl_, cases[i], options); });
-    const PreparedInput& clean = experiments.back().clean.prepared;
-    columns = std::max<size_t>(columns, sweep.columns(clean.lengths()));
-    progress.total += uint64_t{1} * sweep.layers() * sweep.columns(clean.lengths());
-    result.tokens.push_back(impl_->labels(along_source ? clean.source.ids : clean.prompt.ids));
-  }
-  result.effects = Array({cases.size(), static_cast<size_t>(sweep.layers()), columns});
-  std::fill_n(result.effects.data(), result.effects.size(), NAN);
-
-  std::optional<MeanValues> means;
-  if (options.ablate == Ablation::mean)
-    means.emplace(sweep, experiments, impl_->spec().stack_on(site.side).causal && !along_source);
-  std::vector<Array> values(sweep.layers(), Array::scalar(0));
-  float* effects = result.effects.data();
-  for (size_t i = 0; i < experiments.size(); ++i) {
-    const Experiment& experiment = experiments[i];
-    if (means) values = means->of_case(i);
-    Trial donor = experiment.clean.trial();
-    Trial base = experiment.corrupt ? experiment.corrupt->trial() : experiment.clean.trial();
-    sweep.measure(experiment.corrupt ? &donor : nullptr, &base, experiment.metric);
-    result.clean.push_back(experiment.corrupt ? donor.metric : base.metric);
-    if (experiment.corrupt) result.corrupt.push_back(base.metric);
-    std::ranges::transform(donor.values, values.begin(), &Capture::array);
-    const auto report = [&](int layer, int column, float metric) {
-      effects[layer * columns + column] = metric;
-      ++progress.done;
-      if (options.on_progress) options.on_progress(progress);
-    };
-    if (options.estimate) {
-      estimate_patches(impl_->transformer, base, experiment.goal, site,
-                       result.by == PatchAxis::head, values, report);
-    } else {
-      sweep.run(base, values, experiment.first_change, experiment.metric, report);
-    }
-    effects += sweep.layers() * columns;
-  }
+  check_options(options);
+  Patching result = Sweeper(*impl_, cases, options).run();
   if (options.ablate) return result;
   result.recovered = rescale(result);
-  warn_of_small_gaps(*impl_, result);
+  warn_of_small_gaps(*impl_, cases, result.clean, result.corrupt,
+                     "the share that a patch recovers");
+  return result;
+}
+
+Patching Patching::mean() const {
+  const bool patched = !corrupt.empty();
+  if (clean.empty() || effects.shape().empty() || effects.shape()[0] != clean.size() ||
+      tokens.empty() || (patched && corrupt.size() != clean.size()))
+    fail(ErrorKind::invalid_argument, "the effects do not have a row for each case");
+  std::vector<size_t> shape = effects.shape();
+  shape[0] = 1;
+  const auto average = [](const std::vector<float>& values) {
+    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+    return std::vector(values.empty() ? 0 : 1,
+                       static_cast<float>(sum / static_cast<double>(values.size())));
+  };
+  const auto if_patched = [&] { return patched ? Array(shape) : Array(); };
+  Patching result{hook,
+                  by,
+                  average(clean),
+                  average(corrupt),
+                  Array(shape),
+                  if_patched(),
+                  {std::ranges::max(tokens, {}, &std::vector<std::string>::size)},
+                  layers,
+                  Array(shape),
+                  if_patched()};
+  const size_t cells = result.effects.size();
+  for (size_t cell = 0; cell < cells; ++cell) {
+    RatioOfMeans effect;
+    RatioOfMeans change;
+    RatioOfMeans share;
+    for (size_t i = 0; i < clean.size(); ++i) {
+      const double value = effects.data()[i * cells + cell];
+      if (std::isnan(value)) continue;  // A shorter prompt lacks the last positions.
+      effect.add(value);
+      change.add(value - (patched ? corrupt : clean)[i]);
+      if (patched) share.add(value - corrupt[i], double{clean[i]} - corrupt[i]);
+    }
+    result.effects.data()[cell] = effect.value();
+    result.effects_error.data()[cell] = change.error();
+    if (!patched) continue;
+    result.recovered.data()[cell] = share.value();
+    result.recovered_error.data()[cell] = share.error();
+  }
   return result;
 }
 

@@ -20,7 +20,7 @@ struct Entry {
     impl.transformer.check(prepared.prompt.ids);
     prepared.edit(options.edits);
     if (!options.edits_each.empty()) prepared.edit(options.edits_each[index]);
-    regions = resolve_regions(spec, options.keep, prepared.lengths());
+    regions = prepared.regions(options.keep);
     for (const Region& region : regions) shapes[region.point().name()] = region.shape();
 
     if (options.logits == Logits::none || spec.head.kind == HeadKind::none) return;
@@ -42,7 +42,7 @@ struct Entry {
             .dtype = impl.runtime.dtype};
     for (const Region& region : regions) {
       const Where& where = region.where();
-      if (!where.heads.empty() || !where.positions.empty())
+      if (!where.heads.empty() || !where.positions.empty() || !where.indices.empty())
         run.parts[region.point().name()] = where;
     }
     return run;

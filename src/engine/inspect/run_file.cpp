@@ -44,8 +44,10 @@ SafetensorsWriter::Metadata describe_runs(const std::string& path, const std::ve
     const std::string prefix = run_prefix(i, runs.size());
     std::vector<std::string> parts;
     for (const auto& [name, where] : run.parts) {
-      parts.push_back(fmt::format(R"({}:{{"heads":{},"positions":{}}})", json_string(name),
-                                  json_list(where.heads), json_list(where.positions)));
+      parts.push_back(
+          fmt::format(R"({}:{{"heads":{},"positions":{}{}}})", json_string(name),
+                      json_list(where.heads), json_list(where.positions),
+                      where.indices.empty() ? "" : R"(,"indices":)" + json_list(where.indices)));
     }
     put(prefix + "ids", json_list(run.ids));
     put(prefix + "tokens", json_list(run.tokens));
@@ -83,7 +85,8 @@ Run read_run(const Json& metadata, const std::string& prefix, const TensorIndex&
           .origin = {metadata["model"].as_string(), metadata["revision"].as_string()},
           .dtype = metadata["dtype"].as_string()};
   field("parts").for_each_member([&](const std::string& name, const Json& where) {
-    run.parts[name] = {where["heads"].as_ints(), where["positions"].as_ints()};
+    run.parts[name] = {where["heads"].as_ints(), where["positions"].as_ints(),
+                       where["indices"].as_ints()};
   });
   for (auto entry = tensors.lower_bound(prefix);
        entry != tensors.end() && entry->first.starts_with(prefix); ++entry) {

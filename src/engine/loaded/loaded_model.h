@@ -99,6 +99,9 @@ struct LoadedModel {
   /// Throws unless there are ids, all in the vocabulary, and they fit the context.
   void check(std::span<const int> ids) const { transformer.check(ids); }
 
+  /// Warns of an autoencoder that was trained on another model.
+  void add_edits(Probes& probes, const Edits& edits, Extent extent) const;
+
   [[nodiscard]] Prompt prepare(const Input& input, Fit fit) const;
   /// As much of a text as `fit` needs, so that a huge one is never tokenized whole. One that is far
   /// too long for Keep::all is refused. It is read with `pipeline`, in lower case if that is set.

@@ -8,7 +8,7 @@ namespace clearhead {
 
 PreparedInput::PreparedInput(const LoadedModel& model, const Input& input, Fit fit,
                              const std::optional<Input>& target, bool closed)
-    : model_(&model.transformer) {
+    : model_(&model) {
   if (!model.spec().encoder) {
     if (target) {
       fail(ErrorKind::invalid_argument,
@@ -28,11 +28,17 @@ PreparedInput::PreparedInput(const LoadedModel& model, const Input& input, Fit f
   }
 }
 
+void PreparedInput::append(std::span<const int> ids) {
+  prompt.ids.insert(prompt.ids.end(), ids.begin(), ids.end());
+  appended += static_cast<int>(ids.size());
+  model_->check(prompt.ids);
+}
+
 Sequence PreparedInput::begin(Context& context, int outputs) {
   Sequence sequence{.ids = prompt.ids, .outputs = outputs, .probes = probes, .types = prompt.types};
   if (model_->spec().encoder)
-    sequence.source =
-        &cross_kv_.emplace(model_->read_source(context, {.ids = source.ids, .probes = probes}));
+    sequence.source = &cross_kv_.emplace(
+        model_->transformer.read_source(context, {.ids = source.ids, .probes = probes}));
   return sequence;
 }
 

@@ -17,15 +17,27 @@ class PreparedInput {
   Prompt source;  ///< Empty unless there is an encoder.
   Prompt prompt;  ///< For the last stack.
   Probes probes;
+  int appended = 0;  ///< How many of the prompt's tokens are those of an answer.
 
   [[nodiscard]] Lengths lengths() const { return {prompt.size(), source.size()}; }
   [[nodiscard]] int dropped() const { return source.dropped + prompt.dropped; }
-  void edit(const Edits& edits) { probes.add_edits(model_->spec(), edits, lengths()); }
+  /// The user's own text.
+  [[nodiscard]] const Prompt& text() const { return source.ids.empty() ? prompt : source; }
+  /// A negative position counts from the end of the prompt as it was given.
+  [[nodiscard]] Extent extent() const {
+    return appended == 0 ? Extent(lengths())
+                         : Extent({prompt.size() - appended, source.size()}, lengths());
+  }
+  void append(std::span<const int> ids);
+  void edit(const Edits& edits) { model_->add_edits(probes, edits, extent()); }
+  [[nodiscard]] std::vector<Region> regions(const std::vector<Hook>& hooks) const {
+    return resolve_regions(model_->spec(), hooks, extent(), probes.features());
+  }
   /// Runs the encoder, if there is one, and returns what the last stack should run.
   Sequence begin(Context& context, int outputs);
 
  private:
-  const Transformer* model_;
+  const LoadedModel* model_;
   std::optional<KvCache> cross_kv_;
 };
 

@@ -18,8 +18,11 @@ void Capture::copy(const Backend& backend, const Slice& slice) {
   for (const Region::Stretch stretch : kept.stretches(slice)) {
     if (!point().is_grid()) {
       sink_(size_t{1} * stretch.rank * heads * width, stretch.count, heads * width, [&](Tensor to) {
-        for (int rank = 0; rank < heads; ++rank)
-          backend.copy(kept.block(slice, stretch, rank), to.slice_cols(rank * width, width));
+        for (int rank = 0; rank < heads; ++rank) {
+          kept.for_each_column(kept.block(slice, stretch, rank), [&](Tensor from, int column) {
+            backend.copy(from, to.slice_cols(rank * width + column, from.cols));
+          });
+        }
       });
       continue;
     }

@@ -6,6 +6,8 @@
 #include <optional>
 
 #include "base/error.h"
+#include "probes/projection.h"
+#include "probes/splice.h"
 
 namespace clearhead {
 namespace {
@@ -62,7 +64,8 @@ class ValueEdit final : public RegionProbe {
     };
     positions_ = axis(part.where().positions, prompt.positions(point()));
     heads_ = axis(part.where().heads, std::max(part.all_heads(), 1));
-    last_ = axis({}, point().is_grid() ? prompt.keys(point()) : part.width());
+    last_ =
+        axis(part.where().indices, point().is_grid() ? prompt.keys(point()) : part.whole_width());
 
     std::vector<Axis*> axes = {&positions_, &last_};
     if (part.all_heads() > 0) axes.insert(axes.begin() + (point().is_grid() ? 0 : 1), &heads_);
@@ -80,12 +83,17 @@ class ValueEdit final : public RegionProbe {
            fmt::join(part.arrange(positions_.chosen, heads_.chosen, last_.chosen), ", "),
            fmt::join(part.arrange(positions_.whole, heads_.whole, last_.whole), ", "));
     }
+    // A run that grows may give a slice as many positions as the prompt has, by chance.
+    if (part.is_slice() && positions_.size == positions_.whole) positions_.narrowed = false;
     for (const Axis* one : axes) {
       if (one->in_order || one->size != one->whole || one->chosen != one->whole) continue;
       fail(ErrorKind::invalid_argument,
            "the edit of {} lists all {} out of order, so its value could be in either order; sort "
            "them",
-           point().name(), one == &heads_ ? "heads" : "positions");
+           point().name(),
+           one == &heads_  ? "heads"
+           : one == &last_ ? "indices"
+                           : "positions");
     }
   }
 
@@ -101,10 +109,15 @@ class ValueEdit final : public RegionProbe {
         const std::optional<size_t> head = heads_.offset(rank, region().head(rank));
         if (!block || !head) continue;
         block.rows = positions_.covered(*row, block.rows);
-        block.cols = last_.covered(0, block.cols);
-        operations.edit(
-            block,
-            {kind_, {value + *head + *row, block.rows, last_.size == 1 ? 1 : block.cols, stride}});
+        if (!last_.narrowed) block.cols = last_.covered(0, block.cols);
+        region().for_each_column(block, [&](Tensor part, int column) {
+          const size_t col =
+              last_.narrowed ? last_.offset(column, region().where().indices[column]).value_or(0)
+                             : 0;
+          operations.edit(part, {kind_,
+                                 {value + *head + *row + col, part.rows,
+                                  last_.size == 1 ? 1 : part.cols, stride}});
+        });
       }
     }
   }
@@ -126,6 +139,7 @@ class CallbackEdit final : public RegionProbe {
   }
 
   [[nodiscard]] bool edits() const override { return true; }
+  [[nodiscard]] bool passes_gradient() const override { return false; }
   [[nodiscard]] bool wants_heads_together() const override { return true; }
 
   void visit(const Operations& operations, const Slice& slice) override {
@@ -154,8 +168,10 @@ class CallbackEdit final : public RegionProbe {
           const Tensor block = part.block(slice, stretch, static_cast<int>(rank));
           float* start =
               values.data() + (grid ? rank * positions + row : row * heads + rank) * width;
-          move(block, Tensor{start, block.rows, block.cols,
-                             static_cast<std::ptrdiff_t>(grid ? width : heads * width)});
+          const auto stride = static_cast<std::ptrdiff_t>(grid ? width : heads * width);
+          part.for_each_column(block, [&](Tensor own, int column) {
+            move(own, Tensor{start + column, own.rows, own.cols, stride});
+          });
         }
         row += stretch.count;
       }
@@ -191,7 +207,18 @@ Edit apply(std::string hook, Edit::Callback callback, Where where) {
   return {{std::move(hook), std::move(where)}, Edit::Kind::apply, {}, std::move(callback)};
 }
 
+Edit project_out(std::string hook, Array directions, Where where) {
+  return {{std::move(hook), std::move(where)}, Edit::Kind::project_out, std::move(directions)};
+}
+Edit splice(const Sae& sae, bool error_term, Where where) {
+  return {.hook = {sae.config().output_hook, std::move(where)},
+          .kind = Edit::Kind::splice,
+          .sae = sae,
+          .error_term = error_term};
+}
+
 std::unique_ptr<Probe> make_edit(Region region, const Edit& edit) {
+  if (edit.kind == Edit::Kind::project_out) return make_projection(std::move(region), edit.value);
   if (edit.kind == Edit::Kind::apply)
     return std::make_unique<CallbackEdit>(std::move(region), edit.callback);
   const EditKind kind = edit.kind == Edit::Kind::replace ? EditKind::replace
@@ -204,6 +231,11 @@ std::unique_ptr<Probe> make_edit(Region region, EditKind kind, std::shared_ptr<E
   return std::make_unique<ValueEdit>(std::move(region), kind, std::move(value));
 }
 
+bool depends_on_position(const Edit& edit) {
+  return !edit.hook.where.positions.empty() || edit.hook.where.range ||
+         (edit.kind != Edit::Kind::project_out && edit.value.shape().size() > 1);
+}
+
 float* EditValue::on(const Backend& backend) {
   if (backend.shares_host_memory()) return array_.data();
   if (!uploaded_) {
@@ -214,10 +246,35 @@ float* EditValue::on(const Backend& backend) {
   return reinterpret_cast<float*>(uploaded_.get());
 }
 
-void Probes::add_edits(const Spec& spec, const Edits& edits, Extent extent) {
+void Probes::add_edits(const Transformer& model, const Edits& edits, Extent extent) {
+  if (edits.empty()) return;
+  const Spec& spec = model.spec();
   for (const Edit& edit : edits) {
-    for (const HookPoint point : match_hook_points(spec, edit.hook.name)) {
-      add(*owned_.emplace_back(make_edit({spec, point, edit.hook.where, extent}, edit)));
+    if (edit.kind != Edit::Kind::splice) continue;
+    const HookPoint point = features_point(spec, edit.sae.value());
+    if (std::ranges::count(features_, point) > 0)
+      fail(ErrorKind::invalid_argument, "two autoencoders would both have {}; splice one",
+           point.name());
+    features_.push_back(point);
+  }
+  const HookNames names(spec, features_);
+  for (const Edit& edit : edits) {
+    const std::optional<PositionRange>& range = edit.hook.where.range;
+    for (const HookPoint point : names.match(edit.hook.name)) {
+      // The last new token is never read, so a short generation may have no new position. Nor has
+      // an encoder, which a pattern may match too.
+      const bool may_lack =
+          Lengths{.tokens = 1}.positions(point) == 1 || point.name() != edit.hook.name;
+      if (range && range->generated && extent.generates && may_lack &&
+          positions_in(*range, point, extent).empty())
+        continue;
+      Region region(spec, point, edit.hook.where, extent);
+      if (edit.kind != Edit::Kind::splice) {
+        add(*owned_.emplace_back(make_edit(std::move(region), edit)));
+        continue;
+      }
+      for (auto& probe : make_splice(model, std::move(region), *edit.sae, edit.error_term))
+        add(*owned_.emplace_back(std::move(probe)));
     }
   }
 }

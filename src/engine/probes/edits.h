@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "clearhead/hooks.hpp"
+#include "model/transformer.h"
 #include "probes/region.h"
 
 namespace clearhead {
@@ -27,11 +28,16 @@ class EditValue {
 std::unique_ptr<Probe> make_edit(Region region, const Edit& edit);
 std::unique_ptr<Probe> make_edit(Region region, EditKind kind, std::shared_ptr<EditValue> value);
 
+/// Whether it would mean something else if the text's start were cut off.
+bool depends_on_position(const Edit& edit);
+
 /// One sequence's probes, in the order in which they are served.
 class Probes {
  public:
   void add(Probe& probe) { all_.push_back(&probe); }
-  void add_edits(const Spec& spec, const Edits& edits, Extent extent);
+  void add_edits(const Transformer& model, const Edits& edits, Extent extent);
+  /// The hook points that its splices add.
+  [[nodiscard]] std::span<const HookPoint> features() const { return features_; }
 
   operator std::span<Probe* const>() const { return all_; }
   [[nodiscard]] const std::vector<Probe*>& all() const { return all_; }
@@ -39,6 +45,7 @@ class Probes {
  private:
   std::vector<std::unique_ptr<Probe>> owned_;
   std::vector<Probe*> all_;
+  std::vector<HookPoint> features_;
 };
 
 }  // namespace clearhead

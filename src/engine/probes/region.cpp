@@ -33,6 +33,19 @@ void check_index(int index, int count, std::string_view noun) {
        index, count - 1);
 }
 
+std::vector<int> positions_in(PositionRange range, HookPoint point, Extent extent) {
+  if (range.step < 1) fail(ErrorKind::invalid_argument, "a slice's step must be 1 or more");
+  const int prompt = extent.prompt.positions(point);
+  const int most = extent.most.positions(point);
+  const auto place = [&](int end) { return std::clamp(end < 0 ? end + prompt : end, 0, most); };
+  std::vector<int> positions;
+  const int stop = place(range.stop.value_or(most));
+  for (int64_t at = place(range.start.value_or(0)); at < stop; at += range.step) {
+    if (!range.generated || at >= prompt) positions.push_back(static_cast<int>(at));
+  }
+  return positions;
+}
+
 Region::Region(const Spec& spec, HookPoint point, const Where& where, Extent extent)
     : point_(point), shape_(hook_shape(spec, point)), extent_(extent), where_(where) {
   for (const int head : where.heads) {
@@ -44,10 +57,32 @@ Region::Region(const Spec& spec, HookPoint point, const Where& where, Extent ext
            head, shape_.heads - 1);
     }
   }
+  for (const int index : where.indices) {
+    if (point.is_grid())
+      fail(ErrorKind::invalid_argument, "{} takes no index; choose heads or positions",
+           point.name());
+    if (index < 0 || index >= shape_.width) {
+      fail(ErrorKind::invalid_argument, "{} has no index {}; its last axis has 0 to {}",
+           point.name(), index, shape_.width - 1);
+    }
+  }
+  if (where.range) {
+    if (!where.positions.empty())
+      fail(ErrorKind::invalid_argument, "give {} either positions or a range", point.name());
+    where_.positions = positions_in(*where.range, point, extent);
+    is_slice_ = !where.range->generated;
+    where_.range.reset();
+    if (where_.positions.empty()) {
+      fail(ErrorKind::invalid_argument, "{} has no {} in this run; the text's are 0 to {}",
+           point.name(), where.range->generated ? "new position" : "position of that slice",
+           extent.prompt.positions(point) - 1);
+    }
+  }
   for (int& position : where_.positions) {
     position =
         resolve_position(position, (position < 0 ? extent.prompt : extent.most).positions(point));
   }
+  drop_repeats(where_.indices);
   drop_repeats(where_.heads);
   drop_repeats(where_.positions);
   for (const int position : where_.positions)
@@ -104,11 +139,16 @@ Tensor Region::block(const Slice& slice, Stretch stretch, int head_rank) const {
   return values.slice_rows(stretch.position - slice.first_position, stretch.count);
 }
 
-std::vector<Region> resolve_regions(const Spec& spec, const std::vector<Hook>& hooks,
-                                    Extent extent) {
+void Region::for_each_column(Tensor block, FunctionRef<void(Tensor, int)> use) const {
+  if (where_.indices.empty()) return use(block, 0);
+  for (int rank = 0; rank < width(); ++rank) use(block.slice_cols(where_.indices[rank], 1), rank);
+}
+
+std::vector<Region> resolve_regions(const Spec& spec, const std::vector<Hook>& hooks, Extent extent,
+                                    std::span<const HookPoint> features) {
   std::vector<Region> regions;
   if (hooks.empty()) return regions;
-  const HookNames names(spec);
+  const HookNames names(spec, features);
   for (const Hook& hook : hooks) {
     for (const HookPoint point : names.match(hook.name)) {
       const Region region(spec, point, hook.where, extent);
@@ -120,6 +160,7 @@ std::vector<Region> resolve_regions(const Spec& spec, const std::vector<Hook>& h
       Where both = earlier->where();
       widen(both.heads, region.where().heads);
       widen(both.positions, region.where().positions);
+      widen(both.indices, region.where().indices);
       *earlier = Region(spec, point, both, extent);
     }
   }

@@ -34,7 +34,7 @@ void write_out(File& file, std::vector<Item>& items) {
 
 }  // namespace
 
-Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective objective,
+Corpus::Corpus(const std::string& path, const TrainOptions& settings, TrainingObjective objective,
                const TokenizerFiles* tokenizer, const std::string& folder)
     : path_(path),
       settings_(settings),
@@ -42,7 +42,7 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, Objective 
       ids_(File::temporary(folder)),
       ends_(File::temporary(folder)),
       character_ids_(tokenizer == nullptr ? kCodePoints : 0, kUnseen) {
-  if (objective == Objective::pairs) {
+  if (objective == TrainingObjective::pairs) {
     read_pairs();
   } else if (settings.target_column) {
     fail(ErrorKind::invalid_argument,

@@ -15,7 +15,7 @@ namespace clearhead {
 class Corpus {
  public:
   /// With no tokenizer, each character is a token. `folder` takes the temporary files.
-  Corpus(const std::string& path, const TrainOptions& settings, Objective objective,
+  Corpus(const std::string& path, const TrainOptions& settings, TrainingObjective objective,
          const TokenizerFiles* tokenizer, const std::string& folder);
 
   [[nodiscard]] const std::string& path() const { return path_; }

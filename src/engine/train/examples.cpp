@@ -32,22 +32,22 @@ uint64_t shuffled(uint64_t index, uint64_t count, RandomKey key) {
   return index;
 }
 
-Examples::Examples(const Corpus& corpus, Objective objective, const TrainOptions& settings,
+Examples::Examples(const Corpus& corpus, TrainingObjective objective, const TrainOptions& settings,
                    Framing framing)
     : corpus_(corpus),
       objective_(objective),
       framing_(framing),
       context_(*settings.context),
       key_(RandomKey(*settings.seed).named("examples")),
-      size_(objective == Objective::pairs ? corpus.pairs() : corpus.tokens()),
+      size_(objective == TrainingObjective::pairs ? corpus.pairs() : corpus.tokens()),
       split_(static_cast<uint64_t>(static_cast<double>(size_) * (1 - *settings.held_out))) {
   if (corpus.largest_id() >= framing.vocab) {
     fail(ErrorKind::invalid_argument, "{} has token {}, but the model's vocabulary ends at {}",
          corpus.path(), corpus.largest_id(), framing.vocab - 1);
   }
-  if (objective == Objective::pairs) {
+  if (objective == TrainingObjective::pairs) {
     check_pairs();
-  } else if (objective == Objective::next_token) {
+  } else if (objective == TrainingObjective::next_token) {
     for (const EncodedToken& token : framing.tokenizer->pipeline.frame(Encoding(1))) {
       if (token.text >= 0) break;
       bos_.push_back(token.id);
@@ -71,9 +71,10 @@ Examples::Examples(const Corpus& corpus, Objective objective, const TrainOptions
     return;
   fail(ErrorKind::invalid_argument,
        "{} is too short: it has {} {}, of which {} are held out, but training needs {}{}{}",
-       corpus.path(), size_, objective == Objective::pairs ? "pairs" : "tokens", size_ - split_,
-       stride_ + overlap_, holds_out ? fmt::format(", and the held-out part {}", overlap_ + 1) : "",
-       objective == Objective::pairs ? "" : "; use more text, or a shorter `context`");
+       corpus.path(), size_, objective == TrainingObjective::pairs ? "pairs" : "tokens",
+       size_ - split_, stride_ + overlap_,
+       holds_out ? fmt::format(", and the held-out part {}", overlap_ + 1) : "",
+       objective == TrainingObjective::pairs ? "" : "; use more text, or a shorter `context`");
 }
 
 void Examples::check_pairs() const {
@@ -96,7 +97,7 @@ Example Examples::training(uint64_t number) const {
   const RandomKey epoch = key_[number / count];
   const uint64_t first = epoch.named("shift").below(room - count * stride_ + 1) +
                          shuffled(number % count, count, epoch) * stride_;
-  Example example = objective_ == Objective::pairs
+  Example example = objective_ == TrainingObjective::pairs
                         ? pair(first)
                         : window(first, split_, key_.named("masks")[number]);
   example.noise = key_.named("dropout")[number];
@@ -110,13 +111,14 @@ uint64_t Examples::held_out_count() const {
 Example Examples::held_out(uint64_t number) const {
   const uint64_t first = split_ + number * stride_;
   // The masks do not depend on the seed, so that runs can be compared.
-  return objective_ == Objective::pairs ? pair(first) : window(first, size_, RandomKey()[number]);
+  return objective_ == TrainingObjective::pairs ? pair(first)
+                                                : window(first, size_, RandomKey()[number]);
 }
 
 Example Examples::window(uint64_t first, uint64_t end, RandomKey key) const {
   const std::vector<int> ids =
       corpus_.read(first, std::min<uint64_t>(stride_ + overlap_, end - first));
-  if (objective_ == Objective::next_token) {
+  if (objective_ == TrainingObjective::next_token) {
     Example example{{}, bos_, {ids.begin() + 1, ids.end()}};
     example.ids.insert(example.ids.end(), ids.begin(), ids.end() - 1);
     // A window starts anywhere, so nothing is learned about what follows the BOS token.

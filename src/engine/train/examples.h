@@ -31,7 +31,7 @@ struct Framing {
 class Examples {
  public:
   /// Throws if the corpus is too short, or a pair too long.
-  Examples(const Corpus& corpus, Objective objective, const TrainOptions& settings,
+  Examples(const Corpus& corpus, TrainingObjective objective, const TrainOptions& settings,
            Framing framing);
 
   /// Every epoch goes through the training part once, in a new order.
@@ -47,7 +47,7 @@ class Examples {
   void check_pairs() const;
 
   const Corpus& corpus_;
-  Objective objective_;
+  TrainingObjective objective_;
   Framing framing_;
   int context_;
   RandomKey key_;

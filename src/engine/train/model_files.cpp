@@ -54,9 +54,9 @@ class Members {
 };
 
 /// Each special token's role and piece, in the order of their ids.
-std::vector<std::pair<std::string, std::string>> special_roles(Objective objective) {
-  if (objective == Objective::next_token) return {};
-  if (objective == Objective::pairs) return {{"pad_token", "<pad>"}, {"eos_token", "</s>"}};
+std::vector<std::pair<std::string, std::string>> special_roles(TrainingObjective objective) {
+  if (objective == TrainingObjective::next_token) return {};
+  if (objective == TrainingObjective::pairs) return {{"pad_token", "<pad>"}, {"eos_token", "</s>"}};
   return {{"pad_token", "[PAD]"},
           {"cls_token", "[CLS]"},
           {"sep_token", "[SEP]"},
@@ -64,9 +64,9 @@ std::vector<std::pair<std::string, std::string>> special_roles(Objective objecti
 }
 
 /// Where those go, as a tokenizer.json says it.
-std::string post_processor_for(Objective objective) {
-  if (objective == Objective::next_token) return "null";
-  if (objective == Objective::masked_token)
+std::string post_processor_for(TrainingObjective objective) {
+  if (objective == TrainingObjective::next_token) return "null";
+  if (objective == TrainingObjective::masked_token)
     return R"({"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]})";
   const std::string end = R"({"SpecialToken": {"id": "</s>", "type_id": 0}})";
   const auto text = [](char name) {
@@ -164,14 +164,14 @@ TokenizerFiles borrow_tokenizer(Repository& repository, ModelFiles& files) {
   return tokenizer;
 }
 
-std::vector<std::string> special_pieces(Objective objective) {
+std::vector<std::string> special_pieces(TrainingObjective objective) {
   std::vector<std::string> pieces;
   for (const auto& role : special_roles(objective)) pieces.push_back(role.second);
   return pieces;
 }
 
-TokenizerFiles character_tokenizer(Objective objective, const std::vector<char32_t>& characters,
-                                   ModelFiles& files) {
+TokenizerFiles character_tokenizer(TrainingObjective objective,
+                                   const std::vector<char32_t>& characters, ModelFiles& files) {
   Members config;
   config.text("tokenizer_class", "PreTrainedTokenizerFast")
       .raw("clean_up_tokenization_spaces", "false");

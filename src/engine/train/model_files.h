@@ -12,7 +12,7 @@
 
 namespace clearhead {
 
-enum class Objective { next_token, masked_token, pairs };
+enum class TrainingObjective { next_token, masked_token, pairs };
 
 /// By name, each with its content.
 using ModelFiles = std::map<std::string, std::string>;
@@ -20,10 +20,10 @@ using ModelFiles = std::map<std::string, std::string>;
 /// Adds to `files` those that the tokenizer was read from.
 TokenizerFiles borrow_tokenizer(Repository& repository, ModelFiles& files);
 /// The tokens that an objective needs, which come before the characters in their vocabulary.
-std::vector<std::string> special_pieces(Objective objective);
+std::vector<std::string> special_pieces(TrainingObjective objective);
 /// Makes a tokenizer of these characters, and its files.
-TokenizerFiles character_tokenizer(Objective objective, const std::vector<char32_t>& characters,
-                                   ModelFiles& files);
+TokenizerFiles character_tokenizer(TrainingObjective objective,
+                                   const std::vector<char32_t>& characters, ModelFiles& files);
 
 /// The id of the first of these roles, such as "eos_token", that the tokenizer has.
 std::optional<int> special_id(const TokenizerFiles& tokenizer,

@@ -22,10 +22,10 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
   std::optional<Repository> origin;
   if (resuming || settings.model)
     origin.emplace(open_repository(resuming ? folder.path() : *settings.model, settings.load));
-  const Objective objective = origin ? start_from(*origin, resuming) : start_from_scratch();
+  const TrainingObjective objective = origin ? start_from(*origin, resuming) : start_from_scratch();
 
   // A run that noted no quoting took quote marks as text, but only in pairs with no header.
-  if (state_lacks_quoting_ && !settings.text.quoting && objective == Objective::pairs &&
+  if (state_lacks_quoting_ && !settings.text.quoting && objective == TrainingObjective::pairs &&
       is_file(file) &&
       open_pairs(file, settings.text, settings.column, settings.target_column)->names().empty()) {
     settings.text.quoting = false;
@@ -51,7 +51,7 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
       config["eos_token_id"].present() ? config["eos_token_id"].as_ints() : std::vector<int>{};
   framing = {&*tokenizer, blueprint.spec.vocab, 0,
              ends.empty() ? std::nullopt : std::optional(ends[0])};
-  if (objective == Objective::pairs) {
+  if (objective == TrainingObjective::pairs) {
     framing.decoder_start = config["decoder_start_token_id"]
                                 .otherwise(config["pad_token_id"])
                                 .as_int(0, framing.vocab - 1);
@@ -90,7 +90,7 @@ void Preparation::find_state(const RunFolder& folder, bool guards_folder) {
       folder.path());
 }
 
-Objective Preparation::start_from(Repository& repository, bool resuming) {
+TrainingObjective Preparation::start_from(Repository& repository, bool resuming) {
   describe_tuned_model(repository, files);
   read_config();
   const Spec& spec = blueprint.spec;
@@ -108,19 +108,20 @@ Objective Preparation::start_from(Repository& repository, bool resuming) {
     require_head();
     repository.remember_if_new();
   }
-  if (spec.encoder) return Objective::pairs;
-  return spec.head.kind == HeadKind::masked_token ? Objective::masked_token : Objective::next_token;
+  if (spec.encoder) return TrainingObjective::pairs;
+  return spec.head.kind == HeadKind::masked_token ? TrainingObjective::masked_token
+                                                  : TrainingObjective::next_token;
 }
 
-Objective Preparation::start_from_scratch() {
+TrainingObjective Preparation::start_from_scratch() {
   settings = complete_settings(settings, 0);
   if (settings.tokenizer) {
     Repository repository = open_repository(*settings.tokenizer, settings.load);
     tokenizer.emplace(borrow_tokenizer(repository, files));
     repository.remember_if_new();
   }
-  if (*settings.family == "marian") return Objective::pairs;
-  if (*settings.family == "bert") return Objective::masked_token;
+  if (*settings.family == "marian") return TrainingObjective::pairs;
+  if (*settings.family == "bert") return TrainingObjective::masked_token;
   if (const Encoding text = tokenizer ? tokenizer->pipeline.frame(Encoding(1)) : Encoding(1);
       text.back().text < 0) {
     fail(ErrorKind::invalid_argument,
@@ -128,7 +129,7 @@ Objective Preparation::start_from_scratch() {
          "prompt; borrow a decoder's, such as openai-community/gpt2",
          *settings.tokenizer, tokenizer->pipeline.label(text.back().id));
   }
-  return Objective::next_token;
+  return TrainingObjective::next_token;
 }
 
 void Preparation::read_config() {

@@ -36,8 +36,8 @@ struct Preparation {
  private:
   void find_state(const RunFolder& folder, bool guards_folder);
   /// Returns the objective.
-  Objective start_from(Repository& repository, bool resuming);
-  Objective start_from_scratch();
+  TrainingObjective start_from(Repository& repository, bool resuming);
+  TrainingObjective start_from_scratch();
   void read_config();
 
   bool state_lacks_quoting_ = false;

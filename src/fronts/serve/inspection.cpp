@@ -14,15 +14,18 @@ constexpr size_t kMaxEntries = 1024;
 constexpr size_t kMaxEditedPoints = 256;  // Each makes a pass longer for everyone.
 
 double bytes_of_probe(const Hook& hook) {
-  return static_cast<double>(512 + 16 * (hook.where.heads.size() + hook.where.positions.size()));
+  return static_cast<double>(512 + 16 * (hook.where.heads.size() + hook.where.positions.size() +
+                                         hook.where.indices.size()));
 }
 
 /// A result has no labels, so its axes must be just as they were asked for.
 Region exact_region(const Spec& spec, HookPoint point, const Where& where, Extent extent) {
   Region region(spec, point, where, extent);
   if (region.where().heads.size() < where.heads.size() ||
-      region.where().positions.size() < where.positions.size())
-    fail(ErrorKind::invalid_argument, "a head or a position of {} is given twice", point.name());
+      region.where().positions.size() < where.positions.size() ||
+      region.where().indices.size() < where.indices.size())
+    fail(ErrorKind::invalid_argument, "a head, a position or an index of {} is given twice",
+         point.name());
   return region;
 }
 
@@ -34,7 +37,7 @@ InspectionRequest::InspectionRequest(const Spec& spec, const Json& body, Allowan
   for (const Json& entry :
        kept.is_string() ? std::vector{kept} : items_up_to(kept, "keep", kMaxEntries)) {
     blame(fmt::format("keep[{}]", index++), [&] {
-      if (entry.is_object()) refuse_unknown(entry, "hook heads positions");
+      if (entry.is_object()) refuse_unknown(entry, "hook heads positions indices");
       const Hook hook = read_hook(entry);
       for (const HookPoint point : match_hook_points(spec, hook.name)) {
         if (std::ranges::count(keep, point, &Kept::point) > 0)
@@ -61,17 +64,17 @@ InspectionRequest::InspectionRequest(const Spec& spec, const Json& body, Allowan
   }
 }
 
-Inspection::Inspection(const Spec& spec, const InspectionRequest& request, Extent extent,
+Inspection::Inspection(const Transformer& model, const InspectionRequest& request, Extent extent,
                        Allowance& allowance) {
   allowance.spend(request.probe_bytes, request.edits.empty() ? "keep" : "edits");
   for (size_t i = 0; i < request.edits.size(); ++i)
     blame(fmt::format("edits[{}]", i),
-          [&] { probes_.add_edits(spec, {request.edits[i]}, extent); });
+          [&] { probes_.add_edits(model, {request.edits[i]}, extent); });
   blame("keep", [&] {
     std::vector<Region> regions;
     regions.reserve(request.keep.size());
     for (const auto& [point, where] : request.keep)
-      regions.push_back(exact_region(spec, point, where, extent));
+      regions.push_back(exact_region(model.spec(), point, where, extent));
     // Twice, as each is trimmed into a copy.
     allowance.spend(2 * sizeof(float) * count_floats(regions), "keep",
                     extent.most.tokens > extent.prompt.tokens

@@ -31,16 +31,17 @@ StepwiseRun::StepwiseRun(const Model& model, ViewRequest view_request)
   prompt_ = input.prompt.ids;
   source_ids_ = input.source.ids;
   if (!engine.spec().encoder) return;
-  const Probes probes = edits(engine.spec());
+  const Probes probes = edits(engine);
   Context context(engine.transformer.backend());
   cross_kv_.emplace(
       engine.transformer.read_source(context, {.ids = source_ids_, .probes = probes}));
 }
 
-Probes StepwiseRun::edits(const Spec& spec) const {
+Probes StepwiseRun::edits(const LoadedModel& model) const {
   const auto source = static_cast<int>(source_ids_.size());
   Probes probes;
-  probes.add_edits(spec, view_request_.edits(spec), {{prompt_size(), source}, {limit_, source}});
+  model.add_edits(probes, view_request_.edits(model.spec()),
+                  {{prompt_size(), source}, {limit_, source}});
   return probes;
 }
 
@@ -62,16 +63,17 @@ void StepwiseRun::set_generated(const Model& model, std::span<const int> generat
   rows_.resize(reused);
   next_ = {};
   cache_.set_length(static_cast<int>(reused));
-  run_rest(transformer, wanted);
+  run_rest(loaded(model), wanted);
 }
 
-void StepwiseRun::run_rest(const Transformer& model, const std::vector<int>& ids) {
+void StepwiseRun::run_rest(const LoadedModel& engine, const std::vector<int>& ids) {
+  const Transformer& model = engine.transformer;
   const Spec& spec = model.spec();
   const Lengths lengths{static_cast<int>(ids.size()), static_cast<int>(source_ids_.size())};
   Where fresh{.positions = std::vector<int>(ids.size() - ids_.size())};
   std::iota(fresh.positions.begin(), fresh.positions.end(), cache_.length());
 
-  Probes probes = edits(spec);
+  Probes probes = edits(engine);
   std::deque<Capture> captures;
   const auto keep = [&](AttentionKind kind, int layer) {
     const HookPoint point = attention_point(spec, kind, layer, Site::pattern);

@@ -44,9 +44,9 @@ class StepwiseRun {
     size_t query;
   };
 
-  [[nodiscard]] Probes edits(const Spec& spec) const;
+  [[nodiscard]] Probes edits(const LoadedModel& model) const;
   /// Runs the tokens of `ids` that the cache lacks.
-  void run_rest(const Transformer& model, const std::vector<int>& ids);
+  void run_rest(const LoadedModel& engine, const std::vector<int>& ids);
 
   ViewRequest view_request_;
   int limit_;

@@ -19,7 +19,8 @@ bool same_input(const Input& a, const Input& b) {
 /// The heads that an edit switches off, if that is all it does.
 std::vector<Head> heads_zeroed_by(const Spec& spec, const Edit& edit) {
   const bool zeroes = edit.kind == Edit::Kind::replace && edit.value.size() == 1 &&
-                      edit.value.data()[0] == 0 && edit.hook.where.positions.empty();
+                      edit.value.data()[0] == 0 && edit.hook.where.positions.empty() &&
+                      edit.hook.where.indices.empty() && !edit.hook.where.range;
   std::vector<Head> heads;
   for (const AttentionKind kind : kinds_of(spec)) {
     const StackSpec& stack = stack_of(spec, kind);

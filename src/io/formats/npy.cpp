@@ -45,30 +45,35 @@ void NpyWriter::commit() {
   file_.commit();
 }
 
-StoredTensor open_npy(const std::string& path) {
-  StoredTensor tensor{.name = path, .file = std::make_shared<File>(File::open(path))};
-  std::string start(std::min<uint64_t>(tensor.file->size(), 1 << 16), '\0');
-  tensor.file->read_at(0, start.data(), start.size());
+NpyHeader::NpyHeader(std::string_view start, const std::string& path) {
   if (start.size() < 12 || !start.starts_with(kNpyMagic)) {
     fail(ErrorKind::bad_file, "{} is not a .npy file; `embed -o` writes one", path);
   }
   const size_t length_bytes = start[6] == 1 ? 2 : 4;
   uint32_t length = 0;
   std::copy_n(&start[8], length_bytes, reinterpret_cast<char*>(&length));
-  tensor.offset = 8 + length_bytes + length;
-  const std::string_view header = std::string_view(start).substr(8 + length_bytes, length);
+  offset = 8 + length_bytes + length;
+  const std::string_view header = start.substr(8 + length_bytes, length);
 
   const std::string_view type = npy_field(header, "descr");
-  const uint64_t item_bytes = type == "'<f2'" ? 2 : type == "'<f4'" ? 4 : type == "'<f8'" ? 8 : 0;
+  item_bytes = type == "'<f2'" ? 2 : type == "'<f4'" ? 4 : type == "'<f8'" ? 8 : 0;
   if (item_bytes == 0 || npy_field(header, "fortran_order") != "False") {
     fail(ErrorKind::unsupported,
          "{} must hold little-endian floats, row by row; save it again after "
          "np.ascontiguousarray(a, np.float32)",
          path);
   }
+  shape = npy_field(header, "shape");
+}
+
+StoredTensor open_npy(const std::string& path) {
+  StoredTensor tensor{.name = path, .file = std::make_shared<File>(File::open(path))};
+  std::string start(std::min<uint64_t>(tensor.file->size(), 1 << 16), '\0');
+  tensor.file->read_at(0, start.data(), start.size());
+  const auto [offset, item_bytes, shape] = NpyHeader(start, path);
+  tensor.offset = offset;
   tensor.dtype = fmt::format("F{}", 8 * item_bytes);
 
-  const std::string_view shape = npy_field(header, "shape");
   const std::vector<std::string_view> sizes = split(shape, ',');
   const long long rows = parse_integer(trim(sizes[0])).value_or(-1);
   const long long width = sizes.size() == 2 ? parse_integer(trim(sizes[1])).value_or(0) : 0;

@@ -27,6 +27,16 @@ class NpyWriter {
   uint64_t floats_ = 0;
 };
 
+/// What the start of a .npy file says. It refers to `start`.
+struct NpyHeader {
+  /// Throws unless it holds little-endian floats, row by row.
+  NpyHeader(std::string_view start, const std::string& path);
+
+  uint64_t offset = 0;  ///< Of the numbers.
+  uint64_t item_bytes = 0;
+  std::string_view shape;  ///< Such as "3, 4".
+};
+
 /// Checks the header, and leaves the numbers on disk. The shape is [rows, width].
 StoredTensor open_npy(const std::string& path);
 
