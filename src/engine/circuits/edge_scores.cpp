@@ -44,7 +44,7 @@ RunProbes gradient_probes(const EdgeGraph& graph, const PairRun& pair, Blocks su
 }
 
 /// `corruptions` say how far from the clean embeddings each run's are: 1 is the corrupt ones.
-void sum_gradients(const PairGroups& pairs, PairGroups::Group& group,
+void sum_gradients(const PairGroups& pairs, Context& taped, PairGroups::Group& group,
                    std::span<const Gathered> gathered, std::span<const float> corruptions,
                    Arena& arena) {
   const Backend& backend = pairs.model().backend();
@@ -54,7 +54,7 @@ void sum_gradients(const PairGroups& pairs, PairGroups::Group& group,
   std::vector<Objective*> objectives;
   int rows = 0;
   const auto run = [&] {
-    if (!batch.empty()) (void)differentiate(pairs.model(), {}, batch, objectives);
+    if (!batch.empty()) (void)differentiate(pairs.model(), taped, {}, batch, objectives);
     batch.clear();
     objectives.clear();
     rows = 0;
@@ -113,6 +113,10 @@ std::vector<ScoredEdge> score_edges(PairGroups& pairs, const EdgeOptions& option
   std::vector<int> sources(graph.sources());
   std::iota(sources.begin(), sources.end(), 0);
 
+  // One for all groups, as fresh memory is slow.
+  Tape tape(model.backend());
+  Context taped(model.backend());
+  taped.tape = &tape;
   std::vector<RatioOfMeans> scores(graph.count_edges());
   const int blocks = 2 * graph.sources() + graph.targets() + steps;
   pairs.for_each("scoring edges", ceil_div(kRowsOnTape, steps), blocks,
@@ -131,7 +135,7 @@ std::vector<ScoredEdge> score_edges(PairGroups& pairs, const EdgeOptions& option
                          .read_outputs(model, graph, sources, own.changes, own.clean);
                    }
                    pairs.run_prompts(group, clean, corrupt);
-                   sum_gradients(pairs, group, gathered, corruptions, arena);
+                   sum_gradients(pairs, taped, group, gathered, corruptions, arena);
                    for (const Gathered& own : gathered)
                      add_scores(model.backend(), graph, own, steps, arena, scores);
                  });

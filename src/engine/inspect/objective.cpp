@@ -83,8 +83,8 @@ std::vector<float> measure(const Transformer& model, Context& context, Batch bat
   return evaluate(model, context, vectors, objectives);
 }
 
-std::vector<float> differentiate(const Transformer& model, Batch sources, Batch batch,
-                                 Objectives objectives) {
+std::vector<float> differentiate(const Transformer& model, Context& context, Batch sources,
+                                 Batch batch, Objectives objectives) {
   std::vector<int> rows;
   int tokens = 0;
   int source_tokens = 0;
@@ -96,9 +96,9 @@ std::vector<float> differentiate(const Transformer& model, Batch sources, Batch 
   }
   require_memory(model.taped_bytes(std::max(tokens, source_tokens)), "the backward pass",
                  "use a shorter text");
-  Tape tape(model.backend());
-  Context context(model.backend());
-  context.tape = &tape;
+  Tape& tape = *context.tape;
+  tape.clear();
+  const ArenaScope scope(context.arena);
   const Tensor vectors = Operations(model.backend(), context.arena, &tape)
                              .select_rows(model.run_whole(context, sources, batch), rows);
   std::vector<float> metrics = evaluate(model, context, vectors, objectives);

@@ -45,8 +45,8 @@ using Objectives = std::span<Objective* const>;
 std::vector<float> measure(const Transformer& model, Context& context, Batch batch,
                            Objectives objectives);
 /// The same, and then runs backward, so that the probes get their gradients. An encoder-decoder
-/// takes a source for each sequence.
-std::vector<float> differentiate(const Transformer& model, Batch sources, Batch batch,
-                                 Objectives objectives);
+/// takes a source for each sequence. The context must have a tape, and both can be used again.
+std::vector<float> differentiate(const Transformer& model, Context& context, Batch sources,
+                                 Batch batch, Objectives objectives);
 
 }  // namespace clearhead

@@ -74,7 +74,10 @@ std::vector<float> differentiate(const Transformer& model, const Trial& trial,
     sources.push_back({.ids = trial.source, .probes = probes});
     batch.push_back(trial.sequence(probes));
   }
-  return differentiate(model, sources, batch, std::vector(runs.size(), &objective));
+  Tape tape(model.backend());
+  Context context(model.backend());
+  context.tape = &tape;
+  return differentiate(model, context, sources, batch, std::vector(runs.size(), &objective));
 }
 
 void require_differentiable(const Spec& spec, const Trial& trial,
