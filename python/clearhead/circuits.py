@@ -4,7 +4,7 @@
 # mypy: warn-return-any=False
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +23,8 @@ Method = Literal["eap", "eap-ig"]
 
 
 def _as_edge(given: Any) -> Any:
+    if isinstance(given, Mapping):  # As the command's JSON has them.
+        given = (given.get("source"), given.get("target"))
     is_pair = isinstance(given, tuple | list) and len(given) == 2
     return results.Edge(given[0], given[1], math.nan, math.nan) if is_pair else given
 
@@ -139,7 +141,7 @@ class Circuits(Base):
         answer: Answer | Sequence[Answer] | None = None,
         foil: Answer | Sequence[Answer] | None = None,
         metric: AnyMetric | Sequence[AnyMetric] | None = None,
-        edges: int | Iterable[results.Edge | tuple[str, str]] | None = None,
+        edges: int | Iterable[results.Edge | tuple[str, str] | Mapping[str, Any]] | None = None,
         faithfulness: float | None = None,
         sizes: Sequence[int] | None = None,
         method: Method = "eap-ig",

@@ -69,8 +69,8 @@ void print_circuit(const Circuit& circuit, const std::string& model) {
 }
 
 /// What `circuit --json` or the page's export wrote.
-std::vector<Edge> read_edges(const std::string& path) {
-  const Json edges = Json::load(path)["edges"];
+std::vector<Edge> read_edges(const Json& file) {
+  const Json edges = file["edges"];
   if (!edges.is_array()) edges.reject("a list of edges is expected, as `circuit --json` writes");
   std::vector<Edge> result;
   for (const Json& edge : edges.items()) {
@@ -79,6 +79,16 @@ std::vector<Edge> read_edges(const std::string& path) {
                       static_cast<float>(edge["error"].number_or(NAN))});
   }
   return result;
+}
+
+/// On another model the same names mean other heads, and the circuit would only seem to fail.
+void note_other_setting(const Json& file, const Model& model, bool bos) {
+  const std::string name = file["model"].string_or(model.origin().model);
+  if (name != model.origin().model && model.origin().revision != file["revision"].string_or("none"))
+    note(fmt::format("that circuit was found in {}, but this is {}; choose the model with -m",
+                     printable(name), printable(model.origin().model)));
+  if (file["bos"].bool_or(bos) != bos)
+    note(fmt::format("that circuit was found {} --bos", bos ? "without" : "with"));
 }
 
 struct FindCircuit {
@@ -108,11 +118,13 @@ struct FindCircuit {
             int{check.has_value()} >
         1)
       throw UsageError("give only one of --edges, --faithfulness and --check");
-    if (check) options.check = read_edges(*check);
+    const Json earlier = check ? Json::load(*check) : Json::empty("");
+    if (check) options.check = read_edges(earlier);
     if (!sizes.empty()) options.sizes = sizes;
     page.prepare();
     const Model loaded = model.load();
 
+    note_other_setting(earlier, loaded, model.options.bos);
     ProgressBar progress("cases");
     options.scoring.on_progress = progress.callback();
     Circuit circuit;
@@ -120,8 +132,11 @@ struct FindCircuit {
     progress.erase();
     input.print_notes();
     if (page.wanted()) page.save(circuit.show());
-    model.json ? model.print_json(loaded.origin(), circuit, {"curve_edges", "tokens", "patterns"})
-               : print_circuit(circuit, loaded.origin().model);
+    if (!model.json) return print_circuit(circuit, loaded.origin().model);
+    JsonWriter json = model.begin_json(loaded.origin());
+    json.field("bos", model.options.bos);
+    ResultWriter(json, {"curve_edges", "tokens", "patterns"}).fields(circuit);
+    json.finish();
   }
 };
 

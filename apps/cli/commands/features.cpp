@@ -58,7 +58,7 @@ void print_examples(const TopExamples& found, const char* noun) {
                                100 * each.frequency, found.tokens)));
     if (each.examples.empty()) continue;
     Table table("rrl");
-    table.header({"value", "text", ""});
+    table.header({"value", "row", ""});
     for (const TopExample& example : each.examples)
       table.row({fmt::format("{:.2f}", example.value), std::to_string(example.text),
                  show_example(example, terminal_width() - 18)});

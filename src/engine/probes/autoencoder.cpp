@@ -49,8 +49,8 @@ Array Sae::weight(const std::string& name) const {
 }
 
 void Sae::Impl::judge(double explained, int tokens) const {
-  constexpr double kPoor = 0.5;
-  if (!(explained < kPoor) || tokens < kLeastToJudge || !on_warning) return;
+  const double poor = tokens < kLeastToJudge ? -2 : 0.5;
+  if (!(explained < poor) || !on_warning) return;
   on_warning(fmt::format(
       "the autoencoder {} explains only {:.0f}% of the variance at {} in this text; check that it "
       "is for this model{} and hook point{}. A short or repetitive text understates the figure",
