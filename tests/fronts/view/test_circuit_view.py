@@ -197,7 +197,7 @@ def test_thousands_of_edges_fit_a_phone(draw):
     chosen = random.Random(0).sample(pairs, 3000)
     tab = draw(only([(*pair, -1 / (1 + rank), NAN) for rank, pair in enumerate(chosen)]))
     tab.page.set_viewport_size({"width": 390, "height": 800})
-    tab.page.wait_for_function("document.querySelector('#circuit svg').clientWidth < 390")
+    tab.page.wait_for_function("() => document.querySelector('#circuit svg').clientWidth < 390")
     assert tab.page.locator(".edge").count() == 3000
     row = sorted((box(tab, name) for _, name in heads[-12:]), key=lambda each: each["x"])
     assert all(a["x"] + a["width"] <= b["x"] for a, b in zip(row, row[1:], strict=False))
