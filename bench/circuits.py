@@ -107,7 +107,8 @@ def greater_than(model: clearhead.Model, args: argparse.Namespace) -> None:
             f"± {found.error:.3f} | {taken:.1f} | {peak_memory() / 1e6:.0f} |",
             flush=True,
         )
-    print("\nPublished: 0.81432; by eap-ig 150 edges and 29 nodes keep 0.7449; by eap, 0.6563.")
+    print("\nPublished: 0.81432; by eap-ig, 150 edges keep 0.7449; by eap, 0.6563.")
+    print("The 29 nodes that are published for eap-ig leave out the logits.")
 
 
 def speed(model: clearhead.Model, args: argparse.Namespace) -> None:
