@@ -27,6 +27,7 @@ struct LoadOptions {
   std::function<void()> heartbeat = {};
   /// Told, in all later work, of a result that may not be what was meant.
   std::function<void(const std::string& message)> on_warning = {};
+  std::string adapter = {};  ///< A PEFT LoRA adapter to apply: a folder, or a name on the Hub.
 };
 
 struct TextOptions {

@@ -58,6 +58,7 @@ void for_each_field(LoadOptions& o, auto&& f) {
     {.help = "Precision of matrix products (default f32)", .choices = "f32|bf16|int8"});
   f("device", o.device, {.help = "Where to run; only cpu is built", .choices = "cpu|cuda"});
   f("threads", o.threads, kThreadsFlag);
+  f("adapter", o.adapter, {"NAME", "A PEFT LoRA adapter to apply: a folder, or a name on the Hub"});
   f("bos", o.bos, {"", "Put the beginning-of-sequence (BOS) token first"});
   f("offline", o.offline, kOfflineFlag);
   f("progress", o.on_progress);

@@ -7,6 +7,9 @@
 
 namespace clearhead {
 
+/// Which positions a layer with a sliding window keeps.
+enum class Retain : uint8_t { all, window };
+
 /// The keys and values of the tokens that one sequence has seen, for every layer. With them, a new
 /// token costs one row of work and not the whole sequence again.
 class KvCache {

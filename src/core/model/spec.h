@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/head_spec.h"
 #include "ops/ops.h"
 
 namespace clearhead {
@@ -111,22 +112,6 @@ struct StackSpec {
   }
 };
 
-enum class HeadKind { none, next_token, masked_token, labels };
-/// What turns a classifier's logits into scores.
-enum class LabelScores { softmax, sigmoid, raw };
-
-/// What the final vectors become.
-struct HeadSpec {
-  HeadKind kind = HeadKind::none;
-  bool hidden_layer = false;
-  Activation activation = Activation::none;  ///< Of the hidden layer.
-  bool norm = false;                         ///< After the hidden layer.
-  float scale = 1;
-  float cap = 0;  ///< If set, a logit l becomes cap · tanh(l / cap).
-  std::vector<std::string> labels;
-  LabelScores label_scores = LabelScores::softmax;
-};
-
 struct Spec {
   std::string family;  ///< For messages only.
   int vocab = 0;
@@ -150,7 +135,7 @@ struct Spec {
   }
   /// How many logits a final vector gives.
   [[nodiscard]] int outputs() const {
-    return head.kind == HeadKind::labels ? static_cast<int>(head.labels.size()) : vocab;
+    return head.labels.empty() ? vocab : static_cast<int>(head.labels.size());
   }
   /// The stack that reads the user's text.
   [[nodiscard]] const StackSpec& reader() const { return stack_on(Side::encoder); }

@@ -67,6 +67,10 @@ Transformer Transformer::with_weights(Spec spec, Weights weights, Arena storage)
   return copy;
 }
 
+KvCache Transformer::make_cache(Retain /*retain*/) const {
+  return {backend(), spec_->stack.shape, spec_->stack.depth()};
+}
+
 void Transformer::check_ids(std::span<const int> ids) const {
   if (ids.empty()) fail(ErrorKind::invalid_argument, "the prompt is empty");
   for (const int id : ids) {
@@ -192,67 +196,6 @@ double Transformer::taped_bytes(double tokens) const {
     return (stack.depth() + 2) * bytes_per_row(*spec_, stack);
   };
   return tokens * (of(spec_->stack) + (spec_->encoder ? of(*spec_->encoder) : 0));
-}
-
-Tensor Transformer::apply_final_norm(Context& context, Tensor stream) const {
-  if (!spec_->stack.final_norm) return stream;
-  return operations(context).norm(stream, spec_->norm.op(weights().stack.final_norm));
-}
-
-Tensor Transformer::head_input(Context& context, Tensor vectors) const {
-  const HeadSpec& head = spec_->head;
-  if (head.hidden_layer) {
-    vectors =
-        operations(context).linear(vectors, weights().head.hidden, {.activation = head.activation});
-  }
-  return head.norm ? operations(context).norm(vectors, spec_->norm.op(weights().head.norm))
-                   : vectors;
-}
-
-Tensor Transformer::score_outputs(Context& context, Tensor head_inputs) const {
-  if (heartbeat_) heartbeat_();
-  return operations(context).untaped().linear(head_inputs, weights().head.output,
-                                              {.scale = spec_->head.scale});
-}
-
-void Transformer::cap_logits(Tensor uncapped, Tensor out) const {
-  const float cap = spec_->head.cap;
-  if (cap == 0) return;
-  backend().elementwise(uncapped, {.activation = Activation::tanh, .scale = 1 / cap}, out);
-  backend().elementwise(out, {.scale = cap}, out);
-}
-
-Tensor Transformer::logits(Context& context, Tensor vectors) const {
-  const Tensor scores = score_outputs(context, head_input(context, vectors));
-  cap_logits(scores, scores);
-  return scores;
-}
-
-void Transformer::for_each_logits(Context& context, Tensor vectors,
-                                  FunctionRef<void(int, Tensor)> use, int rows_at_once) const {
-  const HeadSpec& head = spec_->head;
-  const Tensor inputs = head_input(context, vectors);
-  for (int row = 0; row < inputs.rows; row += rows_at_once) {
-    const ArenaScope scope(context.arena);
-    const Tensor some = inputs.slice_rows(row, std::min(rows_at_once, inputs.rows - row));
-    const Tensor uncapped = score_outputs(context, some);
-    const bool keeps_uncapped = context.tape != nullptr && head.cap > 0;
-    const Tensor out =
-        keeps_uncapped ? context.arena.tensor(uncapped.rows, uncapped.cols) : uncapped;
-    cap_logits(uncapped, out);
-    use(row, out);
-    if (context.tape == nullptr) continue;
-
-    if (keeps_uncapped) {
-      backend().elementwise(uncapped, {.scale = 1 / head.cap}, uncapped);
-      backend().backward().activation_backward(uncapped, Activation::tanh, {}, out, {});
-    }
-    // That would scale a bias's gradient too.
-    if (head.scale != 1 && weights().head.output.bias != nullptr)
-      fail(ErrorKind::unsupported, "no gradient passes an output head with a scale and a bias");
-    if (head.scale != 1) backend().elementwise(out, {.scale = head.scale}, out);
-    operations(context).linear_backward(some, weights().head.output, out);
-  }
 }
 
 }  // namespace clearhead

@@ -33,9 +33,7 @@ class Transformer {
   [[nodiscard]] const Spec& spec() const { return *spec_; }
   [[nodiscard]] const Weights& weights() const { return stored_->weights; }
   [[nodiscard]] const Backend& backend() const { return *stored_->backend; }
-  [[nodiscard]] KvCache make_cache() const {
-    return {backend(), spec_->stack.shape, spec_->stack.depth()};
-  }
+  [[nodiscard]] KvCache make_cache(Retain retain = Retain::all) const;
 
   /// Some of one sequence's wanted final vectors. They are gone when the receiver returns.
   struct Outputs {

@@ -1,7 +1,6 @@
 #include "families/family.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 
@@ -10,31 +9,6 @@
 
 namespace clearhead {
 namespace {
-
-struct OtherTask {
-  std::string_view ending;  ///< Of the class name.
-  const char* model;
-};
-
-constexpr std::array<OtherTask, 5> kOtherTasks = {{
-    {"ForSequenceClassification", "text-classification"},
-    {"ForTokenClassification", "token-classification"},
-    {"ForQuestionAnswering", "question-answering"},
-    {"ForMultipleChoice", "multiple-choice"},
-    {"ForNextSentencePrediction", "next-sentence"},
-}};
-
-/// A model that was saved for another task runs without its head.
-void drop_other_head(const Json& config, Blueprint& blueprint) {
-  if (blueprint.spec.head.kind == HeadKind::labels) return;
-  const std::string name = config["architectures"].first().string_or("");
-  for (const OtherTask& task : kOtherTasks) {
-    if (!name.ends_with(task.ending)) continue;
-    blueprint.spec.head = {};
-    blueprint.headless = fmt::format("is a {} model ({}), whose head clearhead does not run",
-                                     task.model, quote(name));
-  }
-}
 
 void refuse_quantized(const Json& config) {
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
@@ -69,7 +43,7 @@ Blueprint read_blueprint(const Json& config) {
   refuse(config, {"add_cross_attention", "attention_chunk_size", "auto_map", "configuration_files",
                   "kv_sharing_modes", "per_layer_config", "pruned_heads"});
   Blueprint blueprint = family->second(config);
-  drop_other_head(config, blueprint);
+  read_task_head(config, blueprint);
   blueprint.spec.family = family->first;
   HeadSpec& head = blueprint.spec.head;
   const auto head_has = [&](Role role) {
@@ -149,23 +123,6 @@ Aliases shared_embedding_aliases() {
           {"decoder.embed_tokens", "shared"},
           {"encoder.embed_tokens", "decoder.embed_tokens"},
           {"decoder.embed_tokens", "encoder.embed_tokens"}};
-}
-
-std::string_view read_architecture(const Json& config,
-                                   std::initializer_list<std::string_view> known) {
-  const std::vector<Json> names = config["architectures"].items();
-  if (names.empty()) return *known.begin();
-  // FSDP puts its own name first, and early checkpoints wrote LLaMA.
-  std::string saved = ascii_lower(names[0].as_string());
-  if (saved.starts_with("fsdp")) saved.erase(0, 4);
-  for (const std::string_view name : known) {
-    if (saved == ascii_lower(name)) return name;
-  }
-  const std::string family = ascii_lower(replace_all(config["model_type"].string_or(""), "_", ""));
-  for (const OtherTask& task : kOtherTasks) {
-    if (saved == family + ascii_lower(task.ending)) return task.ending;
-  }
-  names[0].unsupported(join({known.begin(), known.end()}, ", "));
 }
 
 void refuse(const Json& config, std::initializer_list<std::string_view> keys) {

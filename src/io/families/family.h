@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "families/blueprint.h"
+#include "families/task_heads.h"
 
 namespace clearhead {
 
@@ -45,20 +46,10 @@ void set_rotary(StackSpec& stack, const RotarySpec& rotary);
 std::optional<Activation> find_activation(std::string_view name);
 Activation read_activation(const Json& json, std::string_view fallback);
 
-/// Which of the `known` class names the checkpoint was saved from; the first if it does not say.
-/// Of the family's class for another task, only the ending, such as "ForQuestionAnswering".
-std::string_view read_architecture(const Json& config,
-                                   std::initializer_list<std::string_view> known);
 /// Rotary positions over `dims` elements of each head. `base` is the setting's older name.
 RotarySpec read_rotary(const Json& config, const Json& base, int dims);
 /// The rope_parameters, under that name or its older one.
 Json rotary_settings(const Json& config);
-
-/// From the name of a PyTorch class.
-LabelScores read_score_function(const Json& name);
-/// An encoder's head, by how its class name ends. Heads for other tasks are left out, so those
-/// checkpoints run as bare encoders.
-HeadSpec read_encoder_head(const Json& config);
 
 /// An encoder-decoder's one embedding table may be saved under any of three names.
 Aliases shared_embedding_aliases();

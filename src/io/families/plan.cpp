@@ -118,7 +118,7 @@ std::vector<Slot> plan_weights(const Blueprint& blueprint, Weights& weights) {
 
 bool is_tied_head(const Blueprint& blueprint, const Slot& slot) {
   return blueprint.tied && slot.role == Role::head && slot.matrix != nullptr &&
-         blueprint.spec.head.kind != HeadKind::labels;
+         blueprint.spec.head.labels.empty();
 }
 
 double count_elements(const std::vector<Slot>& slots) {
