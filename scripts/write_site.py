@@ -24,8 +24,8 @@ INLINE_BYTES = 600
 # What the engine reads of a model, beside its weights. A folder may hold private files too.
 MODEL_FILES = """config.json generation_config.json chat_template.jinja tokenizer.json
     tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json vocab.txt merges.txt
-    source.spm target.spm target_vocab.json modules.json config_sentence_transformers.json
-    sentence_*_config.json LICENSE*""".split()
+    source.spm target.spm target_vocab.json tokenizer.model spiece.model sentencepiece.bpe.model
+    modules.json config_sentence_transformers.json sentence_*_config.json LICENSE*""".split()
 LICENSES = {
     "clearhead": ROOT / "LICENSE",
     "oniguruma": BUILD / "sources/libonig/COPYING",
@@ -62,6 +62,8 @@ def copy_files(source: Path, patterns: list[str], folder: Path) -> None:
 def copy_model(given: str, site: Path, dtype: str) -> dict[str, Any]:
     """Returns its entry in site.js."""
     pulled = json.loads(clearhead("pull", given, "--json"))
+    if "base" in pulled:
+        sys.exit(f"clearhead: {given} is an adapter; merge it with peft's merge_and_unload() first")
     source = Path(pulled["folder"])
     name = source.resolve().name
     if pulled["revision"]:  # The cache has the full name, even if a short one was given.

@@ -29,6 +29,8 @@ struct Origin {
   std::string model;
   std::string revision;  ///< The commit on the Hub; empty for a local folder.
   std::string folder;
+  /// If `model` is an adapter, the model under it, as NAME@COMMIT or a folder's full path.
+  std::string base = {};
 };
 
 /// Cheap to copy, and safe to share between threads.

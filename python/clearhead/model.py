@@ -87,7 +87,10 @@ class Model(Analyses, Circuits):
         self.config = self._core.config()
         self.runtime = self._core.runtime()
         on_hub = f"{self.origin.model}@{self.origin.revision}"
-        self._recipe = (on_hub if self.origin.revision else os.path.abspath(name), options)
+        pinned = on_hub if self.origin.revision else os.path.abspath(self.origin.model)
+        if self.origin.base:
+            pinned, options = self.origin.base, options | {"adapter": pinned}
+        self._recipe = (pinned, options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, self._recipe

@@ -21,6 +21,7 @@ class Origin:
     model: str
     revision: str  # The commit on the Hub; empty for a local folder.
     folder: str
+    base: str = ""  # If `model` is an adapter, the model under it.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ void for_each_field(const Origin& r, auto&& f) {
   f("model", r.model);
   f("revision", r.revision);
   f("folder", r.folder);
+  f("base", r.base);
 }
 
 void for_each_field(const Config& r, auto&& f) {

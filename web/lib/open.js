@@ -93,7 +93,11 @@ export async function openModel(wasm, call, { source, options: given }, notify) 
   const run = (step) => supplying(folder, repository, () => call(step, { folder: name, options }));
   try {
     // The config comes first, so that a model that cannot run is refused before its download.
-    requireRoom((await run("info")).config.parameters, options.dtype);
+    const { origin, config } = await run("info");
+    // On the Hub an adapter's base is another repository, but the engine sees only this one.
+    if (origin.base && typeof source === "string")
+      throw new ClearheadError("unsupported", "it is an adapter; merge it into its base first");
+    requireRoom(config.parameters, options.dtype);
     if (repository.exists || typeof source !== "string") await run("pull");
     else
       for (const [path, file] of files)

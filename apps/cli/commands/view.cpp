@@ -99,6 +99,7 @@ struct View {
 
     ModelFlags other = model;
     other.options.bos = false;
+    other.options.adapter = "";
     for (const std::string& name : also) {
       other.name = name;
       other.open(pull);

@@ -74,6 +74,7 @@ void VectorFiles::commit(const Model& model, const EmbedOptions& options) {
   json.field("format", kVectorFormat);
   json.field("model", lasting_name(model.origin()));
   json.field("revision", model.origin().revision);
+  if (!model.origin().base.empty()) json.field("base", model.origin().base);
   json.field("dtype", model.runtime().dtype);
   json.field("layer", layer_name(options));
   json.field("tokens", options.tokens);

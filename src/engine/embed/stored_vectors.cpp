@@ -59,10 +59,15 @@ void check_stored_vectors(const VectorPaths& paths, const Model& model,
   const std::string& commit = model.origin().revision;
   const std::string reader = both(lasting_name(model.origin()), commit);
   // A model may have a short name and a full one, but its commit is the same under both.
-  if (maker == reader || (!commit.empty() && meta["revision"].string_or("") == commit))
+  const bool same =
+      maker == reader || (!commit.empty() && meta["revision"].string_or("") == commit);
+  const std::string base = meta["base"].string_or("");
+  const auto commit_of = [](const std::string& name) { return name.substr(name.rfind('@') + 1); };
+  if (same && commit_of(base) == commit_of(model.origin().base))
     return check_prompt(path, meta, model);
-  loaded(model).warn(
-      fmt::format("{} was made with {}, not {}; their vectors may not match", path, maker, reader));
+  const auto on = [](const std::string& name) { return name.empty() ? "" : " on " + name; };
+  loaded(model).warn(fmt::format("{} was made with {}{}, not {}{}; their vectors may not match",
+                                 path, maker, on(base), reader, on(model.origin().base)));
 }
 
 std::string lasting_name(const Origin& origin) {

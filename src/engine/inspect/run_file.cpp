@@ -37,6 +37,7 @@ SafetensorsWriter::Metadata describe_runs(const std::string& path, const std::ve
   put("format_version", kRunVersion);
   put("model", runs[0].origin.model);
   put("revision", runs[0].origin.revision);
+  if (!runs[0].origin.base.empty()) put("base", runs[0].origin.base);
   put("dtype", runs[0].dtype);
   put("runs", std::to_string(runs.size()));
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -82,7 +83,10 @@ Run read_run(const Json& metadata, const std::string& prefix, const TensorIndex&
           .dropped = field("dropped").as_int(),
           .source_ids = field("source_ids").as_ints(),
           .source_tokens = texts("source_tokens"),
-          .origin = {metadata["model"].as_string(), metadata["revision"].as_string()},
+          .origin = {.model = metadata["model"].as_string(),
+                     .revision = metadata["revision"].as_string(),
+                     .folder = "",
+                     .base = metadata["base"].string_or("")},
           .dtype = metadata["dtype"].as_string()};
   field("parts").for_each_member([&](const std::string& name, const Json& where) {
     run.parts[name] = {where["heads"].as_ints(), where["positions"].as_ints(),

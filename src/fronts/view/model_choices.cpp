@@ -19,7 +19,8 @@ ModelChoices::ModelChoices(std::shared_ptr<const Viewer> first,
                            const std::vector<std::string>& named, LoadOptions options)
     : first_(std::move(first)), options_(std::move(options)) {
   options_.offline = true;
-  options_.bos = false;  // Not every model has such a token.
+  options_.bos = false;   // Not every model has such a token.
+  options_.adapter = "";  // It is for the first model alone.
   if (first_info) {
     add("", *first_info);
   } else {
