@@ -15,6 +15,21 @@ size_t language_code_size(std::string_view text) {
   return end == std::string_view::npos ? 0 : end + 2;
 }
 
+/// Over the pieces that text can match: not </s> or <0x0A>.
+UnigramSearch<float> search_of(const SpmFile& file) {
+  if (file.is_bpe) file.refuse("the model type BPE");
+  std::vector<std::string> pieces;
+  std::vector<float> scores;
+  for (const SpmFile::Piece& piece : file.pieces) {
+    if (piece.type == SpmFile::Piece::Type::user_defined)
+      file.refuse("the user-defined symbol " + quote(piece.text));
+    if (piece.type != SpmFile::Piece::Type::normal) continue;
+    pieces.push_back(piece.text);
+    scores.push_back(piece.score);
+  }
+  return {Vocabulary(std::move(pieces)), std::move(scores)};
+}
+
 /// SentencePiece normalises and cuts a whole text at once, so here the "word" is all the text
 /// between two special tokens.
 class MarianModel final : public SubwordModel {
@@ -22,7 +37,7 @@ class MarianModel final : public SubwordModel {
   MarianModel(const SpmFile& file, Vocabulary ids, const std::string& unknown)
       : SubwordModel(std::move(ids)),
         map_(file.character_map, file.source),
-        search_(Vocabulary(file.pieces), file.scores),
+        search_(search_of(file)),
         unknown_(vocabulary().find(unknown)),
         add_space_(file.add_dummy_prefix),
         squeeze_spaces_(file.remove_extra_whitespaces),

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
+#include "text/stages.h"
 
 namespace clearhead {
 namespace {
@@ -48,6 +49,10 @@ SpecialTokens::SpecialTokens(TokenizerSources sources, const TokenizerClass& def
                            .special = true,
                            .strip_left = kind == "mask" && recipe_ == Recipe::mpnet};
     roles_.emplace_back(kind + "_token", Entry{token, true});
+  }
+  if (sources_.spm && recipe_ == Recipe::plain) {
+    for (const auto& [role, piece] : sources_.spm->special)
+      set_role(role, built_in_stage(json_string(piece)));
   }
   read_roles();
   read_extra_tokens();
@@ -94,7 +99,11 @@ void SpecialTokens::read_extra_tokens() {
   if (!is_replaced) take(own);
   take(map[newer]);
   if (lists_extra_) return;
-  take(map[older].exists() || is_renamed ? map[older] : config[older]);
+  if (sources_.spm) {
+    take_spm_symbols();
+  } else {
+    take(map[older].exists() || is_renamed ? map[older] : config[older]);
+  }
 
   const auto is_sentinel = [](const Entry& entry) {
     return entry.token.content.find("<extra_id_") != std::string::npos;
@@ -104,6 +113,18 @@ void SpecialTokens::read_extra_tokens() {
   for (int i = 0; i < count.int_or(100, 0, 100'000); ++i) {
     const AddedToken token{.content = fmt::format("<extra_id_{}>", i), .special = true};
     extra_.push_back({token, !count.present()});
+  }
+}
+
+/// Only Llama's and Gemma's classes make added tokens of the user-defined symbols too.
+void SpecialTokens::take_spm_symbols() {
+  using Type = SpmFile::Piece::Type;
+  const bool takes_users = recipe_ == Recipe::llama || recipe_ == Recipe::gemma;
+  for (const SpmFile::Piece& piece : sources_.spm->pieces) {
+    const bool special = piece.type == Type::control;
+    if (!special && !(takes_users && piece.type == Type::user_defined)) continue;
+    extra_.push_back({.token = {.content = piece.text, .special = special || has_role(piece.text)},
+                      .has_flags = true});
   }
 }
 
@@ -135,8 +156,7 @@ std::map<std::string, std::string> SpecialTokens::by_role() const {
   return contents;
 }
 
-/// The tokens that the files give ids to, in the order of those ids. A config that lists them takes
-/// the place of the other files.
+/// A config that lists them takes the place of the other files.
 std::vector<AddedToken> SpecialTokens::listed(const std::vector<AddedToken>& in_file) const {
   std::map<int, AddedToken> by_id;
   const Json decoder = sources_.config["added_tokens_decoder"];
@@ -161,7 +181,12 @@ std::vector<AddedToken> SpecialTokens::listed(const std::vector<AddedToken>& in_
     for (const AddedToken& token : in_file) by_id[token.id] = token;
   }
   std::vector<AddedToken> tokens;
-  for (auto& [id, token] : by_id) tokens.emplace_back(std::move(token)).id = id;
+  const bool never_normalized =
+      recipe_ == Recipe::plain && sources_.spm && sources_.spm->add_dummy_prefix;
+  for (auto& [id, token] : by_id) {
+    token.normalized = token.normalized && !never_normalized;
+    tokens.emplace_back(std::move(token)).id = id;
+  }
   return tokens;
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "text/added_tokens.h"
+#include "text/spm_file.h"
 #include "text/tokenizer_class.h"
 #include "text/vocabulary.h"
 
@@ -21,6 +23,7 @@ struct TokenizerSources {
   /// The config and the map as they are written, since the order of their keys numbers new tokens.
   std::string config_text = {};
   std::string map_text = {};
+  std::shared_ptr<const SpmFile> spm = {};  ///< If that stands in for tokenizer.json.
 };
 
 /// The added and special tokens, gathered as transformers does.
@@ -41,13 +44,15 @@ class SpecialTokens {
   /// id. `in_file` are tokenizer.json's.
   [[nodiscard]] std::vector<Entry> numbered(const Vocabulary& vocabulary,
                                             const std::vector<AddedToken>& in_file) const;
+  /// The tokens that the files give ids to, in the order of those ids.
+  [[nodiscard]] std::vector<AddedToken> listed(const std::vector<AddedToken>& in_file) const;
 
  private:
   void read_roles();
   void read_extra_tokens();
+  void take_spm_symbols();
   void set_role(const std::string& role, const Json& value);
   [[nodiscard]] bool has_role(const std::string& content) const;
-  [[nodiscard]] std::vector<AddedToken> listed(const std::vector<AddedToken>& in_file) const;
 
   TokenizerSources sources_;
   TokenizerClass::Recipe recipe_;

@@ -1,24 +1,21 @@
 // The field numbers are those of SentencePiece's sentencepiece_model.proto.
 #include "text/spm_file.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "formats/file.h"
 #include "text/protobuf.h"
 #include "text/vocabulary.h"
 
 namespace clearhead {
 namespace {
 
-[[noreturn]] void refuse_spm(const SpmFile& file, std::string_view feature) {
-  fail(ErrorKind::unsupported, "{} has {}, but clearhead does not support that", file.source,
-       feature);
-}
-
 void read_spm_piece(ProtobufReader reader, SpmFile& file) {
   enum Field { kText = 1, kScore = 2, kType = 3 };
-  enum Type { kNormal = 1, kUserDefined = 4, kByte = 6 };
+  enum Type { kNormal = 1, kByte = 6 };
   std::string_view text;
   float score = 0;
   uint64_t type = kNormal;
@@ -32,16 +29,12 @@ void read_spm_piece(ProtobufReader reader, SpmFile& file) {
     reader.damaged("a piece is empty or not UTF-8");
   }
   if (!std::isfinite(score)) reader.damaged(fmt::format("{} has no finite score", quote(text)));
-  if (type == kUserDefined) refuse_spm(file, "the user-defined symbol " + quote(text));
-  if (type != kNormal) return;
   if (file.pieces.size() > Vocabulary::kMaxId) reader.damaged("it has too many pieces");
-  file.pieces.emplace_back(text);
-  file.scores.push_back(score);
+  file.pieces.push_back({std::string(text), score, static_cast<SpmFile::Piece::Type>(type)});
 }
 
 std::string spm_model_name(uint64_t type) {
   switch (type) {
-    case 2: return "BPE";
     case 3: return "WORD";
     case 4: return "CHAR";
     default: return std::to_string(type);
@@ -50,15 +43,28 @@ std::string spm_model_name(uint64_t type) {
 
 void read_trainer_spec(ProtobufReader reader, SpmFile& file) {
   enum Field { kModelType = 3, kWhitespaceAsSuffix = 24, kByteFallback = 35 };
-  constexpr uint64_t kUnigram = 1;
+  enum SpecialField { kUnknownId = 40, kBosId, kEosId, kUnknownPiece = 45, kBosPiece, kEosPiece };
+  enum ModelType { kUnigram = 1, kBpe = 2 };
+  const auto name = [&](const char* role) {
+    if (file.special.contains(role) && !reader.as_bytes().empty())
+      file.special[role] = replace_invalid_utf8(reader.as_bytes());
+  };
+  const auto id = [&] { return static_cast<int32_t>(reader.as_integer()); };
   while (reader.next()) {
-    if (reader.field() == kModelType && reader.as_integer() != kUnigram) {
-      refuse_spm(file, "the model type " + spm_model_name(reader.as_integer()));
+    if (reader.field() == kModelType) {
+      file.is_bpe = reader.as_integer() == kBpe;
+      if (!file.is_bpe && reader.as_integer() != kUnigram)
+        file.refuse("the model type " + spm_model_name(reader.as_integer()));
     }
-    if (reader.field() == kWhitespaceAsSuffix && reader.as_bool()) {
-      refuse_spm(file, "treat_whitespace_as_suffix on");
-    }
+    if (reader.field() == kWhitespaceAsSuffix && reader.as_bool())
+      file.refuse("treat_whitespace_as_suffix on");
     if (reader.field() == kByteFallback) file.byte_fallback = reader.as_bool();
+    if (reader.field() == kUnknownId) file.unknown_id = id();
+    if (reader.field() == kBosId && id() < 0) file.special.erase("bos_token");
+    if (reader.field() == kEosId && id() < 0) file.special.erase("eos_token");
+    if (reader.field() == kUnknownPiece) name("unk_token");
+    if (reader.field() == kBosPiece) name("bos_token");
+    if (reader.field() == kEosPiece) name("eos_token");
   }
 }
 
@@ -69,7 +75,7 @@ void read_normalizer_spec(ProtobufReader reader, SpmFile& file) {
     if (reader.field() == kDummyPrefix) file.add_dummy_prefix = reader.as_bool();
     if (reader.field() == kRemoveExtra) file.remove_extra_whitespaces = reader.as_bool();
     if (reader.field() == kEscapeWhitespaces && !reader.as_bool()) {
-      refuse_spm(file, "escape_whitespaces off");
+      file.refuse("escape_whitespaces off");
     }
   }
 }
@@ -86,14 +92,32 @@ SpmFile SpmFile::parse(std::string_view bytes, const std::string& source) {
     if (reader.field() == kTrainer) read_trainer_spec(reader.as_message(), file);
     if (reader.field() == kNormalizer) read_normalizer_spec(reader.as_message(), file);
     if (reader.field() == kDenormalizer && !reader.as_bytes().empty()) {
-      refuse_spm(file, "a denormalizer");
+      file.refuse("a denormalizer");
     }
     has_normalizer = has_normalizer || reader.field() == kNormalizer;
   }
   // The normaliser comes last, so its absence shows a file that was cut between two fields.
   if (!has_normalizer) reader.damaged("it is cut short");
-  if (file.pieces.empty()) reader.damaged("it has no pieces");
+  if (std::ranges::count(file.pieces, Piece::Type::normal, &Piece::type) == 0)
+    reader.damaged("it has no pieces");
   return file;
+}
+
+SpmFile SpmFile::load(const std::string& path) {
+  constexpr uint64_t kMaxBytes = 100'000'000;
+  const std::string bytes = read_file(path, kMaxBytes);
+  // Llama 3 gave the same name to a list of base64 pieces, of which "!" is the first.
+  if (bytes.starts_with("IQ== 0")) {
+    fail(ErrorKind::unsupported,
+         "{} is a tiktoken file, which clearhead does not read; save the tokenizer again with "
+         "transformers, which writes tokenizer.json",
+         path);
+  }
+  return parse(bytes, path);
+}
+
+void SpmFile::refuse(std::string_view feature) const {
+  fail(ErrorKind::unsupported, "{} has {}, but clearhead does not support that", source, feature);
 }
 
 }  // namespace clearhead

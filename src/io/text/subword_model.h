@@ -49,6 +49,8 @@ std::string subword_model_type(const Json& json);
 std::unique_ptr<SubwordModel> read_subword_model(const Json& json);
 std::unique_ptr<SubwordModel> read_bpe(const Json& json);
 std::unique_ptr<SubwordModel> read_unigram(const Json& json);
+/// The same, but without the error that `tokenizers` makes when it parses a score.
+std::unique_ptr<SubwordModel> read_exact_unigram(const Json& json);
 std::unique_ptr<SubwordModel> read_word_level(const Json& json);
 std::unique_ptr<SubwordModel> read_word_piece(const Json& json);
 

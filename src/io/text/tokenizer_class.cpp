@@ -39,15 +39,18 @@ std::vector<TokenizerClass> list_tokenizer_classes() {
        bert,
        bert_tokens},
       {{"MPNet"}, {"mpnet"}, mpnet, with(roberta_tokens, "unk_token", "[UNK]")},
-      {{"GPT2"}, {"gpt2"}, gpt2, gpt2_tokens},
+      {{"GPT2"}, {"gpt2", "gpt_neo", "opt"}, gpt2, gpt2_tokens},
       {{"Roberta", "Bart"}, {"roberta", "bart"}, roberta, roberta_tokens},
-      {{"Qwen2"}, {"qwen2", "qwen3"}, qwen2, with(end_tokens, "pad_token", end)},
+      {{"Qwen2"}, {"qwen2", "qwen3", "qwen3_moe"}, qwen2, with(end_tokens, "pad_token", end)},
       {{"Marian"}, {"marian"}, marian, with(spm_tokens, "pad_token", "<pad>")},
       {{"XLMRoberta"}, {"xlm-roberta"}, xlm_roberta, roberta_tokens},
       {{"T5"}, {"t5", "mt5"}, t5, with(spm_tokens, "pad_token", "<pad>")},
       {{"Llama"}, {"llama", "mistral"}, llama, with(spm_tokens, "bos_token", "<s>")},
-      {{"Gemma"}, {"gemma2"}, gemma, gemma_tokens},
-      {{"GPTNeoX"}, {"gpt_neox"}, neox, with(gpt2_tokens, "pad_token", "<|padding|>")},
+      {{"Gemma"}, {"gemma2", "gemma3", "gemma3_text"}, gemma, gemma_tokens},
+      {{"GPTNeoX"},
+       {"gpt_neox", "olmo", "olmoe"},
+       neox,
+       with(gpt2_tokens, "pad_token", "<|padding|>")},
   };
 }
 
@@ -58,6 +61,13 @@ std::string short_name(std::string_view named) {
 bool is_plain(std::string_view named) {
   return named == "TokenizersBackend" || named == "PythonBackend" ||
          short_name(named) == "PreTrained" || short_name(named) == "Bloom";
+}
+
+/// For these, transformers takes the files as they are, whatever class they name.
+bool ignores_class(std::string_view model_type) {
+  constexpr std::string_view kTypes =
+      "granite granitemoe mistral mixtral modernbert olmo2 olmo3 phi3";
+  return std::ranges::count(split(kTypes, ' '), model_type) > 0;
 }
 
 bool is_of_its_kind(TokenizerClass::Recipe recipe, const Json& file) {
@@ -88,17 +98,20 @@ const TokenizerClass* find_tokenizer_class(std::string_view named, std::string_v
   return nullptr;
 }
 
+bool has_plain_class(std::string_view named, std::string_view model_type) {
+  if (model_type == "qwen2") return false;  // Its own class, whichever is named.
+  // transformers has no class on record for Llama and SmolLM3.
+  const bool has_none = model_type.empty() || model_type == "llama" || model_type == "smollm3";
+  return ignores_class(model_type) || is_plain(named) || (named.empty() && has_none);
+}
+
 TokenizerClass class_for_file(std::string_view named, std::string_view model_type,
                               const Json& file) {
   using enum TokenizerClass::Recipe;
-  // transformers distrusts the class that these two name, and has none on record for Llama.
-  if (model_type == "qwen2") named = "";
-  const bool as_it_is = model_type == "mistral" || (model_type == "llama" && named.empty());
-  const TokenizerClass* known = find_tokenizer_class(named, model_type);
-  if (known == nullptr) {
-    const bool names_none = named.empty() && model_type.empty();
-    return {.recipe = as_it_is || names_none || is_plain(named) ? plain : foreign};
-  }
+  const bool as_it_is = has_plain_class(named, model_type);
+  const TokenizerClass* known =
+      find_tokenizer_class(model_type == "qwen2" ? "" : named, model_type);
+  if (known == nullptr) return {.recipe = as_it_is ? plain : foreign};
   return as_it_is || !is_of_its_kind(known->recipe, file)
              ? TokenizerClass{.special = known->special}
              : *known;

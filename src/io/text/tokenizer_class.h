@@ -38,6 +38,9 @@ struct TokenizerClass {
 /// The class that `named` gives in full, or else the model type's; null if it is not known.
 const TokenizerClass* find_tokenizer_class(std::string_view named, std::string_view model_type);
 
+/// Whether AutoTokenizer uses a class that has no stages of its own.
+bool has_plain_class(std::string_view named, std::string_view model_type);
+
 /// The class that AutoTokenizer reads a tokenizer.json with. It is plain if the file is of another
 /// kind than the class's.
 TokenizerClass class_for_file(std::string_view named, std::string_view model_type,

@@ -22,6 +22,10 @@ std::vector<std::string> files_of(Recipe recipe) {
     case Recipe::roberta:
     case Recipe::qwen2: return {"merges.txt", "vocab.json"};
     case Recipe::marian: return {"source.spm", "target.spm", "vocab.json"};
+    case Recipe::llama:
+    case Recipe::gemma: return {"tokenizer.model"};
+    case Recipe::t5: return {"spiece.model"};
+    case Recipe::xlm_roberta: return {"sentencepiece.bpe.model"};
     default: return {};
   }
 }
@@ -44,6 +48,9 @@ class TokenizerLoader {
       const TokenizerClass kind = class_for_file(named, model_type_, file);
       const TokenizerSettings settings(sources(file), kind, model_type_);
       return finish(settings, kind, TextPipeline::Parts::read(file));
+    }
+    if (has_plain_class(named, model_type_)) {
+      if (const auto& path = locate("tokenizer.model")) return from_spm({}, *path);
     }
     if (const TokenizerClass* known = find_tokenizer_class(named, model_type_))
       return from_older_files(*known);
@@ -127,8 +134,21 @@ class TokenizerLoader {
     return files;
   }
 
+  TokenizerFiles from_spm(const TokenizerClass& kind, const std::string& path) {
+    TokenizerSources all = sources(Json::empty(""));
+    all.spm = std::make_shared<const SpmFile>(SpmFile::load(path));
+    const TokenizerSettings settings(std::move(all), kind, model_type_);
+    return finish(settings, kind, settings.spm_parts());
+  }
+
   TokenizerFiles from_older_files(const TokenizerClass& kind) {
-    const std::vector<std::string> paths = require_all(files_of(kind.recipe));
+    const std::vector<std::string> files = files_of(kind.recipe);
+    if (files.size() == 1 && files[0].ends_with(".model")) {
+      // transformers tries Llama's name first, for every class.
+      const auto& usual = locate("tokenizer.model");
+      return from_spm(kind, usual ? *usual : require_all(files)[0]);
+    }
+    const std::vector<std::string> paths = require_all(files);
     const TokenizerSettings settings(sources(Json::empty("")), kind, model_type_);
     if (kind.recipe == Recipe::bert || kind.recipe == Recipe::mpnet)
       return finish(settings, kind,
@@ -140,21 +160,19 @@ class TokenizerLoader {
     const std::string target_vocab = config_["separate_vocabs"].bool_or(false)
                                          ? require_all({"target_vocab.json"})[0]
                                          : paths[2];
-    TokenizerFiles files = finish(settings, kind, read_language(paths[0], paths[2], unknown));
-    files.target = settings.apply(read_language(paths[1], target_vocab, unknown));
-    return files;
+    TokenizerFiles both = finish(settings, kind, read_language(paths[0], paths[2], unknown));
+    both.target = settings.apply(read_language(paths[1], target_vocab, unknown));
+    return both;
   }
 
   static TextPipeline::Parts read_language(const std::string& spm_path,
                                            const std::string& vocab_path,
                                            const std::string& unknown) {
-    constexpr uint64_t kMaxSpmBytes = 100'000'000;
     Vocabulary vocabulary = Vocabulary::read(Json::load(vocab_path));
     if (!vocabulary.find(unknown)) {
       fail(ErrorKind::bad_file, "{} lacks the unknown token {}", vocab_path, quote(unknown));
     }
-    return marian_parts(SpmFile::parse(read_file(spm_path, kMaxSpmBytes), spm_path),
-                        std::move(vocabulary), unknown);
+    return marian_parts(SpmFile::load(spm_path), std::move(vocabulary), unknown);
   }
 
   const FileFinder& find_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "text/spm_conversion.h"
 
 namespace clearhead {
 namespace {
@@ -157,8 +158,8 @@ void TokenizerSettings::set_metaspace_stages(TextPipeline::Parts& parts) const {
   const bool is_llama = recipe_ == Recipe::llama;
   // No tokenizer.json of Llama's older form says either, so there a setting always counts.
   const bool is_set = setting("legacy").present() || setting("add_prefix_space").present();
-  if (is_llama ? !is_set : !changes_prefix_space()) return;
-  const bool prefix = setting("add_prefix_space").bool_or(true);
+  if (has_file() && (is_llama ? !is_set : !changes_prefix_space())) return;
+  const bool prefix = recipe_ == Recipe::t5 || setting("add_prefix_space").bool_or(true);
   const bool only_first = is_llama && !setting("legacy").bool_or(false);
   const std::string metaspace =
       fmt::format(R"({{"type": "Metaspace", "prepend_scheme": "{}", "split": {}}})",
@@ -240,6 +241,21 @@ void TokenizerSettings::set_tokens(TextPipeline::Parts& parts) const {
   }
 }
 
+TextPipeline::Parts TokenizerSettings::spm_parts() const {
+  const SpmFile& file = *sources_.spm;
+  if (recipe_ == Recipe::llama) return llama_parts(file);
+  if (recipe_ == Recipe::gemma) return gemma_parts(file);
+  if (recipe_ == Recipe::t5) return t5_parts(file, setting("extra_ids").int_or(100, 0, 100'000));
+  if (recipe_ == Recipe::xlm_roberta) {
+    return xlm_roberta_parts(
+        file, {token("bos_token"), token("pad_token"), token("eos_token"), token("unk_token")},
+        token("mask_token"));
+  }
+  std::map<int, std::string> names;
+  for (const AddedToken& token : special_.listed({})) names[token.id] = token.content;
+  return plain_parts(file, names, !setting("legacy").exists() || setting("legacy").truthy());
+}
+
 TextPipeline TokenizerSettings::apply(TextPipeline::Parts parts) const {
   using enum TokenizerClass::Recipe;
   const auto is_any = [&](std::initializer_list<Recipe> recipes) {
@@ -247,13 +263,14 @@ TextPipeline TokenizerSettings::apply(TextPipeline::Parts parts) const {
   };
   if (is_any({bert, mpnet})) set_word_piece_stages(parts);
   if (is_any({gpt2, roberta, qwen2, neox})) set_byte_level_stages(parts);
-  if (is_any({llama, xlm_roberta})) set_metaspace_stages(parts);
+  if (is_any({llama, xlm_roberta}) || (recipe_ == t5 && !has_file())) set_metaspace_stages(parts);
   if (is_any({bert, mpnet, gemma}) && setting("unk_token").present())
     parts.model->use_unknown(token("unk_token"));
   set_tokens(parts);
 
   const bool is_bpe = has_file() ? subword_model_type(sources_.tokenizer["model"]) == "BPE"
-                                 : is_any({gpt2, roberta, qwen2});
+                                 : is_any({gpt2, roberta, qwen2, llama, gemma}) ||
+                                       (recipe_ == plain && sources_.spm->is_bpe);
   const char* even_bpe = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output";
   parts.cleans_spaces =
       setting("clean_up_tokenization_spaces").truthy() && (!is_bpe || setting(even_bpe).truthy());

@@ -18,7 +18,9 @@ class TokenizerSettings {
   TokenizerSettings(TokenizerSources sources, const TokenizerClass& kind,
                     std::string_view model_type);
 
-  /// `parts` are tokenizer.json's or, without that file, just a subword model.
+  /// The subword model of the sources' SentencePiece file, and the stages that no setting chooses.
+  [[nodiscard]] TextPipeline::Parts spm_parts() const;
+  /// `parts` are tokenizer.json's or, without that file, `spm_parts` or just a subword model.
   [[nodiscard]] TextPipeline apply(TextPipeline::Parts parts) const;
 
   /// "mask_token" -> "[MASK]", for the tokens that `pipeline` has.

@@ -60,9 +60,7 @@ class Unigram final : public SubwordModel {
   bool byte_fallback_;
 };
 
-}  // namespace
-
-std::unique_ptr<SubwordModel> read_unigram(const Json& json) {
+std::unique_ptr<SubwordModel> read_scored_pieces(const Json& json, bool exact) {
   const Json vocab = json["vocab"];
   if (vocab.size() == 0 || vocab.size() > Vocabulary::kMaxId) {
     vocab.reject(fmt::format("1 to {} pieces are expected", Vocabulary::kMaxId));
@@ -73,9 +71,19 @@ std::unique_ptr<SubwordModel> read_unigram(const Json& json) {
     if (!entry.is_array() || entry.size() != 2) entry.reject("[piece, score] is expected");
     const std::vector<Json> pair = entry.items();
     pieces.push_back(pair[0].as_string());
-    scores.push_back(read_score(pair[1]));
+    scores.push_back(exact ? pair[1].as_number() : read_score(pair[1]));
   }
   return std::make_unique<Unigram>(json, Vocabulary(std::move(pieces)), std::move(scores));
+}
+
+}  // namespace
+
+std::unique_ptr<SubwordModel> read_unigram(const Json& json) {
+  return read_scored_pieces(json, false);
+}
+
+std::unique_ptr<SubwordModel> read_exact_unigram(const Json& json) {
+  return read_scored_pieces(json, true);
 }
 
 }  // namespace clearhead

@@ -81,10 +81,13 @@ def test_template_matches_jinja(engine, path):
 
 
 @pytest.mark.models
-def test_smollm2_template_matches_jinja(engine):
+@pytest.mark.parametrize(
+    "model", ["HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-3.1-1b-a400m-instruct"]
+)
+def test_a_real_template_matches_jinja(engine, model):
     from huggingface_hub import hf_hub_download
 
-    config = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer_config.json")
+    config = hf_hub_download(model, "tokenizer_config.json")
     source = json.loads(Path(config).read_bytes())["chat_template"]
     engine.compare([(source, chat) for chat in CHATS])
 

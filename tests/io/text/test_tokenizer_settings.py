@@ -32,8 +32,20 @@ KINDS = {
     "gemma": ("gemma2", "Gemma", "llama"),
     "t5": ("t5", "T5", "t5"),
     "xlm-roberta": ("xlm-roberta", "XLMRoberta", "t5"),
+    "gemma3": ("gemma3_text", "Gemma", "llama"),
+    "phi3": ("phi3", "Llama", "llama"),
+    "phi4": ("phi3", "GPT2", "gpt2"),
+    "olmo2": ("olmo2", "GPT2", "gpt2"),
+    "olmoe": ("olmoe", "GPTNeoX", "gpt2"),
+    "smollm3": ("smollm3", "GPT2", "gpt2"),
+    "granite": ("granitemoe", "GPT2", "gpt2"),
+    "gpt-neo": ("gpt_neo", "GPT2", "gpt2"),
+    "opt": ("opt", "GPT2", "gpt2"),
+    "modernbert": ("modernbert", "GPTNeoX", "gpt2"),
 }
-OLDER = ["bert", "mpnet", "gpt2", "roberta", "qwen2"]
+# The model types whose checkpoints name a class that is not the one on record for them.
+NAMING = ["llama", "mistral", "phi3", "olmo2", "smollm3", "granitemoe", "modernbert"]
+OLDER = ["bert", "mpnet", "gpt2", "roberta", "qwen2", "opt"]
 PLAIN = ["bert", "gpt2", "llama", "t5", "word-level", "suffixes"]
 
 
@@ -60,7 +72,7 @@ def write_kind(folder, kind, older=False):
     merges = {"merges": list(map(tuple, model["merges"]))} if "merges" in model else {}
     backend = getattr(transformers, f"{name}Tokenizer")(vocab=vocab, **merges).backend_tokenizer
     backend.model.save(str(folder)) if older else backend.save(str(folder / "tokenizer.json"))
-    config = {"tokenizer_class": f"{name}Tokenizer"} if model_type in ("llama", "mistral") else {}
+    config = {"tokenizer_class": f"{name}Tokenizer"} if model_type in NAMING else {}
     return write(folder, config={"model_type": model_type}, tokenizer_config=config)
 
 
@@ -169,6 +181,8 @@ REAL = [
     "FacebookAI/roberta-base",
     "google-t5/t5-small",
     "sentence-transformers/all-mpnet-base-v2",
+    "answerdotai/ModernBERT-base",
+    "ibm-granite/granite-3.1-1b-a400m-instruct",
 ]
 
 
