@@ -24,9 +24,10 @@ clearhead_layer(io/text USES formats
 clearhead_layer(io/jinja USES text)
 clearhead_layer(io/checkpoint USES hub text)
 clearhead_layer(io/families USES model checkpoint)
+clearhead_layer(io/adapters USES families)
 
 clearhead_layer(engine/probes USES model)
-clearhead_layer(engine/loaded USES families probes)
+clearhead_layer(engine/loaded USES adapters probes)
 clearhead_layer(engine/generate USES loaded jinja)
 clearhead_layer(engine/inspect USES generate)
 clearhead_layer(engine/circuits USES inspect)

@@ -26,6 +26,7 @@ JsonWriter ModelFlags::begin_json(const Origin& origin) const {
   JsonWriter writer(print);
   writer.field("model", if_any(origin.model));
   writer.field("revision", if_any(origin.revision));
+  if (!origin.base.empty()) writer.field("base", origin.base);
   writer.field("dtype", options.dtype);
   return writer;
 }

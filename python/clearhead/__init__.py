@@ -2,7 +2,7 @@
 
 import builtins
 import os
-from typing import Literal
+from typing import Any, Literal
 
 from clearhead import _core
 from clearhead._figures import show_tokens
@@ -65,6 +65,10 @@ __all__ = [
 ]
 
 
+def _with(adapter: Path | None) -> dict[str, Any]:
+    return {} if adapter is None else {"adapter": os.fspath(adapter)}
+
+
 def load(
     name: Path,
     *,
@@ -73,30 +77,35 @@ def load(
     threads: int | None = None,
     offline: bool = False,
     bos: bool = False,
+    adapter: Path | None = None,
     progress: Progress | bool = True,
 ) -> Model:
     """Loads a folder, or NAME or NAME@REVISION from the Hugging Face Hub.
 
-    `bos` puts the beginning-of-sequence token before every input. Wherever `progress` is taken,
-    True reports slow work on stderr, and a function is called with (task, done, total).
+    `adapter` names a PEFT LoRA adapter to apply; if `name` is one, it brings its own base. `bos`
+    puts the beginning-of-sequence token before every input. Wherever `progress` is taken, True
+    reports slow work on stderr, and a function is called with (task, done, total).
     """
     options = {"dtype": dtype, "device": device, "threads": threads, "offline": offline, "bos": bos}
-    return Model(os.fspath(name), options, progress)
+    return Model(os.fspath(name), options | _with(adapter), progress)
 
 
-def load_tokenizer(name: Path, *, offline: bool = False, bos: bool = False) -> Tokenizer:
+def load_tokenizer(
+    name: Path, *, offline: bool = False, bos: bool = False, adapter: Path | None = None
+) -> Tokenizer:
     """Loads a checkpoint's tokenizer without its weights."""
-    return Tokenizer(_core.load_tokenizer(os.fspath(name), {"offline": offline, "bos": bos}))
+    options = {"offline": offline, "bos": bos}
+    return Tokenizer(_core.load_tokenizer(os.fspath(name), options | _with(adapter)))
 
 
-def info(name: Path, *, offline: bool = False) -> Info:
-    """Describes a model from its config.json alone."""
-    return _core.info(os.fspath(name), {"offline": offline})
+def info(name: Path, *, offline: bool = False, adapter: Path | None = None) -> Info:
+    """Describes a model from its config.json and its adapter, without the model's weights."""
+    return _core.info(os.fspath(name), {"offline": offline} | _with(adapter))
 
 
-def pull(name: Path, *, progress: Progress | bool = True) -> Info:
+def pull(name: Path, *, adapter: Path | None = None, progress: Progress | bool = True) -> Info:
     """Downloads all that `load` needs."""
-    return _core.pull(os.fspath(name), {"progress": show_progress(progress)})
+    return _core.pull(os.fspath(name), {"progress": show_progress(progress)} | _with(adapter))
 
 
 def list() -> builtins.list[CachedModel]:

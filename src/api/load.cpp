@@ -67,6 +67,11 @@ Evaluation train(const std::string& file, const std::string& folder, const Train
 
 Evaluation train_in_group(const std::string& file, const std::string& folder,
                           const TrainOptions& options, const ProcessGroup& group) {
+  if (!options.load.adapter.empty()) {
+    fail(ErrorKind::unsupported,
+         "training cannot start from `adapter`; merge it with peft's merge_and_unload(), and start "
+         "from the result");
+  }
   return run_training(file, folder, options, make_backend(options.load), group);
 }
 

@@ -17,12 +17,12 @@ set_target_properties(clearhead_train clearhead_circuits clearhead_sae clearhead
 
 add_library(clearhead_web OBJECT bridge.cpp platform.cpp)
 target_link_libraries(clearhead_web PRIVATE clearhead_view)
-set(layers base ops autograd model formats hub text jinja checkpoint families probes loaded
-           generate inspect embed api view web)
+set(layers base ops autograd model formats hub text jinja checkpoint families adapters probes
+           loaded generate inspect embed api view web)
 list(TRANSFORM layers PREPEND clearhead_)
 # Every visitor downloads this code, and the time goes to the kernels.
 clearhead_optimize(-Os ${layers})
-clearhead_optimize(-O2 clearhead_formats)  # It converts the weights.
+clearhead_optimize(-O2 clearhead_formats clearhead_adapters)  # They convert and merge the weights.
 
 foreach(level simd128 simd128_relaxed)
   clearhead_kernels(${level} cpu/simd/simd128.h)

@@ -48,6 +48,7 @@ struct Describe {
     table.row({"model", printable(info.origin.model)});
     if (!info.origin.revision.empty()) table.row({"revision", info.origin.revision});
     table.row({"folder", printable(info.origin.folder)});
+    if (!info.origin.base.empty()) table.row({"base", printable(info.origin.base)});
     table.row({"family", config.family});
     table.row({"kind", config.kind});
     table.row({"output", config.labels.empty() ? config.output

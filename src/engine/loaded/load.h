@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "checkpoint/checkpoint.h"
+#include "adapters/open_checkpoint.h"
 #include "clearhead/model.hpp"
 #include "loaded/head_need.h"
 #include "ops/backend.h"

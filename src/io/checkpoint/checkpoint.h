@@ -49,7 +49,4 @@ class Checkpoint {
 /// The folder of an entry in modules.json; empty for the root.
 std::string module_folder(const Json& module);
 
-/// `name` is FOLDER, NAME or NAME@REVISION.
-std::unique_ptr<Checkpoint> open_checkpoint(const std::string& name, const LoadOptions& options);
-
 }  // namespace clearhead

@@ -66,6 +66,16 @@ TensorIndex require_weights(Repository& repository) {
        repository.commit().empty() ? "" : ", and no pull request that converts them was found");
 }
 
+TensorIndex model_weights(Repository& repository) {
+  const Json named = read_model_config(repository)["transformers_weights"];
+  if (!named.present()) return require_weights(repository);
+  if (named.as_string().ends_with(".safetensors"))
+    return open_safetensors(repository.require(named.as_string()));
+  if (named.as_string().ends_with(".safetensors.index.json"))
+    return open_shards(repository, repository.require(named.as_string()));
+  named.unsupported("safetensors");
+}
+
 /// Empty unless modules.json starts with a Transformer in a subfolder.
 std::string find_subfolder(Repository& repository) {
   const Json modules = optional_json(repository, "modules.json");
@@ -81,8 +91,7 @@ std::string find_subfolder(Repository& repository) {
 
 class HuggingFaceCheckpoint final : public Checkpoint {
  public:
-  HuggingFaceCheckpoint(const std::string& name, const LoadOptions& options)
-      : repository_(open_repository(name, options)) {}
+  explicit HuggingFaceCheckpoint(Repository repository) : repository_(std::move(repository)) {}
 
   [[nodiscard]] Origin origin() const override {
     return {repository_.name(), repository_.commit(), repository_.folder()};
@@ -101,7 +110,7 @@ class HuggingFaceCheckpoint final : public Checkpoint {
   }
 
   TensorIndex tensors(const std::string& module) override {
-    if (module.empty()) return open_weights(repository_);
+    if (module.empty()) return model_weights(repository_);
     Repository inner = repository_;
     inner.enter(module);
     return require_weights(inner);
@@ -144,8 +153,8 @@ class HuggingFaceCheckpoint final : public Checkpoint {
 
 }  // namespace
 
-std::unique_ptr<Checkpoint> open_checkpoint(const std::string& name, const LoadOptions& options) {
-  return std::make_unique<HuggingFaceCheckpoint>(name, options);
+std::unique_ptr<Checkpoint> hugging_face_checkpoint(Repository repository) {
+  return std::make_unique<HuggingFaceCheckpoint>(std::move(repository));
 }
 
 std::string module_folder(const Json& module) {
@@ -177,13 +186,7 @@ Json optional_json(Repository& repository, const std::string& file) {
 
 TensorIndex open_weights(Repository& repository) {
   refuse_adapter(repository);
-  const Json named = read_model_config(repository)["transformers_weights"];
-  if (!named.present()) return require_weights(repository);
-  if (named.as_string().ends_with(".safetensors"))
-    return open_safetensors(repository.require(named.as_string()));
-  if (named.as_string().ends_with(".safetensors.index.json"))
-    return open_shards(repository, repository.require(named.as_string()));
-  named.unsupported("safetensors");
+  return model_weights(repository);
 }
 
 }  // namespace clearhead

@@ -25,20 +25,22 @@ void refuse_gguf_name(const std::string& name) {
   if (picks_precision || ascii_lower(name).ends_with(".gguf")) refuse_gguf(name);
 }
 
-void refuse_adapter(Repository& repository) {
-  const auto look = [&] {
-    const std::optional<std::string> path = repository.find("adapter_config.json");
-    if (!path) return;
-    const std::string base = Json::load(*path)["base_model_name_or_path"].string_or("");
-    fail(ErrorKind::unsupported,
-         "{} holds a PEFT adapter (adapter_config.json){}, which clearhead does not apply; merge "
-         "it with peft, and use the new folder: PeftModel.from_pretrained(BASE_MODEL, "
-         "ADAPTER).merge_and_unload().save_pretrained(NEW_FOLDER)",
-         repository.name(), base.empty() ? "" : " for " + quote(base));
-  };
+std::optional<std::string> find_adapter_config(Repository& repository) {
+  std::optional<std::string> path;
+  const auto look = [&] { path = repository.find("adapter_config.json"); };
   // Few programs ask for this file, so most caches have no note of it. One that applied the adapter
   // would have cached it, so offline mode does not warn.
   repository.is_offline() ? (void)repository.doubt_in(look) : look();
+  return path;
+}
+
+void refuse_adapter(Repository& repository) {
+  if (!find_adapter_config(repository)) return;
+  fail(ErrorKind::unsupported,
+       "{} holds a PEFT adapter (adapter_config.json), where a whole model is needed; merge it "
+       "with peft, and use the new folder: PeftModel.from_pretrained(BASE_MODEL, "
+       "ADAPTER).merge_and_unload().save_pretrained(NEW_FOLDER)",
+       repository.name());
 }
 
 void refuse_other_formats(Repository& repository) {

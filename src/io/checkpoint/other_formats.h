@@ -2,6 +2,7 @@
 // convert it.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "hub/repository.h"
@@ -10,7 +11,9 @@ namespace clearhead {
 
 /// Throws if a model's name is that of a GGUF file, or has the form REPO:Q4_K_M.
 void refuse_gguf_name(const std::string& name);
-/// Throws if there is a PEFT adapter, which transformers would apply.
+/// The path of adapter_config.json, if there is a PEFT adapter, which transformers would apply.
+std::optional<std::string> find_adapter_config(Repository& repository);
+/// Throws if there is one. For training, which reads a repository's own weights.
 void refuse_adapter(Repository& repository);
 /// For a repository that lacks a file which it needs: throws if it holds another format.
 void refuse_other_formats(Repository& repository);

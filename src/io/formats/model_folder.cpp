@@ -12,7 +12,9 @@ std::vector<std::string> model_folder_paths(const std::string& folder) {
       "model.safetensors model.safetensors.index.json config.json generation_config.json "
       "chat_template.jinja tokenizer.json tokenizer_config.json special_tokens_map.json "
       "added_tokens.json vocab.json vocab.txt merges.txt source.spm target.spm target_vocab.json "
-      "modules.json training/loss.svg training/state.safetensors training/log.jsonl";
+      "tokenizer.model spiece.model sentencepiece.bpe.model adapter_config.json "
+      "adapter_model.safetensors modules.json training/loss.svg training/state.safetensors "
+      "training/log.jsonl";
   std::vector<std::string> paths;
   for (const std::string_view name : split(kNames, ' '))
     paths.push_back(folder + "/" + std::string(name));

@@ -130,7 +130,9 @@ void StoredTensor::require_floats() const {
 
 void StoredTensor::read(uint64_t first, size_t count, float* into) const {
   require_floats();
-  if (invent) {
+  if (compute) {
+    compute(first, count, into);
+  } else if (invent) {
     for (size_t i = 0; i < count; ++i) into[i] = invent(first + i);
   } else if (dtype == "F32") {
     file->read_at(offset + first * sizeof(float), into, count * sizeof(float));

@@ -23,6 +23,8 @@ struct StoredTensor {
   std::shared_ptr<const File> file;
   /// If set, it stands in for the file, and gives each element by its index.
   std::function<float(uint64_t)> invent = {};
+  /// The same for a run of elements. It has the arguments of `read`.
+  std::function<void(uint64_t, size_t, float*)> compute = {};
 
   /// Throws unless the dtype is F32, F16, BF16 or F64.
   void require_floats() const;

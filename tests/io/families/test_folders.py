@@ -240,7 +240,7 @@ def test_a_cross_encoders_module_settings_count_too(clearhead, copy):
 @pytest.mark.parametrize(
     ("file", "changes", "words"),
     [
-        ("adapter_config.json", {"peft_type": "LORA"}, "merge_and_unload()"),
+        ("adapter_config.json", {"peft_type": "LORA", "lora_bias": True}, "merge_and_unload()"),
         ("config.json", {"quantization_config": {"bits": 4}}, "not read quantized weights"),
         ("config.json", {"quantization": {"bits": 4}}, "not read quantized weights"),
         ("config.json", {"per_layer_config": {"0": {"n_inner": 5}}}, "per_layer_config"),
@@ -266,7 +266,7 @@ def test_an_adapter_among_the_weights_is_refused(clearhead, copy):
     ("file", "words"),
     [
         ("tiny.Q8_0.gguf", "gguf_file="),
-        ("adapter_config.json", "holds a PEFT adapter"),
+        ("adapter_config.json", "peft_type is missing"),
         ("model.onnx", 'weights as "model.onnx"'),
     ],
 )

@@ -191,13 +191,9 @@ def test_the_wrong_kind_of_model_costs_no_download(clearhead, serve, command, sa
 
 
 @pytest.mark.parametrize("is_mirror", [False, True])
-def test_adapters_and_gguf_on_the_hub_are_named(clearhead, hub, is_mirror):
+def test_gguf_on_the_hub_is_named(clearhead, hub, is_mirror):
     hub.is_mirror = is_mirror
-    hub.files["adapter_config.json"] = b'{"base_model_name_or_path": "org/base"}'
-    hub.commits["b" * 40] = {"adapter_config.json": hub.files["adapter_config.json"]}
     hub.commits["c" * 40] = {"config.json": hub.files["config.json"], "tiny.Q4_K_M.gguf": b"GGUF"}
-    for name in ("org/tiny", "org/tiny@" + "b" * 40):
-        assert '(adapter_config.json) for "org/base"' in clearhead.error("pull", name)
     for name in ("org/tiny@" + "c" * 40, "org/tiny:Q4_K_M"):
         assert "is a GGUF model" in clearhead.error("pull", name)
     assert hub.downloads() == []

@@ -1,0 +1,60 @@
+#include "adapters/model_tensors.h"
+
+#include "base/string_util.h"
+#include "families/plan.h"
+
+namespace clearhead {
+
+ModelTensors::ModelTensors(const Json& config) : blueprint_(read_blueprint(config)) {
+  Weights weights;
+  for (const Slot& slot : plan_weights(blueprint_, weights)) {
+    for (const Wanted& part : slot.parts) {
+      if (!places_.try_emplace(part.name, tensors_.size()).second) continue;
+      tensors_.push_back({.name = part.name,
+                          .shape = part.shape,
+                          .role = slot.role,
+                          .is_table = slot.lookup_only,
+                          .transposed = slot.lookup_only || slot.layout == Layout::in_out,
+                          .tied = slot.role == Role::tokens || is_tied_head(blueprint_, slot)});
+    }
+  }
+  // Afterwards, since one tensor's alias may be another's name.
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    for (const std::string& alias : with_aliases(tensors_[i].name)) places_.try_emplace(alias, i);
+  }
+}
+
+std::vector<std::string> ModelTensors::with_aliases(const std::string& name) const {
+  std::vector<std::string> names = {name};
+  for (const auto& [from, to] : blueprint_.aliases) names.push_back(replace_all(name, from, to));
+  return names;
+}
+
+const ModelTensors::Tensor* ModelTensors::find(const std::string& name) const {
+  // A multimodal model's text half has moved between versions of transformers.
+  for (const std::string_view prefix : std::initializer_list<std::string_view>{
+           "", blueprint_.prefix, "model.", "model.language_model.", "language_model.model.",
+           "language_model."}) {
+    if (!name.starts_with(prefix)) continue;
+    const auto found = places_.find(name.substr(prefix.size()));
+    if (found != places_.end()) return &tensors_[found->second];
+  }
+  return nullptr;
+}
+
+const StoredTensor* ModelTensors::stored(const Tensor& tensor, const TensorIndex& index) const {
+  for (const std::string& bare : with_aliases(tensor.name)) {
+    for (const std::string& name : {blueprint_.prefix + bare, bare}) {
+      if (const auto found = index.find(name); found != index.end()) return &found->second;
+    }
+  }
+  return nullptr;
+}
+
+void ModelTensors::store(const Tensor& tensor, StoredTensor value, TensorIndex& index) const {
+  const std::string prefixed = blueprint_.prefix + tensor.name;
+  value.name = index.contains(tensor.name) && !index.contains(prefixed) ? tensor.name : prefixed;
+  index[value.name] = value;
+}
+
+}  // namespace clearhead
