@@ -81,6 +81,8 @@ struct BlendText {
     if (!model.name.empty() && !options.vectors.empty()) {
       throw UsageError("give --vectors or --model, not both");
     }
+    if (model.name.empty() && !model.options.adapter.empty())
+      throw UsageError("--adapter needs --model");
     const Input given = input.read();
     const std::string& text = *given.text();
     options.text.encoding = input.reading.encoding;

@@ -82,7 +82,8 @@ struct View {
                        !options.layers.empty() || !options.heads.empty() || options.kind ||
                        options.target;
     const bool experiments = !options.word.empty() || options.corrupt || !model.zeroed.empty();
-    if (no_model && (input.given() || !model.name.empty() || looks || experiments))
+    const bool names_model = !model.name.empty() || !model.options.adapter.empty();
+    if (no_model && (input.given() || names_model || looks || experiments))
       throw UsageError("--no-model takes no text, no -m, and no flag that needs a model");
     const std::optional<Input> text = input.given() ? std::optional(input.read()) : std::nullopt;
     page.prepare(options);

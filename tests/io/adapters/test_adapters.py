@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -217,3 +218,19 @@ def test_weights_that_are_empty_pickled_or_absent(clearhead, copy):
 def test_training_does_not_start_from_an_adapter(clearhead, tmp_path):
     train = ("train", "--file", "gpt2/config.json", "--out", tmp_path / "out")
     assert "merge_and_unload()" in clearhead.error(*train, "-m", ADAPTERS / "gpt2")
+
+
+def test_a_command_with_no_model_refuses_an_adapter(clearhead, tmp_path):
+    adapter = ("--adapter", ADAPTERS / "gpt2")
+    assert "needs --model" in clearhead.error("blend", "a bank", *adapter, status=2)
+    view = ("view", "--no-model", "--html", tmp_path / "page.html")
+    assert "needs a model" in clearhead.error(*view, *adapter, status=2)
+
+
+def test_the_viewers_other_models_go_without_it(clearhead):
+    flags = ("-m", "gpt2", "--adapter", ADAPTERS / "gpt2", "--also", "llama", "--json")
+    command = [clearhead.program, "view", "--port", "0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        announced = server.stdout.readline()
+        server.terminate()
+    assert json.loads(announced)["model"] == str(ADAPTERS / "gpt2")

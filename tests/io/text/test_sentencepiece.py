@@ -58,7 +58,9 @@ def test_ids_and_decoded_text(build, tmp_path, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_sweep(build, tmp_path, kind):
-    sweep(build, Base(write_spm(tmp_path / "base", kind)), tmp_path / "case", kind, CASES)
+    # XLM-R names a piece after its unknown token, so a borrowed one would have two ids.
+    fixed = {"unk_token"} if kind == "xlm-roberta" else set()
+    sweep(build, Base(write_spm(tmp_path / "base", kind), fixed), tmp_path / "case", kind, CASES)
 
 
 @pytest.mark.parametrize("kind", ["phi3", "llama-unnamed"])
