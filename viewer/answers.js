@@ -10,7 +10,7 @@
 /**
  * @typedef {Head & {view: string, query: number, key: number, edited: boolean, off: Head[], word: string,
  *   sentences: string[], given: string[]} & Record<OpeningName, Input> & {explained?: Input}} Opening
- * @typedef {"text" | "pair" | "target" | "first" | "second" | "clean" | "corrupt" | "answer" | "foil"} OpeningName
+ * @typedef {"text" | "pair" | "target" | "first" | "second" | "clean" | "corrupt" | "shared" | "answer" | "foil"} OpeningName
  * @typedef {OpeningName | "explained"} InputName
  * @typedef {{name?: string, dtype?: string, model?: ModelFacts, opening?: Opening}} About
  */
@@ -44,13 +44,16 @@
  *   then after temperature, top-k and top-p. `probs` follows `candidates`, and `rest` sums all others.
  */
 
+/** @typedef {Guess & {label: string}} Span A part of the text. An answer's label is empty. */
+
 /**
  * @typedef {object} Answers By the question's name.
  * @property {{stacks: Stack[], tokens: string[], dropped: number}} study
  * @property {{triangle: boolean, weights: Packed}} pattern
  * @property {{rows: number, cols: number, cells: Packed, sampled?: boolean}} overview
  * @property {{weights: Packed}} rows
- * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[]}
+ * @property {{kind: "next" | "mask" | "labels" | "scores", rows: (Guess & {unedited?: number})[], position?: number}
+ *   | {kind: "tags" | "answers", spans: Span[], unedited?: Span[]}
  *   | {kind: "text", text: string, unedited?: string}
  *   | {kind: "vector", vector: Packed, cosine?: number, limit?: number}} outcome
  * @property {Trace["head"]} head
@@ -69,7 +72,7 @@
  * @property {{layer: number, head: number, queries: number, self: Packed, cross?: Packed}} triangle
  * @property {{positions: number[], guesses: Guess[][][]}} lens
  * @property {{answer: string, foil: string | null, clean: number, corrupt: number, by: string, edited: boolean,
- *   same_answer: boolean, tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch
+ *   position: number | null, same_answer: boolean, tokens: string[], effects: number[][], recovered: (number | null)[][]}} patch
  */
 
 export {};

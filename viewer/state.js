@@ -27,6 +27,7 @@ const BLANK = {
   page: 0,
   clean: "",
   corrupt: "",
+  shared: "", // The second text of both, if they are pairs.
   answer: "",
   foil: "",
   site: "",
@@ -50,6 +51,7 @@ const INPUTS = /** @type {const} */ ([
   "second",
   "clean",
   "corrupt",
+  "shared",
   "answer",
   "foil",
 ]);

@@ -1,5 +1,5 @@
 // The bar above the views of a text: the text itself, the heads that are off, and the model's result.
-/** @import {Answers} from "viewer/answers.js" */
+/** @import {Answers, Span} from "viewer/answers.js" */
 /** @import {App} from "viewer/app.js" */
 /** @import {Child} from "viewer/dom.js" */
 import { unpack } from "viewer/arrays.js";
@@ -13,18 +13,44 @@ import { headsOff } from "viewer/state.js";
 import { exact, percent, quoted, rounded, shown, spellOut } from "viewer/text.js";
 
 const TYPING_PAUSE_MS = 300;
+const LISTED_SPANS = 6;
 const RANKINGS = {
   next: "Next token",
   mask: "The masked token",
   labels: "Labels",
   scores: "Score",
+  tags: "Tagged spans",
+  answers: "Answers",
 };
 
 /** @type {(text: string, style?: string) => HTMLElement} */
 const line = (text, style) => html("p", { class: style, dir: "auto" }, text);
 
-/** @type {(outcome: Answers["outcome"], mask: string | undefined) => Child[]} */
-function describeOutcome(outcome, mask) {
+/** @type {(title: string, spans: Span[], unedited: Span[] | undefined) => Child[]} */
+function describeSpans(title, spans, unedited) {
+  /** @param {Span} span */
+  const name = ({ label, token }) => (label ? `${label}: ${token}` : token);
+  /** @param {Span[]} all */
+  const more = (all) => (all.length > LISTED_SPANS ? ` (the first ${LISTED_SPANS} of ${all.length})` : "");
+  const rows = spans.slice(0, LISTED_SPANS).map((span) => {
+    const tip = `${quoted(name(span))}: ${exact(span.prob)}`;
+    return [
+      { text: spellOut(name(span)), tip },
+      { text: percent(span.prob), share: span.prob, tip },
+    ];
+  });
+  const before = unedited?.slice(0, LISTED_SPANS).map((span) => `${name(span)} ${percent(span.prob)}`);
+  return [
+    line(rows.length > 0 ? title + more(spans) : "The model tags nothing in this text."),
+    rows.length > 0 && easel("outcome", (width) => table([], rows, width, 17)),
+    before && line(`With every head on${more(unedited ?? [])}: ${spellOut(before.join(", ")) || "nothing"}`),
+  ];
+}
+
+/** @type {(outcome: Answers["outcome"], hint: string | undefined) => Child[]} */
+function describeOutcome(outcome, hint) {
+  if ("spans" in outcome)
+    return describeSpans(RANKINGS[outcome.kind], outcome.spans, outcome.unedited);
   if (outcome.kind === "text") {
     const { text, unedited } = outcome;
     return [
@@ -45,7 +71,7 @@ function describeOutcome(outcome, mask) {
         line(`Its cosine with the unchanged model’s: ${rounded(outcome.cosine, 4)}`),
       outcome.limit !== undefined &&
         line(`The model makes it from the first ${outcome.limit} tokens only.`),
-      mask && line(`Put ${mask} in the text to see the model’s guesses.`),
+      hint && line(hint),
     ];
   }
   const write = outcome.kind === "scores" ? rounded : percent;
@@ -67,15 +93,15 @@ export class SubjectBar {
   constructor(app) {
     this.app = app;
     const { model } = app.about;
-    const hasTarget = model?.kind === "encoder-decoder";
-    const hasPair = Boolean(app.about.opening?.pair);
+    const asks = model?.output === "answer-span" && model.tokenizer;
+    const hasTarget = model?.kind === "encoder-decoder" && model.output !== "labels";
+    const hasPair = asks || Boolean(app.about.opening?.pair);
     this.boxes = [this.#box("text", hasTarget || hasPair ? 1 : 2)];
-    const titles = [
-      (model?.tokenizer ? "Text" : "Token ids") + (app.source.live ? ": type your own" : ""),
-    ];
+    const first = model?.tokenizer ? "Text" : "Token ids";
+    const titles = [(asks ? "Question" : first) + (app.source.live ? ": type your own" : "")];
     if (hasPair) {
       this.boxes.push(this.#box("pair", 1));
-      titles.push("Second text");
+      titles.push(asks ? "Context" : "Second text");
     }
     if (hasTarget) {
       this.boxes.push(this.#box("target", 1));
@@ -155,8 +181,12 @@ export class SubjectBar {
         if (error instanceof Refusal) return []; // The view says why.
         throw error;
       }
-      const mask = app.source.live ? app.about.model?.mask : undefined;
-      return describeOutcome(await app.askOfText("outcome"), mask);
+      const { mask, output } = app.about.model ?? {};
+      const hint =
+        output === "answer-span"
+          ? "Give a question and a context to see the model’s answers."
+          : mask && `Put ${mask} in the text to see the model’s guesses.`;
+      return describeOutcome(await app.askOfText("outcome"), app.source.live ? hint : undefined);
     });
   }
 }

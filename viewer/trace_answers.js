@@ -24,6 +24,7 @@
  * @property {number} outputs How many logits a token gets.
  * @property {boolean} head_hidden_layer
  * @property {"softmax" | "sigmoid" | "raw"} label_scores
+ * @property {"first" | "mean" | "last"} pooling Which tokens' vectors a classifier reads.
  * @property {StackFacts[]} stacks An encoder-decoder has two, the encoder first.
  * @property {"none" | "LayerNorm" | "RMSNorm"} norm "none" is a gain and a bias alone.
  * @property {boolean} residuals

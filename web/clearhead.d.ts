@@ -55,7 +55,7 @@ export interface ModelInfo extends Origin {
   config: {
     family: string;
     kind: "decoder" | "encoder" | "encoder-decoder";
-    output: "next-token" | "masked-token" | "labels" | "vectors";
+    output: "next-token" | "masked-token" | "labels" | "token-labels" | "answer-span" | "vectors";
     layers: number;
     heads: number;
     kv_heads: number;

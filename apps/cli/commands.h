@@ -25,6 +25,8 @@
   X(embed)                          \
   X(compare)                        \
   X(classify)                       \
+  X(tag)                            \
+  X(answer)                         \
   TASK("Train, serve and time")     \
   X(train)                          \
   X(serve)                          \

@@ -18,6 +18,7 @@
 #include "clearhead/interpretation.hpp"
 #include "clearhead/model.hpp"
 #include "clearhead/options.hpp"
+#include "clearhead/spans.hpp"
 #include "clearhead/tokenizer.hpp"
 #include "clearhead/training.hpp"
 #include "clearhead/view.hpp"

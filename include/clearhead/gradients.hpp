@@ -23,11 +23,13 @@ enum class Measure {
 
 struct GradientOptions {
   std::vector<Hook> keep = {};
-  std::optional<Input> answer = {};  ///< One token, or a label. Unset, the likeliest.
+  /// One token, or a label; for a question, words of the context, "start" or "end". Unset, the
+  /// likeliest.
+  std::optional<Input> answer = {};
   std::optional<Input> foil = {};
   Measure measure = Measure::logit;
-  std::optional<int> position =
-      {};  ///< Where the answer is read. Unset, the last token or the mask.
+  /// Where the answer is read. Unset, the last token or the mask. A tagger needs it.
+  std::optional<int> position = {};
   /// For any other metric: its gradient with respect to `Run::logits`, in the same shape.
   std::optional<Array> logit_gradients = {};
   std::optional<Input> target = {};  ///< What an encoder-decoder has written.

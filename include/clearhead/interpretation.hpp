@@ -51,7 +51,7 @@ struct PatchOptions {
   std::string site = "head";
   std::optional<PatchAxis> by = {};     ///< By head if the hook has heads.
   std::optional<Ablation> ablate = {};  ///< Unset, the clean activation goes into the corrupt run.
-  std::optional<int> position = {};     ///< For a masked-token model, in place of the mask token.
+  std::optional<int> position = {};     ///< In place of the mask token, or for a tagger.
   Edits edits = {};
   ProgressCallback on_progress = {};  ///< In patches.
   /// Attribution patching: estimates every patch from one backward pass, as the change in the

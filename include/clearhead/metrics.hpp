@@ -9,8 +9,8 @@
 
 namespace clearhead {
 
-/// Make one with the functions below. It is read at the last token, at the mask, or from a
-/// classifier's labels.
+/// Make one with the functions below. It is read at the last token, at the mask, from a
+/// classifier's or one token's labels, or from an answer's start and end.
 struct Metric {
   enum class Kind { logit_diff, prob_diff, logprob, kl, function };
   /// `logits` has the shape of Run::logits. If `gradient` is set, the function must fill it with

@@ -23,6 +23,7 @@
 #include "clearhead/input.hpp"
 #include "clearhead/interpretation.hpp"
 #include "clearhead/options.hpp"
+#include "clearhead/spans.hpp"
 #include "clearhead/tokenizer.hpp"
 #include "clearhead/view.hpp"
 
@@ -31,8 +32,9 @@ namespace clearhead {
 /// An encoder-decoder's layers, heads and MLP width are its decoder's.
 struct Config {
   std::string family;
-  std::string kind;    ///< "decoder", "encoder" or "encoder-decoder".
-  std::string output;  ///< "next-token", "masked-token", "labels" or "vectors".
+  std::string kind;  ///< "decoder", "encoder" or "encoder-decoder".
+  /// "next-token", "masked-token", "labels", "token-labels", "answer-span" or "vectors".
+  std::string output;
   int layers = 0;
   int heads = 0;
   int kv_heads = 0;
@@ -79,7 +81,9 @@ struct RunOptions {
 struct Run {
   std::vector<int> ids;  ///< An encoder-decoder's are its decoder's.
   std::vector<std::string> tokens;
-  Array logits;  ///< [position, vocab]; one row for Logits::last. A classifier's are [1, label].
+  /// [position, vocab]; one row for Logits::last. A classifier's are [1, label], a tagger's
+  /// [position, label], and a question answerer's [position, 2], for the start and the end.
+  Array logits;
   std::map<std::string, Array> kept;
   int dropped = 0;  ///< Tokens that `truncate` cut.
 
@@ -177,6 +181,10 @@ class Model {
                                const SearchOptions& options = {}) const;
   [[nodiscard]] Classifications classify(const std::vector<Input>& inputs,
                                          const ClassifyOptions& options = {}) const;
+  /// Labels spans of each text, such as its names. A word takes its first token's label.
+  [[nodiscard]] Tags tag(const std::vector<Input>& inputs, const TagOptions& options = {}) const;
+  /// The spans of `options.context` that answer the question best.
+  [[nodiscard]] AnswerSpans answer(const std::string& question, const AnswerOptions& options) const;
 
   /// For each case, layer, and head or position: the metric with that one activation patched.
   [[nodiscard]] Patching patch(const std::vector<PatchCase>& cases,

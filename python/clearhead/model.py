@@ -25,6 +25,7 @@ from clearhead._inputs import (
     as_batch,
     as_list,
     as_options,
+    as_texts,
     one_for_each,
     warn_if_cut,
     with_pair,
@@ -48,6 +49,13 @@ class ScoreOptions(TypedDict, total=False):
     stride: int | None
     target: Input | Sequence[Input] | None
     truncate: bool
+    edits: Edits
+    progress: Progress | bool
+
+
+class WindowOptions(TypedDict, total=False):
+    window: int | None
+    overlap: int | None
     edits: Edits
     progress: Progress | bool
 
@@ -400,23 +408,94 @@ class Model(Analyses, Circuits):
         *,
         pair: str | Sequence[str] | None = None,
         query: str | None = None,
+        labels: str | Sequence[str] | None = None,
+        hypothesis_template: str | None = None,
+        multi_label: bool = False,
         truncate: bool = False,
         edits: Edits = (),
         progress: Progress | bool = True,
     ) -> list[Any]:
-        """A text's labels, best first, or a list of those. A `query` goes before each text."""
+        """A text's labels, best first, or a list of those. A `query` goes before each text.
+
+        With `labels`, a list or "a,b,c", an NLI model chooses among labels of your own. Each takes
+        the place of the {} in `hypothesis_template`, by default "This example is {}.".
+        `multi_label` scores each alone, so that several may be true.
+        """
         inputs, many = as_batch(input)
+        own = as_texts(labels, "labels")
+        if isinstance(labels, str):
+            own = [label.strip() for label in labels.split(",")]
+        if labels is not None and not own:
+            raise InputError("labels is empty; give one or more, or None for the model's own")
         result = self._call(
             "classify",
             inputs,
             pair=pair,
             query=query,
+            labels=own,
+            hypothesis_template=hypothesis_template,
+            multi_label=multi_label,
             truncate=truncate,
             edits=edits,
             progress=progress,
         )
         warn_if_cut(result)
         return list(result["results"] if many else result["results"][0])
+
+    @overload
+    def tag(self, input: str, **options: "Unpack[WindowOptions]") -> list[results.TaggedSpan]: ...  # type: ignore[overload-overlap]
+    @overload
+    def tag(
+        self, input: Sequence[str], **options: "Unpack[WindowOptions]"
+    ) -> list[list[results.TaggedSpan]]: ...
+    def tag(
+        self,
+        input: Any,
+        *,
+        window: int | None = None,
+        overlap: int | None = None,
+        edits: Edits = (),
+        progress: Progress | bool = True,
+    ) -> Any:
+        """A text's labelled spans, such as its names, or a list of those.
+
+        A word takes its first token's label. A long text is read in windows of `window` tokens,
+        which share `overlap` tokens with their neighbours.
+        """
+        inputs, many = as_batch(input)
+        options = {"window": window, "overlap": overlap, "edits": edits, "progress": progress}
+        spans = self._call("tag", inputs, **options)["results"]
+        return spans if many else spans[0]
+
+    def answer(
+        self,
+        question: str,
+        context: str,
+        *,
+        top: int = 3,
+        max_tokens: int = 15,
+        allow_empty: bool = False,
+        window: int | None = None,
+        overlap: int | None = None,
+        edits: Edits = (),
+        progress: Progress | bool = True,
+    ) -> list[results.AnswerSpan]:
+        """The spans of a context of any length that answer a question, best first.
+
+        `allow_empty` ranks "no answer" too, as an empty span. The windows are as in `tag`.
+        """
+        return self._call(
+            "answer",
+            question,
+            context=context,
+            top=top,
+            max_tokens=max_tokens,
+            allow_empty=allow_empty,
+            window=window,
+            overlap=overlap,
+            edits=edits,
+            progress=progress,
+        )["answers"]
 
     def blend(
         self,

@@ -30,7 +30,9 @@ class Config:
 
     family: str
     kind: Literal["decoder", "encoder", "encoder-decoder"]
-    output: Literal["next-token", "masked-token", "labels", "vectors"]
+    output: Literal[
+        "next-token", "masked-token", "labels", "token-labels", "answer-span", "vectors"
+    ]
     layers: int
     heads: int
     kv_heads: int
@@ -258,7 +260,24 @@ class Match:
 class Label:
     label: str
     score: float
-    logit: float
+    logit: float  # For a zero-shot label, that of entailment.
+
+
+@dataclass(frozen=True)
+class TaggedSpan:
+    label: str  # Without its B- or I-.
+    text: str
+    start: int  # In characters, so the input's [start:end] is `text`.
+    end: int
+    score: float  # The mean of its words' probabilities.
+
+
+@dataclass(frozen=True)
+class AnswerSpan:
+    text: str
+    start: int  # In characters, so the context's [start:end] is `text`.
+    end: int
+    score: float  # P(start) · P(end), within its window.
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,9 @@ HeadNeed need_of(Purpose purpose) {
   if (purpose == Purpose::generate) return HeadNeed::to_generate();
   if (purpose == Purpose::chat) return HeadNeed::to_chat();
   if (purpose == Purpose::predict) return HeadNeed::to_predict();
+  if (purpose == Purpose::zero_shot) return HeadNeed::to_choose_labels();
+  if (purpose == Purpose::tag) return HeadNeed::to_tag();
+  if (purpose == Purpose::answer) return HeadNeed::to_answer();
   return purpose == Purpose::score ? HeadNeed::to_score() : HeadNeed::to_classify();
 }
 

@@ -7,7 +7,7 @@
 namespace clearhead {
 
 /// A use of a model that needs a certain output head.
-enum class Purpose { generate, chat, predict, score, classify };
+enum class Purpose { generate, chat, predict, score, classify, zero_shot, tag, answer };
 
 /// As `load`, but a model that cannot serve the purpose is refused before its weights download.
 Model load_for(Purpose purpose, const std::string& name, const LoadOptions& options);

@@ -26,7 +26,7 @@ inline constexpr Flag kTruncateFlag = {"", "Keep the start of a text that is too
 inline constexpr Flag kTargetFlag = {"TEXT", "An encoder-decoder's output so far"};
 inline constexpr Flag kFoilFlag = {"TOKEN", "A wrong answer, whose logit is subtracted"};
 inline constexpr Flag kMaskFlag = {"P",
-                                   "Read a masked-token model's answer here, instead of the mask"};
+                                   "Read the answer here: instead of the mask, or a tagged token"};
 inline constexpr Flag kThreadsFlag = {"N", "CPU threads (default: one for each core)", 0};
 inline constexpr Flag kOfflineFlag = {"", "Use only models that are already downloaded"};
 inline constexpr Flag kQuotingFlag = {
@@ -43,6 +43,8 @@ void for_each_method(auto&& f) {
   f("embed", &Model::embed);
   f("compare", &Model::compare);
   f("classify", &Model::classify);
+  f("tag", &Model::tag);
+  f("answer", &Model::answer);
   f("attend", &Model::attend);
   f("patch", &Model::patch);
   f("edges", &Model::edges);
@@ -161,8 +163,32 @@ void for_each_field(ClassifyOptions& o, auto&& f) {
   f("pair", o.pairs, {"TEXT", "A second text: give one for all, or one for each"});
   f("query", o.query, {"TEXT", "Rank the texts by their relevance to this"});
   f("truncate", o.truncate, {"", "Truncate a text that is too long"});
+  f("labels", o.labels, {"A,B,C", "Zero-shot: choose among these labels of your own"});
+  f("hypothesis_template", o.hypothesis_template,
+    {"TEXT", R"(What each label claims of a text (default "This example is {}."))"});
+  f("multi_label", o.multi_label, {"", "Score each of --labels alone, as several may be true"});
   f("edits", o.edits);
   f("progress", o.on_progress);
+}
+
+/// The fields that TagOptions and AnswerOptions share.
+void for_each_window_field(auto& o, auto&& f, std::string_view window_help) {
+  f("window", o.window, {"N", window_help, 1});
+  f("overlap", o.overlap, {"N", "Tokens that neighbouring windows share (default 128)", 0});
+  f("edits", o.edits);
+  f("progress", o.on_progress);
+}
+
+void for_each_field(TagOptions& o, auto&& f) {
+  for_each_window_field(o, f, "Read a long text N tokens at a time (default: the model's limit)");
+}
+
+void for_each_field(AnswerOptions& o, auto&& f) {
+  f("context", o.context);
+  f("top", o.top, {"K", "How many answers to list (default 3)", 1});
+  f("max_tokens", o.max_tokens, {"N", "The longest answer, in tokens (default 15)", 1});
+  f("allow_empty", o.allow_empty, {"", "Rank \"no answer\" too, for a model trained on SQuAD 2.0"});
+  for_each_window_field(o, f, "Read a long context in windows of N tokens (default 384)");
 }
 
 /// The fields that AttendOptions and ViewOptions share.
@@ -304,12 +330,13 @@ void for_each_field(HeadsOptions& o, auto&& f) {
 
 /// The fields that GradientOptions and AttributeOptions share.
 void for_each_metric_field(auto& o, auto&& f) {
-  f("answer", o.answer, {"TOKEN", "The token or label to explain (default: the likeliest)"});
+  f("answer", o.answer,
+    {"TOKEN", "The token, label or answer's words to explain (default: the likeliest)"});
   f("foil", o.foil, kFoilFlag);
   f("metric", o.metric);
   f("measure", o.measure, {.help = "The metric (default logprob); loss is the whole text's"});
   f("position", o.position,
-    {"P", "Where the answer is read (default: the last token or the mask)"});
+    {"P", "Where the answer is read (default: the last token or the mask); a tagger needs it"});
   f("target", o.target, kTargetFlag);
   f("truncate", o.truncate, kTruncateFlag);
   f("edits", o.edits);

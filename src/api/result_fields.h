@@ -164,6 +164,25 @@ void for_each_field(const Classifications& r, auto&& f) {
   f("limit", r.limit);
 }
 
+void for_each_field(const TaggedSpan& r, auto&& f) {
+  f("label", r.label);
+  f("text", r.text);
+  f("start", r.start);
+  f("end", r.end);
+  f("score", r.score);
+}
+
+void for_each_field(const Tags& r, auto&& f) { f("results", r.results); }
+
+void for_each_field(const AnswerSpan& r, auto&& f) {
+  f("text", r.text);
+  f("start", r.start);
+  f("end", r.end);
+  f("score", r.score);
+}
+
+void for_each_field(const AnswerSpans& r, auto&& f) { f("answers", r.answers); }
+
 void for_each_field(const HeadLink& r, auto&& f) {
   f("layer", r.layer);
   f("head", r.head);

@@ -38,8 +38,8 @@ function scoreFigure(name, title, note, pieces, scores, largest) {
   return figure(name, title, note + cut, (width) => table(["", "token", "score"], rows, width));
 }
 
-/** @param {Answers["attribution"]} result */
-function attributionFigures(result) {
+/** @type {(result: Answers["attribution"], place: string, writes: boolean) => HTMLElement[]} */
+function attributionFigures(result, place, writes) {
   const all = [...result.source_scores, ...result.scores];
   const largest = Math.max(...all.map(Math.abs), Number.MIN_VALUE);
   const sum = all.reduce((a, b) => a + b);
@@ -48,14 +48,16 @@ function attributionFigures(result) {
       ? "A score says how fast that would rise if the token’s vector grew. It is quick, but sees only small changes."
       : `With a neutral vector in each token’s place it is ${rounded(result.baseline)}. The scores share out the difference, ${rounded(result.metric - result.baseline)}, and add up to ${rounded(sum)}.`;
   const note = `Its ${result.measure} is ${rounded(result.metric)}. ${how}`;
-  const title = `What leads to ${quoted(result.answer)}`;
+  const title = `What leads to ${quoted(result.answer)}${place}`;
   if (result.source_scores.length === 0)
     return [scoreFigure("attribution", title, note, result.tokens, result.scores, largest)];
-  const own = "The output so far counts too. Later tokens cannot.";
+  const [second, own] = writes
+    ? ["And in the output", "The output so far counts too. Later tokens cannot."]
+    : ["And in the decoder", "The decoder reads the text too, one position later."];
   return [
     cards(
       scoreFigure("attribution", title, note, result.source_tokens, result.source_scores, largest),
-      scoreFigure("output", "And in the output", own, result.tokens, result.scores, largest),
+      scoreFigure("output", second, own, result.tokens, result.scores, largest),
     ),
   ];
 }
@@ -69,11 +71,14 @@ export async function attributionView(app) {
   const method = !saved && state.method === "integrated" ? "integrated" : "gradient";
   const chosen = clamp(state.query < 0 ? Infinity : Math.floor(state.query), 0, tokens.length - 1);
   const query = saved ? saved.question.query : chosen;
-  const writes = app.about.model?.kind === "encoder-decoder";
+  const { kind, output } = app.about.model ?? {};
+  const writes = kind === "encoder-decoder" && output !== "labels";
+  const tags = output === "token-labels";
+  const place = tags ? ` at ${quoted(tokens[Number(query)])}` : "";
   const choices = [
     form(app, [{ name: "explained", title: "Answer to explain", hint: "the likeliest" }]),
     controls(menu("Method", METHODS, method, (name) => app.set({ method: name }))),
-    writes && tokenPicker("After", tokens, chosen, (position) => app.set({ query: position })),
+    (writes || tags) && tokenPicker(tags ? "Label of" : "After", tokens, chosen, (position) => app.set({ query: position })),
   ];
   const ask = () => app.askOfText("attribution", { method, query, answer: app.input("explained") });
   return [
@@ -84,6 +89,6 @@ export async function attributionView(app) {
     ...(saved
       ? [html("p", {}, "The live viewer has integrated gradients too, and any answer.")]
       : choices),
-    ...(await orMessage(async () => attributionFigures(await ask()))),
+    ...(await orMessage(async () => attributionFigures(await ask(), place, writes))),
   ];
 }

@@ -198,8 +198,8 @@ export async function modelView(app) {
   const trace = await followToken(app);
   const { focus, model } = trace;
   const overview = await app.askOfText("overview", { kind: focus.kind });
-  // Labels and a pooled vector belong to the whole text, and not to the token that is followed.
-  const isOfText = model.output === "labels" || model.output === "vectors";
+  // Labels, answers and a pooled vector belong to the whole text, and not to the token that is followed.
+  const isOfText = ["labels", "answer-span", "vectors"].includes(model.output);
   const outcome = isOfText ? await app.askOfText("outcome") : undefined;
   const picture = { ...trace, app, overview, outcome };
   return [

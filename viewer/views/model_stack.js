@@ -238,16 +238,17 @@ export class StackPanel extends Panel {
       const note = "The tokens’ last vectors are pooled into one, which stands for the whole text.";
       return add("output", "The text’s vector", "output", note, { values });
     }
-    const each = model.output === "labels" ? "label" : "token";
+    const isSpan = model.output === "answer-span";
+    const each = model.output.endsWith("labels") ? "label" : "token";
     const hidden = model.head_hidden_layer ? "A small network" : "One matrix";
     const capped = model.logit_cap ? ` Each is then squeezed to within ±${model.logit_cap}.` : "";
-    const note = `${hidden} turns the last vector into a score, or logit, for each ${each}.${capped}`;
-    add(
-      "logits",
-      `A score for each of ${model.outputs.toLocaleString("en")} ${each}s`,
-      "output",
-      note,
-    );
+    const read = model.pooling === "mean" ? "the mean of the last vectors" : "the last vector";
+    const scored = isSpan ? "being the answer’s start, and one for its end" : `each ${each}`;
+    const title = isSpan
+      ? "A start score and an end score"
+      : `A score for each of ${model.outputs.toLocaleString("en")} ${each}s`;
+    const note = `${hidden} turns ${read} into a score, or logit, for ${scored}.${capped}`;
+    add("logits", title, "output", note);
     this.drawGuesses(step);
   }
 
@@ -256,9 +257,16 @@ export class StackPanel extends Panel {
     const { model, outcome } = this.picture;
     if (model.output === "labels") {
       const guesses = outcome && "rows" in outcome ? outcome.rows : [];
-      return { title: "Labels, read from the first token", guesses };
+      const read = model.pooling === "mean" ? "mean of all tokens" : `${model.pooling} token`;
+      return { title: `Labels, read from the ${read}`, guesses };
     }
-    const what = model.output === "masked-token" ? "the token in place of" : "the token after";
+    if (model.output === "answer-span") {
+      const guesses = outcome && "spans" in outcome ? outcome.spans : [];
+      return { title: "Softmax over the context: the answer", guesses };
+    }
+    const what =
+      { "masked-token": "the token in place of", "token-labels": "the label of" }[model.output] ??
+      "the token after";
     const guesses = this.plan.stream.guesses?.at(-1) ?? [];
     return { title: `Softmax: ${what} ${this.token}`, guesses };
   }
@@ -288,9 +296,10 @@ export class StackPanel extends Panel {
       ? "The scores are the result."
       : `A ${output === "labels" ? scores : "softmax"} turns the scores into probabilities.`;
     const part = this.part("output", title, "output", step, note);
-    const { app } = this.picture;
-    if (output === "labels" && scores === "softmax" && app.source.live)
-      part.onOpen = () => app.set({ view: "steps", step: "guesses", query: 0 });
+    const { app, model, outcome } = this.picture;
+    const query = outcome?.kind === "labels" ? outcome.position : undefined;
+    if (query !== undefined && scores === "softmax" && model.pooling !== "mean" && app.source.live)
+      part.onOpen = () => app.set({ view: "steps", step: "guesses", query });
     this.front.push(
       this.link(
         part,

@@ -24,21 +24,24 @@ const LISTED = 10;
 
 /** @type {(app: App, site: string) => Promise<HTMLElement[]>} */
 async function patchFigures(app, site) {
-  const [clean, corrupt, answer, foil] = /** @type {const} */ ([
+  const [clean, corrupt, shared, answer, foil] = /** @type {const} */ ([
     "clean",
     "corrupt",
+    "shared",
     "answer",
     "foil",
   ]).map((name) => app.input(name));
-  const result = await app.ask("patch", { clean, corrupt, answer, foil, site });
+  const result = await app.ask("patch", { clean, corrupt, shared, answer, foil, site });
   const { effects, by } = result;
   const tokens = joinCharacters(result.tokens);
   const cols = effects[0].length;
   const recovered = result.recovered.flat().map((share) => share ?? NaN);
-  const metric =
-    result.foil === null
-      ? `the logit of ${quoted(result.answer)}`
-      : `the logit of ${quoted(result.answer)} minus that of ${quoted(result.foil)}`;
+  const isWords = app.about.model?.output === "answer-span" && !["start", "end"].includes(result.answer);
+  const metric = [
+    `the ${isWords ? "start logit plus the end logit" : "logit"} of ${quoted(result.answer)}`,
+    result.foil === null ? "" : ` minus that of ${quoted(result.foil)}`,
+    result.position === null ? "" : `, at ${quoted(tokens[result.position])} (${result.position})`,
+  ].join("");
   const doubt = result.same_answer
     ? " This model gives both texts the same likeliest answer, so the shares may mean little: name an answer and a wrong one."
     : "";
@@ -110,6 +113,8 @@ async function patchFigures(app, site) {
 export async function patchView(app) {
   const sites = app.about.model?.sites ?? [];
   const site = sites.includes(app.state.site) ? app.state.site : sites[0];
+  const hasPair = Boolean(app.about.opening?.shared) || app.about.model?.output === "answer-span";
+  const second = /** @type {const} */ ({ name: "shared", title: "Second text, after each", wide: true });
   return [
     ...introduction(
       "Which parts carry the answer?",
@@ -118,6 +123,7 @@ export async function patchView(app) {
     form(app, [
       { name: "clean", title: "Clean text", wide: true },
       { name: "corrupt", title: "Corrupt text, with as many tokens", wide: true },
+      ...(hasPair ? [second] : []),
       { name: "answer", title: "Answer", hint: "the likeliest" },
       { name: "foil", title: "Wrong answer", hint: "the likeliest" },
     ]),

@@ -66,11 +66,13 @@ export function stackSteps({ focus, stack: { cosines, guesses }, model, facts })
 
   const token = named(focus.queries[focus.query]);
   const title =
-    { labels: "The text’s label", "masked-token": `What belongs in place of ${token}` }[
-      model.output
-    ] ?? `What comes after ${token}`;
+    {
+      labels: "The text’s label",
+      "token-labels": `The label of ${token}`,
+      "masked-token": `What belongs in place of ${token}`,
+    }[model.output] ?? `What comes after ${token}`;
   const normed = facts.final_norm ? " is normalised, and" : "";
-  const note = `The last vector${normed} gets a score, or logit, for every ${model.output === "labels" ? "label" : "token in the vocabulary"}.${capNote("logit", model.logit_cap)} One more softmax turns the logits into probabilities.`;
+  const note = `The last vector${normed} gets a score, or logit, for every ${model.output.endsWith("labels") ? "label" : "token in the vocabulary"}.${capNote("logit", model.logit_cap)} One more softmax turns the logits into probabilities.`;
   const last = guesses[guesses.length - 1].map(guessCells);
   return [climb, { name: "guesses", title, note, draw: (width) => table([], last, width) }];
 }

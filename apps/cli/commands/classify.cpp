@@ -1,14 +1,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/string_util.h"
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/files/texts.h"
 #include "cli/terminal/table.h"
 #include "cli/terminal/terminal.h"
+#include "embed/zero_shot.h"
 
 namespace clearhead::cli {
 namespace {
+
+constexpr const char* kZeroShot = "facebook/bart-large-mnli";
 
 using Labels = std::vector<Label>;
 
@@ -28,7 +32,9 @@ struct Classify {
     flags.add_table(options);
     flags.add("--pair-column", "NAME", input.pair_column, "The file's column of second texts");
     flags.add("--top", "K", top, "How many labels to show (default 3), or ranked texts (10)");
-    model.declare(flags, kSentiment, std::string("; for pairs and queries, ") + kReranker);
+    model.declare(
+        flags, kSentiment,
+        fmt::format("; for pairs and queries, {}; for --labels, {}", kReranker, kZeroShot));
     model.declare_zero(flags);
   }
 
@@ -49,6 +55,21 @@ struct Classify {
     warn_if_texts_cut(cut, result.limit);
   }
 
+  /// Refuses what it can before any download.
+  void read_labels() {
+    std::vector<std::string> labels;
+    for (const std::string& list : options.labels) {
+      for (const std::string_view label : split(list, ',')) labels.emplace_back(trim(label));
+    }
+    options.labels = labels;
+    if (!labels.empty()) {
+      (void)make_hypotheses(options);
+      model.fallback = kZeroShot;
+    } else if (options.hypothesis_template || options.multi_label) {
+      throw UsageError("--hypothesis-template and --multi-label need --labels");
+    }
+  }
+
   void run() {
     require_at_least("--top", top, 1);
     const int seconds =
@@ -57,9 +78,13 @@ struct Classify {
     if (options.pairs.size() > 1 && options.pairs.size() != input.texts.size()) {
       throw UsageError("give one --pair, or one for each text; a file can have a --pair-column");
     }
+    if (seconds > 0 && !options.labels.empty())
+      throw UsageError("--labels takes no --query, --pair or --pair-column");
     if (seconds > 0) model.fallback = kReranker;
+    read_labels();
     input.check();
-    const Model loaded = model.load(Purpose::classify);
+    const Model loaded =
+        model.load(options.labels.empty() ? Purpose::classify : Purpose::zero_shot);
     options.edits = model.edits(loaded);
     if (model.json) return write_json(loaded);
     if (options.query) return print_ranking(loaded);
@@ -133,7 +158,8 @@ struct Classify {
 }  // namespace
 
 Command classify_command() {
-  return make_command<Classify>("classify", "Label texts, or rank them for a query",
+  return make_command<Classify>("classify",
+                                "Label texts, also with your own labels, or rank them for a query",
                                 R"(classify "A triumph." "I want my two hours back.")");
 }
 

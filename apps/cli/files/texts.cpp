@@ -45,13 +45,14 @@ std::string Chunk::shown(size_t i, int width) const {
   return clip(printable(start), width);
 }
 
-void TextsFlags::declare(Flags& flags) {
+void TextsFlags::declare(Flags& flags, bool with_ids) {
   flags.group("Input");
   flags.add("text", "", texts, "The texts, each in quotes");
   flags.add("--file", "PATH", file, "Read one text a line from a file; - is standard input");
   flags.add("--column", "NAME", column, "The texts' column in a CSV, TSV or JSON file");
   flags.add("--id-column", "NAME", id_column, "Copy this column's row ids into the results");
-  flags.add("--ids", "1,2,3", token_ids, "Token ids in place of a text; may be repeated");
+  if (with_ids)
+    flags.add("--ids", "1,2,3", token_ids, "Token ids in place of a text; may be repeated");
   flags.add_table(reading);
   flags.group("Options");
 }

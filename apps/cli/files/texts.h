@@ -36,7 +36,7 @@ struct TextsFlags {
 
   using Compute = std::function<void(const Model&, const Chunk&)>;
 
-  void declare(Flags& flags);
+  void declare(Flags& flags, bool with_ids = true);
   [[nodiscard]] bool given() const { return !texts.empty() || file || !token_ids.empty(); }
   /// Reads a file through once, so that a fault near its end costs no work. Call it before loading
   /// a model.

@@ -6,9 +6,38 @@
 
 namespace clearhead {
 
+std::optional<int> HeadSpec::pooled_from(std::span<const int> ids) const {
+  if (pooling == LabelPooling::first || pooling == LabelPooling::mean) return 0;
+  const bool seeks_token = pooling == LabelPooling::last_eos;
+  for (int position = static_cast<int>(ids.size()) - 1; position >= 0; --position) {
+    if ((ids[position] == pooling_token) == seeks_token) return position;
+  }
+  return seeks_token ? std::nullopt : std::optional(0);
+}
+
 Tensor Transformer::apply_final_norm(Context& context, Tensor stream) const {
   if (!spec_->stack.final_norm) return stream;
   return operations(context).norm(stream, spec_->norm.op(weights().stack.final_norm));
+}
+
+Tensor Transformer::pool(Context& context, Tensor vectors) const {
+  if (spec_->head.pooling != LabelPooling::mean) return vectors.slice_rows(0, 1);
+  const float share = 1 / static_cast<float>(vectors.rows);
+  const Tensor mean = context.arena.tensor(1, vectors.cols);
+  for (int row = 0; row < vectors.rows; ++row) {
+    backend().elementwise(vectors.slice_rows(row, 1),
+                          {.residual = row == 0 ? Tensor{} : mean, .scale = share}, mean);
+  }
+  if (context.tape == nullptr) return mean;
+
+  context.tape->record(mean, [this, tape = context.tape, vectors, share](Tensor dy) {
+    const Tensor dx = tape->gradient(vectors);
+    for (int row = 0; row < dx.rows; ++row) {
+      const Tensor own = dx.slice_rows(row, 1);
+      backend().elementwise(dy, {.residual = own, .scale = share}, own);
+    }
+  });
+  return mean;
 }
 
 Tensor Transformer::head_input(Context& context, Tensor vectors) const {

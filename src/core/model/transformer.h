@@ -61,6 +61,9 @@ class Transformer {
 
   /// Turns vectors of the last stack's residual stream into final vectors.
   [[nodiscard]] Tensor apply_final_norm(Context& context, Tensor stream) const;
+  /// The one vector that the head reads, of the final vectors from HeadSpec::pooled_from on: their
+  /// mean, or else the first.
+  [[nodiscard]] Tensor pool(Context& context, Tensor vectors) const;
   /// What the head's last matrix reads: the vectors themselves, unless it has a hidden layer.
   [[nodiscard]] Tensor head_input(Context& context, Tensor vectors) const;
   /// Each vector's score for every token of the vocabulary, or every label, in the context's arena.

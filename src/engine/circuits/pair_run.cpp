@@ -155,8 +155,7 @@ PairGroups::PairGroups(const LoadedModel& loaded, const std::vector<PatchCase>& 
       model_(with_ungrouped_heads(loaded.transformer)),
       context_(model_.backend()),
       shared_start_(model_.make_cache()) {
-  loaded.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
-                      "give a metric", "openai-community/gpt2");
+  loaded.require_head(HeadNeed::of_logits("give a metric"));
   if (cases.empty()) fail(ErrorKind::invalid_argument, "there is no pair of prompts");
   if (model_.backend().dtype() == Dtype::int8)
     loaded.warn("int8's rounding blurs edges' scores and faithfulness; check them in f32");

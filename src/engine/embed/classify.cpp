@@ -2,32 +2,89 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "base/error.h"
+#include "embed/zero_shot.h"
+#include "loaded/prepared_input.h"
 
 namespace clearhead {
 namespace {
 
+/// One run of the model. There may be millions, so it keeps no more than that needs.
 struct ClassifierCase {
+  ClassifierCase(const LoadedModel& model, const Input& input, Fit fit, const Edits& edits) {
+    PreparedInput prepared(model, input, fit);
+    model.check(prepared.prompt.ids);
+    outputs = prepared.prompt.size() - prepared.pooled_from();
+    cut = prepared.dropped() > 0;
+    model.add_edits(probes, edits, prepared.extent());
+    source = std::move(prepared.source.ids);
+    ids = std::move(prepared.prompt.ids);
+    types = std::move(prepared.prompt.types);
+  }
+
+  std::vector<int> source;
   std::vector<int> ids;
   std::vector<int> types;
+  int outputs = 0;
   bool cut = false;
   Probes probes;
 };
 
-ClassifierCase prepare_case(const LoadedModel& impl, const Input& input, size_t index,
-                            const ClassifyOptions& options, Fit fit) {
-  const auto as_case = [](Prompt prompt) -> ClassifierCase {
-    return {
-        .ids = std::move(prompt.ids), .types = std::move(prompt.types), .cut = prompt.dropped > 0};
-  };
-  if (!options.query && options.pairs.empty())
-    return as_case(impl.prepare(input, {fit.keep, fit.limit, false}));
+/// What the model reads for one input: the input itself, or a pair for each second text.
+std::vector<Input> readings_of(const Input& input, size_t index, const ClassifyOptions& options,
+                               const std::optional<ZeroShot>& zero_shot) {
+  if (!options.query && options.pairs.empty() && !zero_shot) return {input};
   if (input.text() == nullptr || input.second() != nullptr)
     fail(ErrorKind::invalid_argument, "a pair is made of two texts, not ids");
-  if (options.query) return as_case(prepare_two_texts(impl, *options.query, *input.text(), fit));
-  const std::string& second = options.pairs[options.pairs.size() == 1 ? 0 : index];
-  return as_case(prepare_two_texts(impl, *input.text(), second, fit));
+  const std::string& text = *input.text();
+  if (options.query) return {Input::pair(*options.query, text)};
+  if (!zero_shot) return {Input::pair(text, options.pairs[options.pairs.size() == 1 ? 0 : index])};
+  std::vector<Input> pairs;
+  for (const std::string& claim : zero_shot->hypotheses())
+    pairs.push_back(Input::pair(text, claim));
+  return pairs;
+}
+
+/// Reports each case's logits, in order.
+void run_cases(const Transformer& model, const std::deque<ClassifierCase>& cases,
+               FunctionRef<void(size_t, const Distribution&)> report) {
+  // Each source's keys and values are large, so an encoder-decoder's cases go a few at a time.
+  const size_t group = model.spec().encoder ? 8 : cases.size();
+  Context context(model.backend());
+  Distribution distribution;
+  for (size_t first = 0; first < cases.size(); first += group) {
+    std::deque<KvCache> sources;
+    std::vector<Sequence> batch;
+    for (size_t i = first; i < std::min(cases.size(), first + group); ++i) {
+      const ClassifierCase& own = cases[i];
+      batch.push_back(
+          {.ids = own.ids, .outputs = own.outputs, .probes = own.probes, .types = own.types});
+      if (!model.spec().encoder) continue;
+      batch.back().source = &sources.emplace_back(
+          model.read_source(context, {.ids = own.source, .probes = own.probes}));
+    }
+    model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+      distribution.compute(model, context, model.pool(context, outputs.vectors));
+      report(first + outputs.sequence, distribution);
+    });
+  }
+}
+
+void check_second_texts(const ClassifyOptions& options, size_t inputs) {
+  if (options.query && !options.pairs.empty())
+    fail(ErrorKind::invalid_argument, "give a query or pairs, not both");
+  if (options.pairs.size() > 1 && options.pairs.size() != inputs) {
+    fail(ErrorKind::invalid_argument, "there are {} texts, but {} to pair them with", inputs,
+         options.pairs.size());
+  }
+  if (options.labels.empty() && (options.hypothesis_template || options.multi_label))
+    fail(ErrorKind::invalid_argument, "`hypothesis_template` and `multi_label` need `labels`");
+  if (!options.labels.empty() && (options.query || !options.pairs.empty())) {
+    fail(ErrorKind::invalid_argument,
+         "`labels` pairs each text with a hypothesis; leave out `query` and `pair`");
+  }
 }
 
 }  // namespace
@@ -47,41 +104,35 @@ std::vector<Label> rank_labels(const HeadSpec& head, const Distribution& distrib
 
 Classifications Model::classify(const std::vector<Input>& inputs,
                                 const ClassifyOptions& options) const {
-  impl_->require_head(HeadNeed::to_classify());
-  if (options.query && !options.pairs.empty())
-    fail(ErrorKind::invalid_argument, "give a query or pairs, not both");
-  if (options.pairs.size() > 1 && options.pairs.size() != inputs.size()) {
-    fail(ErrorKind::invalid_argument, "there are {} texts, but {} to pair them with", inputs.size(),
-         options.pairs.size());
-  }
-  const Transformer& model = impl_->transformer;
-  const Fit fit = impl_->classifier_limit ? Fit{Fit::Keep::start, *impl_->classifier_limit}
-                                          : impl_->fit(options.truncate, Fit::Keep::start);
+  const HeadSpec& head = impl_->spec().head;
+  impl_->require_head(options.labels.empty() ? HeadNeed::to_classify()
+                                             : HeadNeed::to_choose_labels());
+  check_second_texts(options, inputs.size());
+  std::optional<ZeroShot> zero_shot;
+  if (!options.labels.empty()) zero_shot.emplace(head, options);
+  Fit fit = impl_->classifier_limit ? Fit{Fit::Keep::start, *impl_->classifier_limit}
+                                    : impl_->fit(options.truncate, Fit::Keep::start);
+  fit.counts = false;
   Classifications result{.results = std::vector<std::vector<Label>>(inputs.size()),
                          .limit = fit.limit};
-  std::vector<ClassifierCase> cases(inputs.size());
-  std::vector<Sequence> batch;
+  std::deque<ClassifierCase> cases;
   for (size_t i = 0; i < inputs.size(); ++i) {
     blame_input(i, inputs.size(), [&] {
-      cases[i] = prepare_case(*impl_, inputs[i], i, options, fit);
-      model.check(cases[i].ids);
-      impl_->add_edits(cases[i].probes, options.edits,
-                       Lengths{static_cast<int>(cases[i].ids.size())});
+      bool cut = false;
+      for (const Input& reading : readings_of(inputs[i], i, options, zero_shot))
+        cut |= cases.emplace_back(*impl_, reading, fit, options.edits).cut;
+      result.cut += cut ? 1 : 0;
     });
-    result.cut += cases[i].cut ? 1 : 0;
-    batch.push_back({.ids = cases[i].ids,
-                     .outputs = static_cast<int>(cases[i].ids.size()),
-                     .probes = cases[i].probes,
-                     .types = cases[i].types});
   }
 
-  Context context(model.backend());
-  Distribution distribution;
-  model.run(context, batch, [&](const Transformer::Outputs& outputs) {
-    distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
-    result.results[outputs.sequence] = rank_labels(model.spec().head, distribution);
-    if (options.on_progress)
-      options.on_progress({"classifying", outputs.sequence + 1, inputs.size()});
+  const size_t each = std::max<size_t>(options.labels.size(), 1);
+  std::vector<std::vector<float>> logits(each);
+  run_cases(impl_->transformer, cases, [&](size_t index, const Distribution& distribution) {
+    logits[index % each] = distribution.logits;
+    if ((index + 1) % each != 0) return;
+    result.results[index / each] =
+        zero_shot ? zero_shot->rank(logits) : rank_labels(head, distribution);
+    if (options.on_progress) options.on_progress({"classifying", index / each + 1, inputs.size()});
   });
   return result;
 }

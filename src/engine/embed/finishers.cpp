@@ -20,14 +20,16 @@ EncodeTask::Finish finish_embedding(const LoadedModel& model, int prompt_tokens,
       };
 }
 
-EncodeTask::Finish finish_relevance(const LoadedModel& model, Label& out) {
-  return [&transformer = model.transformer, &out](Context& context, Tensor vectors) {
+EncodeTask::Finish finish_relevance(const LoadedModel& model, std::span<const int> ids,
+                                    Label& out) {
+  const int first = model.spec().head.pooled_from(ids).value();
+  return [&transformer = model.transformer, first, &out](Context& context, Tensor vectors) {
     const HeadSpec& head = transformer.spec().head;
     const ArenaScope scope(context.arena);
-    const Tensor first = context.arena.tensor(1, vectors.cols);
-    transformer.backend().copy(vectors.slice_rows(0, 1), first);
+    const Tensor read = context.arena.tensor(vectors.rows - first, vectors.cols);
+    transformer.backend().copy(vectors.slice_rows(first, read.rows), read);
     Distribution distribution;
-    distribution.compute(transformer, context, first);
+    distribution.compute(transformer, context, transformer.pool(context, read));
     const std::vector<Label> labels = rank_labels(head, distribution);
     out = *std::ranges::find(labels, head.labels.back(), &Label::label);
   };

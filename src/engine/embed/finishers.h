@@ -13,6 +13,6 @@ namespace clearhead {
 EncodeTask::Finish finish_embedding(const LoadedModel& model, int prompt_tokens,
                                     std::span<float> out);
 /// Writes the classifier's last label, which of two stands for "relevant".
-EncodeTask::Finish finish_relevance(const LoadedModel& model, Label& out);
+EncodeTask::Finish finish_relevance(const LoadedModel& model, std::span<const int> ids, Label& out);
 
 }  // namespace clearhead

@@ -35,7 +35,7 @@ Generation generate_tokens(const Transformer& model, const GenerationJob& job, K
 }
 
 Input own_target(const Model& model, const Input& source, bool truncate, const Edits& edits) {
-  if (loaded(model).spec().head.kind == HeadKind::none) return std::vector<int>{};
+  if (loaded(model).spec().head.kind != HeadKind::next_token) return std::vector<int>{};
   Generation written = model.generate(source, {.seed = 0, .truncate = truncate, .edits = edits});
   if (!written.ids.empty()) written.ids.pop_back();
   return written.ids;

@@ -10,7 +10,7 @@ namespace clearhead {
 Generation generate_tokens(const Transformer& model, const GenerationJob& job, KvCache& cache);
 
 /// What an encoder-decoder writes for this source, as the ids that its decoder read along the way.
-/// One without its head writes nothing.
+/// One with another head, or none, writes nothing.
 Input own_target(const Model& model, const Input& source, bool truncate, const Edits& edits);
 
 }  // namespace clearhead

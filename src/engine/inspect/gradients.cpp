@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "inspect/attribution.h"
 #include "inspect/metrics.h"
+#include "inspect/span_metric.h"
 
 namespace clearhead {
 namespace {
@@ -19,8 +20,7 @@ struct GradientSetup {
       : impl(model),
         prepared(model, input, model.fit(options.truncate, Fit::Keep::start), options.target,
                  options.measure == Measure::loss) {
-    impl.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
-                      "give a metric", "openai-community/gpt2");
+    impl.require_head(HeadNeed::of_logits("give a metric"));
     impl.transformer.check(prepared.prompt.ids);
     const bool is_loss = options.measure == Measure::loss;
     const bool of_all_rows = options.logit_gradients || is_loss;
@@ -34,9 +34,12 @@ struct GradientSetup {
     if (!of_all_rows) {
       const bool chosen = options.position && impl.spec().head.kind == HeadKind::next_token;
       row = chosen ? resolve_position(*options.position, prepared.prompt.size())
-                   : impl.metric_position(prepared.prompt, options.position);
+                   : first_metric_row(impl, prepared, options.metric.value_or(Metric()),
+                                      options.position);
+    } else if (impl.spec().head.kind == HeadKind::labels) {
+      row = prepared.pooled_from();
     }
-    if (options.metric) use_metric(*options.metric, !options.edits.empty());
+    if (options.metric) use_metric(*options.metric, options.position, !options.edits.empty());
     prepared.edit(options.edits);
     if (options.logit_gradients) {
       check_gradients(*options.logit_gradients);
@@ -47,13 +50,13 @@ struct GradientSetup {
       objective =
           make_logprob_sum({ids.begin() + 1, ids.end()}, -1.0 / (prepared.prompt.size() - 1));
     } else if (!options.metric) {
-      choose_answer(options);
+      impl.spec().head.kind == HeadKind::span ? choose_span(options) : choose_answer(options);
     }
   }
 
   /// Before the edits, as a divergence is from the run without them.
-  void use_metric(const Metric& metric, bool edited) {
-    objective = bind_metric(impl, metric, prepared, row);
+  void use_metric(const Metric& metric, std::optional<int> position, bool edited) {
+    objective = bind_metric(impl, metric, prepared, row, position);
     if (metric.kind != Metric::Kind::kl) return;
     if (!edited)
       fail(ErrorKind::invalid_argument,
@@ -61,6 +64,16 @@ struct GradientSetup {
     Context context(impl.transformer.backend());
     const Sequence sequence = prepared.begin(context, prepared.prompt.size() - row);
     (void)measure(impl.transformer, context, {&sequence, 1}, std::vector{objective.get()});
+  }
+
+  void choose_span(const GradientOptions& options) {
+    const bool is_logit = options.foil || options.measure == Measure::logit;
+    Metric metric{is_logit ? Metric::Kind::logit_diff : Metric::Kind::logprob};
+    if (options.answer) metric.answers = {*options.answer};
+    if (options.foil) metric.foils = {*options.foil};
+    SpanMetric bound = bind_span_metric(impl, metric, prepared, options.position);
+    objective = std::move(bound.objective);
+    answer = bound.answer;
   }
 
   void choose_answer(const GradientOptions& options) {
@@ -76,7 +89,7 @@ struct GradientSetup {
     Distribution distribution;
     const Sequence sequence = prepared.begin(context, prepared.prompt.size() - row);
     model.run(context, {&sequence, 1}, [&](const Transformer::Outputs& outputs) {
-      distribution.compute(model, context, outputs.vectors.slice_rows(0, 1));
+      distribution.compute(model, context, model.pool(context, outputs.vectors));
     });
     const int id = options.answer ? impl.output_id(*options.answer, "answer", prepared.prompt, row)
                                   : impl.likeliest(distribution, 1).front().id;
@@ -183,7 +196,9 @@ Attribution Model::attribute(const Input& input, const AttributeOptions& options
     fail(ErrorKind::invalid_argument, "only integrated gradients have a baseline");
   const std::optional<int> baseline =
       options.baseline ? baseline_token(*impl_, *options.baseline) : usual_baseline(*impl_);
-  const bool ends_in_softmax = spec.head.label_scores == LabelScores::softmax && !options.foil;
+  const bool ends_in_softmax =
+      (spec.head.label_scores == LabelScores::softmax || spec.head.kind == HeadKind::span) &&
+      !options.foil;
   const Measure measure = options.measure.value_or(
       ends_in_softmax && !options.metric ? Measure::logprob : Measure::logit);
   const GradientSetup setup(*impl_, input,

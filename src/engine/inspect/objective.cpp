@@ -38,6 +38,11 @@ void sum_rows(const Transformer& model, Context& context, Tensor vectors, Object
   });
 }
 
+/// Any other classifier reads the first of its outputs, as other heads do.
+bool pools_mean(const Transformer& model) {
+  return model.spec().head.pooling == LabelPooling::mean;
+}
+
 int count_rows(Objectives objectives) {
   int rows = 0;
   for (const Objective* objective : objectives) rows += objective->rows();
@@ -75,9 +80,10 @@ std::vector<float> measure(const Transformer& model, Context& context, Batch bat
   const Tensor vectors = context.arena.tensor(count_rows(objectives), model.spec().width);
   int row = 0;
   model.run(context, batch, [&](const Transformer::Outputs& outputs) {
+    const Tensor read = pools_mean(model) ? model.pool(context, outputs.vectors) : outputs.vectors;
     const int count =
-        std::clamp(objectives[outputs.sequence]->rows() - outputs.first, 0, outputs.vectors.rows);
-    model.backend().copy(outputs.vectors.slice_rows(0, count), vectors.slice_rows(row, count));
+        std::clamp(objectives[outputs.sequence]->rows() - outputs.first, 0, read.rows);
+    model.backend().copy(read.slice_rows(0, count), vectors.slice_rows(row, count));
     row += count;
   });
   return evaluate(model, context, vectors, objectives);
@@ -99,9 +105,17 @@ std::vector<float> differentiate(const Transformer& model, Context& context, Bat
   Tape& tape = *context.tape;
   tape.clear();
   const ArenaScope scope(context.arena);
-  const Tensor vectors = Operations(model.backend(), context.arena, &tape)
-                             .select_rows(model.run_whole(context, sources, batch), rows);
-  std::vector<float> metrics = evaluate(model, context, vectors, objectives);
+  const Tensor all = model.run_whole(context, sources, batch);
+  std::vector<float> metrics;
+  if (pools_mean(model)) {
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Tensor mean = model.pool(context, all.slice_rows(rows[i], batch[i].outputs));
+      metrics.push_back(evaluate(model, context, mean, objectives.subspan(i, 1)).front());
+    }
+  } else {
+    const Tensor vectors = Operations(model.backend(), context.arena, &tape).select_rows(all, rows);
+    metrics = evaluate(model, context, vectors, objectives);
+  }
   for (const float metric : metrics) require_finite(metric);
   tape.run_backward();
   return metrics;

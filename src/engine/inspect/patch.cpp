@@ -48,6 +48,11 @@ struct Experiment : PromptPair {
   Experiment(const LoadedModel& model, const PatchCase& given, const PatchOptions& options)
       : PromptPair(model, given, options.position, options.edits), noisy(given.subject_positions) {
     warn_of_missing_spaces(model);
+    if (options.noise && model.spec().encoder && model.spec().head.kind == HeadKind::labels) {
+      fail(ErrorKind::unsupported,
+           "this classifier's decoder reads the text too, so `noise` on its encoder would hide "
+           "nothing; give a corrupt prompt");
+    }
     const Prompt& text = clean.text();
     for (int& position : noisy)
       position =
@@ -224,8 +229,7 @@ Array rescale(const Patching& result) {
 }  // namespace
 
 Patching Model::patch(const std::vector<PatchCase>& cases, const PatchOptions& options) const {
-  impl_->require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
-                      "give a metric", "openai-community/gpt2");
+  impl_->require_head(HeadNeed::of_logits("give a metric"));
   if (cases.empty()) fail(ErrorKind::invalid_argument, "there is no prompt to patch");
   check_options(options);
   Patching result = Sweeper(*impl_, cases, options).run();

@@ -24,9 +24,18 @@ struct Entry {
     for (const Region& region : regions) shapes[region.point().name()] = region.shape();
 
     if (options.logits == Logits::none || spec.head.kind == HeadKind::none) return;
-    const bool classifies = spec.head.kind == HeadKind::labels;
-    outputs = options.logits == Logits::last && !classifies ? 1 : prepared.prompt.size();
-    logit_rows = classifies ? 1 : outputs;  // A classifier reads the first token.
+    outputs = logit_rows = options.logits == Logits::last ? 1 : prepared.prompt.size();
+    if (spec.head.kind == HeadKind::labels) {
+      try {
+        outputs = prepared.prompt.size() - prepared.pooled_from();
+        logit_rows = 1;
+      } catch (const Error& error) {
+        // Its hook points are of use all the same.
+        impl.warn(fmt::format("this run has no logits: {}", error.what()));
+        outputs = logit_rows = 0;
+        return;
+      }
+    }
     logit_cols = spec.outputs();
     shapes["logits"] = {static_cast<size_t>(logit_rows), static_cast<size_t>(logit_cols)};
   }
@@ -134,8 +143,9 @@ std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
       batch.push_back(entry.prepared.begin(context, entry.outputs));
     }
     model.run(context, batch, [&](const Transformer::Outputs& outputs) {
-      const Entry& entry = entries[outputs.sequence];
-      store_logits(model, context, outputs.vectors.slice_rows(0, entry.logit_rows), entry.logits);
+      const bool pools = model.spec().head.kind == HeadKind::labels;
+      store_logits(model, context, pools ? model.pool(context, outputs.vectors) : outputs.vectors,
+                   entries[outputs.sequence].logits);
     });
     for (size_t i = 0; i < batch.size(); ++i) entries.pop_front();
   }
@@ -144,8 +154,7 @@ std::vector<Run> Model::run_batch(const std::vector<Input>& inputs,
 }
 
 Array Model::unembed(const Array& residual) const {
-  impl_->require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
-                      "give logits", "openai-community/gpt2");
+  impl_->require_head(HeadNeed::of_logits("give logits"));
   const Transformer& model = impl_->transformer;
   const Spec& spec = model.spec();
   std::vector<size_t> shape = residual.shape();

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "inspect/hook_order.h"
 #include "inspect/metrics.h"
+#include "inspect/span_metric.h"
 
 namespace clearhead {
 namespace {
@@ -31,10 +32,15 @@ void check_metric(const Spec& spec, const Metric& metric) {
          "logprob takes one answer and no foil; for sets, use prob-diff");
   if (metric.kind == Kind::function && !metric.function)
     fail(ErrorKind::invalid_argument, "the metric has no function");
-  const bool has_softmax = spec.head.label_scores == LabelScores::softmax && spec.outputs() > 1;
+  const bool has_softmax = spec.head.kind == HeadKind::span ||
+                           (spec.head.label_scores == LabelScores::softmax && spec.outputs() > 1);
   if (!has_softmax && metric.kind != Kind::logit_diff && metric.kind != Kind::function)
     fail(ErrorKind::invalid_argument,
          "this model's labels share no probability, so measure their logits");
+}
+
+bool reads_every_row(const Spec& spec, const Metric& metric) {
+  return metric.kind == Metric::Kind::function && spec.head.kind != HeadKind::labels;
 }
 
 /// Each once, as they are a set.
@@ -65,6 +71,13 @@ std::vector<int> ids_of_answer(const LoadedModel& model, const Input& answer, co
 }
 
 }  // namespace
+
+int first_metric_row(const LoadedModel& model, const PreparedInput& input, const Metric& metric,
+                     std::optional<int> position) {
+  const bool is_free =
+      model.spec().head.kind == HeadKind::token_labels && reads_every_row(model.spec(), metric);
+  return is_free ? 0 : input.metric_position(position);
+}
 
 std::vector<float> differentiate(const Transformer& model, const Trial& trial,
                                  std::span<const std::vector<Probe*>> runs, Objective& objective) {
@@ -105,8 +118,12 @@ void require_differentiable(const Spec& spec, const Trial& trial,
 }
 
 std::unique_ptr<Objective> bind_metric(const LoadedModel& model, const Metric& metric,
-                                       PreparedInput& input, int& row) {
+                                       PreparedInput& input, int& row,
+                                       std::optional<int> position) {
   check_metric(model.spec(), metric);
+  const HeadKind head = model.spec().head.kind;
+  if (head == HeadKind::span && metric.kind != Metric::Kind::function)
+    return bind_span_metric(model, metric, input, position).objective;
   const Prompt& prompt = input.prompt;
   const bool is_phrase = metric.kind == Metric::Kind::logprob;
   const std::vector<int> answers = is_phrase
@@ -114,8 +131,8 @@ std::unique_ptr<Objective> bind_metric(const LoadedModel& model, const Metric& m
                                        : ids_of_set(model, metric.answers, "answer", prompt, row);
   const std::vector<int> foils = ids_of_set(model, metric.foils, "foil", prompt, row);
   if (is_phrase) input.append(std::span(answers).first(answers.size() - 1));
-  if (metric.kind == Metric::Kind::function) row = 0;
-  const int all_rows = model.spec().head.kind == HeadKind::labels ? 1 : prompt.size();
+  if (reads_every_row(model.spec(), metric)) row = 0;
+  const int all_rows = head == HeadKind::labels ? 1 : prompt.size();
   return make_objective(model.transformer, metric, answers, foils, all_rows);
 }
 
@@ -123,7 +140,7 @@ PromptPair::PromptPair(const LoadedModel& model, const PatchCase& given,
                        std::optional<int> position, const Edits& edits)
     : metric(metric_of(given)), clean(model, given.clean, {}, given.target) {
   model.check(clean.prompt.ids);
-  clean_row = model.metric_position(clean.prompt, position);
+  clean_row = first_metric_row(model, clean, metric, position);
   if (given.corrupt) {
     corrupt.emplace(model, *given.corrupt, Fit(), given.target);
     model.check(corrupt->prompt.ids);
@@ -136,12 +153,10 @@ PromptPair::PromptPair(const LoadedModel& model, const PatchCase& given,
            "they part at position {}, as the tokenize command shows",
            a.size(), b.size(), same);
     }
-    corrupt_row = metric.kind == Metric::Kind::function
-                      ? 0
-                      : model.metric_position(corrupt->prompt, position);
+    corrupt_row = reads_every_row(model.spec(), metric) ? 0 : corrupt->metric_position(position);
     first_change = model.spec().encoder ? 0 : same;
   }
-  objective = bind_metric(model, metric, clean, clean_row);
+  objective = bind_metric(model, metric, clean, clean_row, position);
   clean.edit(edits);
   if (!corrupt) return;
   corrupt->append(std::span(clean.prompt.ids).subspan(corrupt->prompt.size()));

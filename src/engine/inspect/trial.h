@@ -50,10 +50,13 @@ std::vector<float> differentiate(const Transformer& model, const Trial& trial,
 void require_differentiable(const Spec& spec, const Trial& trial,
                             std::span<const HookPoint> points);
 
+/// As PreparedInput::metric_position, but a function of a tagger's logits needs no position.
+int first_metric_row(const LoadedModel& model, const PreparedInput& input, const Metric& metric,
+                     std::optional<int> position);
 /// Makes a metric ready to be read at `row`, which becomes the first position that it reads. All
-/// but the last token of a long answer are appended to the prompt.
+/// but the last token of a long answer are appended to the prompt. `position` is the user's.
 std::unique_ptr<Objective> bind_metric(const LoadedModel& model, const Metric& metric,
-                                       PreparedInput& input, int& row);
+                                       PreparedInput& input, int& row, std::optional<int> position);
 
 /// A clean prompt, its corrupt twin if it has one, and their metric.
 struct PromptPair {

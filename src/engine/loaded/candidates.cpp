@@ -27,22 +27,6 @@ std::vector<int> LoadedModel::masked_positions(const Prompt& prompt,
   return chosen;
 }
 
-int LoadedModel::metric_position(const Prompt& prompt, std::optional<int> chosen) const {
-  const HeadKind head = spec().head.kind;
-  if (chosen && head != HeadKind::masked_token) {
-    fail(ErrorKind::invalid_argument,
-         "a position stands in for a masked-token model's mask; to sweep over positions, use "
-         "`by=position`");
-  }
-  if (head != HeadKind::masked_token) return head == HeadKind::labels ? 0 : prompt.size() - 1;
-  const std::vector<int> masks =
-      masked_positions(prompt, chosen ? std::vector{*chosen} : std::vector<int>{});
-  if (masks.size() > 1)
-    fail(ErrorKind::invalid_argument, "the text has {} masks; choose one with `position`",
-         masks.size());
-  return masks[0];
-}
-
 void LoadedModel::warn(const std::string& message) const {
   if (on_warning) on_warning(message);
 }

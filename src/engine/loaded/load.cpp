@@ -10,7 +10,8 @@ namespace clearhead {
 namespace {
 
 Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint) {
-  constexpr std::array kOutputs = {"vectors", "next-token", "masked-token", "labels"};
+  constexpr std::array kOutputs = {"vectors", "next-token",   "masked-token",
+                                   "labels",  "token-labels", "answer-span"};
   const Spec& spec = blueprint.spec;
   return {checkpoint.origin(),
           {.family = spec.family,
@@ -159,7 +160,7 @@ Info describe_model(Checkpoint& checkpoint) {
 
 void check_head(Checkpoint& checkpoint, const HeadNeed& need) {
   const Blueprint blueprint = read_blueprint(checkpoint.settings("config.json"));
-  need.require(checkpoint.origin().model, blueprint.spec.head.kind, blueprint.headless);
+  need.require(checkpoint.origin().model, blueprint.spec.head, blueprint.headless);
 }
 
 Tokenizer load_tokenizer(Checkpoint& checkpoint, const LoadOptions& options) {

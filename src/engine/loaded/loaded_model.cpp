@@ -85,6 +85,7 @@ Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
     return prompt;
   }
   prompt.ids = *input.ids();
+  prompt.from_ids = true;
   const bool add_bos = bos && (prompt.ids.empty() || prompt.ids[0] != *bos);
   prompt.dropped = cut_to_fit(prompt.ids, fit, keeps_end(fit), add_bos ? 1 : 0);
   if (add_bos) prompt.ids.insert(prompt.ids.begin(), *bos);

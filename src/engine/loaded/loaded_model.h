@@ -50,6 +50,7 @@ struct Prompt {
   std::vector<int> ids;
   int dropped = 0;
   std::vector<int> types;  ///< For a pair, which text each token is in. Otherwise empty.
+  bool from_ids = false;
 
   [[nodiscard]] int size() const { return static_cast<int>(ids.size()); }
 };
@@ -90,7 +91,7 @@ struct LoadedModel {
     require_head({kinds, task, suggestion});
   }
   void require_head(const HeadNeed& need) const {
-    need.require(info.origin.model, spec().head.kind, headless);
+    need.require(info.origin.model, spec().head, headless);
   }
   /// The first call warns if its recipe is in doubt.
   [[nodiscard]] const Embedder& require_embedder() const;
@@ -122,8 +123,6 @@ struct LoadedModel {
   /// The chosen positions, or else those of the mask tokens.
   [[nodiscard]] std::vector<int> masked_positions(const Prompt& prompt,
                                                   std::vector<int> chosen) const;
-  /// Where a metric is read: the last token, the one mask, or for a classifier the first token.
-  [[nodiscard]] int metric_position(const Prompt& prompt, std::optional<int> chosen) const;
   /// The one token, or the classifier's label, that `input` names. `role` is for messages.
   /// A text is tokenized as it would follow the prompt's token at `row`.
   [[nodiscard]] int output_id(const Input& input, std::string_view role, const Prompt& prompt,
@@ -143,6 +142,8 @@ struct LoadedModel {
 /// What `prepare` makes of an Input::pair.
 Prompt prepare_two_texts(const LoadedModel& model, const std::string& first,
                          const std::string& second, Fit fit);
+/// Two texts' tokens with the special tokens around them. It has no `text`.
+Prompt frame_pair(const LoadedModel& model, const Encoding& first, const Encoding& second);
 /// Tokens that were cut, with those that excerpts left out. An estimate is a round number.
 int count_dropped(int cut, double left_out);
 

@@ -24,6 +24,19 @@ void share_room(Encoding& first, Encoding& second, size_t room, bool keep_end, d
 
 }  // namespace
 
+Prompt frame_pair(const LoadedModel& model, const Encoding& first, const Encoding& second) {
+  Prompt prompt{.tokens = model.require_tokenizer().pipeline().frame(first, &second)};
+  if (model.bos && (prompt.tokens.empty() || prompt.tokens[0].id != *model.bos)) {
+    prompt.tokens.insert(prompt.tokens.begin(), {.id = *model.bos, .text = -1});
+  }
+  for (const EncodedToken& token : prompt.tokens) {
+    prompt.ids.push_back(token.id);
+    if (model.spec().token_types > 0)
+      prompt.types.push_back(token.type < model.spec().token_types ? token.type : 0);
+  }
+  return prompt;
+}
+
 Prompt prepare_two_texts(const LoadedModel& model, const std::string& whole_first,
                          const std::string& whole_second, Fit fit) {
   const TextPipeline& pipeline = model.require_tokenizer().pipeline();
@@ -33,20 +46,16 @@ Prompt prepare_two_texts(const LoadedModel& model, const std::string& whole_firs
   Encoding a = pipeline.encode(first, model.heartbeat);
   Encoding b = pipeline.encode(second, model.heartbeat);
   const int room = std::max(fit.limit - pipeline.frame_size(true) - (model.bos ? 1 : 0), 0);
-  Prompt prompt{.text = first + "\n" + second};
+  int dropped = 0;
   if (const int excess = static_cast<int>(a.size() + b.size()) - room; fit.cuts() && excess > 0) {
-    prompt.dropped = count_dropped(excess, first_left_out + second_left_out);
+    dropped = count_dropped(excess, first_left_out + second_left_out);
     share_room(a, b, room, model.keeps_end(fit), first_left_out - second_left_out);
   }
 
-  prompt.tokens = pipeline.frame(a, &b);
-  if (model.bos && (prompt.tokens.empty() || prompt.tokens[0].id != *model.bos)) {
-    prompt.tokens.insert(prompt.tokens.begin(), {.id = *model.bos, .text = -1});
-  }
+  Prompt prompt = frame_pair(model, a, b);
+  prompt.text = first + "\n" + second;
+  prompt.dropped = dropped;
   for (EncodedToken& token : prompt.tokens) {
-    prompt.ids.push_back(token.id);
-    if (model.spec().token_types > 0)
-      prompt.types.push_back(token.type < model.spec().token_types ? token.type : 0);
     if (token.text != 1) continue;
     const size_t shift = first.size() + 1;  // Words are looked for in the two texts joined.
     token.bytes = ByteRange::of(token.bytes.begin + shift, token.bytes.end + shift);

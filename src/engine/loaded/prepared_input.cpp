@@ -6,6 +6,18 @@
 
 namespace clearhead {
 
+namespace {
+
+/// What an encoder-decoder classifier's decoder reads.
+std::vector<int> shifted_right(const LoadedModel& model, const std::vector<int>& ids) {
+  std::vector<int> shifted = {model.decoder_start()};
+  shifted.insert(shifted.end(), ids.begin(), ids.end());
+  shifted.pop_back();
+  return shifted;
+}
+
+}  // namespace
+
 PreparedInput::PreparedInput(const LoadedModel& model, const Input& input, Fit fit,
                              const std::optional<Input>& target, bool closed)
     : model_(&model) {
@@ -20,12 +32,52 @@ PreparedInput::PreparedInput(const LoadedModel& model, const Input& input, Fit f
   }
   if (fit.keep == Fit::Keep::end) fit.keep = Fit::Keep::start;
   source = model.prepare(input, fit);
-  prompt = model.prepare_target(target, closed);
   model_->check(source.ids);
+  const bool has_target = target && (target->text() != nullptr || !target->ids()->empty());
+  prompt = model.spec().head.kind == HeadKind::labels && !has_target
+               ? model.prepare_target(shifted_right(model, source.ids), closed)
+               : model.prepare_target(target, closed);
   if (prompt.size() > model.spec().context) {
     fail(ErrorKind::too_large, "the target has {} tokens, but the model's context is {}",
          prompt.size(), model.spec().context);
   }
+}
+
+int PreparedInput::pooled_from() const {
+  const HeadSpec& head = model_->spec().head;
+  const std::string& name = model_->info.origin.model;
+  if (model_->spec().encoder && prompt.ids != shifted_right(*model_, source.ids)) {
+    fail(ErrorKind::invalid_argument,
+         "{} gives labels only if its decoder reads the text itself; leave out `target`", name);
+  }
+  if (const std::optional<int> position = head.pooled_from(text().ids)) return *position;
+  fail(ErrorKind::invalid_argument,
+       "{} reads its labels at the end-of-sequence token, which the input lacks; end it with id {}",
+       name, head.pooling_token);
+}
+
+int PreparedInput::metric_position(std::optional<int> chosen) const {
+  const HeadKind head = model_->spec().head.kind;
+  if (head == HeadKind::span) return 0;
+  if (head == HeadKind::token_labels) {
+    if (chosen) return resolve_position(*chosen, prompt.size());
+    fail(ErrorKind::invalid_argument,
+         "{} labels each token; choose one with `position`, as the tokenize command counts them",
+         model_->info.origin.model);
+  }
+  if (chosen && head != HeadKind::masked_token) {
+    fail(ErrorKind::invalid_argument,
+         "a position stands in for a masked-token model's mask; to sweep over positions, use "
+         "`by=position`");
+  }
+  if (head == HeadKind::labels) return pooled_from();
+  if (head != HeadKind::masked_token) return prompt.size() - 1;
+  const std::vector<int> masks =
+      model_->masked_positions(prompt, chosen ? std::vector{*chosen} : std::vector<int>{});
+  if (masks.size() > 1)
+    fail(ErrorKind::invalid_argument, "the text has {} masks; choose one with `position`",
+         masks.size());
+  return masks[0];
 }
 
 void PreparedInput::append(std::span<const int> ids) {

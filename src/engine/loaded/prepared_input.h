@@ -8,7 +8,7 @@
 namespace clearhead {
 
 /// One input on its way through any kind of model. For an encoder-decoder the input is the source,
-/// and the last stack reads the target.
+/// and the last stack reads the target; or, in a classifier, the source again, one token later.
 class PreparedInput {
  public:
   PreparedInput(const LoadedModel& model, const Input& input, Fit fit,
@@ -28,6 +28,11 @@ class PreparedInput {
     return appended == 0 ? Extent(lengths())
                          : Extent({prompt.size() - appended, source.size()}, lengths());
   }
+  /// The first position that a classifier reads. Throws if it can read none of this input.
+  [[nodiscard]] int pooled_from() const;
+  /// Where a metric is read: the last token, the one mask, the `chosen` token of a tagger, or where
+  /// a classifier reads. A question's metric finds its own places, so that is 0.
+  [[nodiscard]] int metric_position(std::optional<int> chosen) const;
   void append(std::span<const int> ids);
   void edit(const Edits& edits) { model_->add_edits(probes, edits, extent()); }
   [[nodiscard]] std::vector<Region> regions(const std::vector<Hook>& hooks) const {

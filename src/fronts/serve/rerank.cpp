@@ -39,8 +39,8 @@ class Rerank final : public TextCall {
         Prompt pair = prepare_two_texts(model(), query, readable(param, text, limit),
                                         {Fit::Keep::start, limit});
         require_fit(param, pair.size() + pair.dropped, limit);
-        add(param, {std::move(pair.ids), std::move(pair.types)},
-            finish_relevance(model(), labels_[i]));
+        EncodeTask::Finish finish = finish_relevance(model(), pair.ids, labels_[i]);
+        add(param, {std::move(pair.ids), std::move(pair.types)}, std::move(finish));
       });
     }
   }
@@ -79,6 +79,9 @@ std::unique_ptr<Call> read_rerank(Engine& engine, const Json& body, Allowance& a
   if (engine.model.spec().head.kind != HeadKind::labels)
     refuse_route(engine.settings.name,
                  "is not a reranker like cross-encoder/ms-marco-MiniLM-L6-v2");
+  if (engine.model.spec().encoder)
+    refuse_route(engine.settings.name,
+                 "is an encoder-decoder, which only `clearhead classify` can rerank with");
   refuse_unknown(body, "model query documents top_n return_documents user truncate keep edits");
   return std::make_unique<Rerank>(engine, body, allowance);
 }

@@ -69,7 +69,24 @@ Examples::Examples(const LoadedModel& model)
     first = ids({5, 6, 7});
     second = ids({7, 6, 5});
     token = to = "";
-  } else if (spec.encoder) {
+  } else if (spec.head.kind == HeadKind::span) {
+    const std::string context = "Ada lives in London, and Marie lives in Paris.";
+    text = clean = Input::pair("Who lives in Paris?", context);
+    corrupt = Input::pair("Who lives in London?", context);
+    token = "Who";
+    to = "";
+  } else if (spec.head.kind == HeadKind::token_labels) {
+    text = "Ada Lovelace wrote to Charles Babbage from London";
+    clean = "We flew to Washington on Monday";
+    corrupt = "We spoke with Washington on Monday";
+    token = "London";
+    to = "";
+  } else if (find_label(spec.head, "entail")) {
+    const std::string hypothesis = "This example is sport.";
+    text = clean = Input::pair("The team won the game", hypothesis);
+    corrupt = Input::pair("The party won the vote", hypothesis);
+    token = to = "";
+  } else if (spec.encoder && spec.head.kind != HeadKind::labels) {
     const std::string task = spec.family == "t5" ? "translate English to German: " : "";
     text = task + "The cat sat on the green chair.";
     clean = task + "The house is small.";

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "embed/compare_word.h"
-#include "loaded/prepared_input.h"
+#include "view/patch_choice.h"
 #include "view/token_trace.h"
 
 namespace clearhead::viewer {
@@ -27,14 +27,6 @@ Array read_table(const Json& rows) {
   }
   if (values.empty()) rows.reject("it must be a table of numbers", ErrorKind::invalid_argument);
   return {{rows.size(), values.size() / rows.size()}, values};
-}
-
-/// The two likeliest tokens or labels, at the place where patching measures.
-std::vector<Candidate> favourites(const Model& model, const Input& text) {
-  const LoadedModel& engine = loaded(model);
-  if (engine.spec().head.kind == HeadKind::labels)
-    return engine.likeliest(model.run(text).logits, 2).front();
-  return model.predict(text, {.top = 2}).predictions.front().candidates;
 }
 
 }  // namespace
@@ -81,17 +73,20 @@ void write_corkboard(Answer& out, const Model& model, const Json& question) {
 
 void write_lens(Answer& out, const Model& model, const PatternRun& pattern_run, int page) {
   const Spec& spec = loaded(model).spec();
-  if (!gives_guesses(spec)) {
+  // The lens itself says why it cannot read a mean.
+  if (!gives_guesses(spec) && spec.head.kind != HeadKind::span &&
+      spec.head.pooling != LabelPooling::mean) {
     fail(ErrorKind::unsupported,
          "this model predicts no tokens, so there is nothing to read; try the model "
          "openai-community/gpt2");
   }
-  // A classifier reads only the first token.
-  const int tokens = spec.head.labels.empty() ? static_cast<int>(pattern_run.run().ids.size()) : 1;
+  const int tokens = static_cast<int>(pattern_run.run().ids.size());
   const int pages = (tokens + kLensPage - 1) / kLensPage;
   const int first = std::min(page, pages - 1) * kLensPage;
   std::vector<int> positions(std::min(kLensPage, tokens - first));
   std::iota(positions.begin(), positions.end(), first);
+  // These are read at places of their own.
+  if (spec.head.kind == HeadKind::labels || spec.head.kind == HeadKind::span) positions.clear();
   const ViewRequest& view_request = pattern_run.view_request();
   const Lens lens = model.lens(view_request.text, {.top = kLensGuesses,
                                                    .positions = positions,
@@ -116,9 +111,12 @@ void write_attribution(Answer& out, const Model& model, const PatternRun& patter
          "`clearhead attribute`",
          kIntegratedTokens);
   }
-  // In an encoder-decoder, the token that is explained is the one after the chosen position.
+  // A tagger explains the chosen token's label, and an encoder-decoder the token after it.
+  const HeadKind head = engine.spec().head.kind;
+  const bool is_chosen =
+      head == HeadKind::token_labels || (engine.spec().encoder && head == HeadKind::next_token);
   const std::optional<int> position =
-      engine.spec().encoder ? std::optional(question["query"].as_int()) : std::nullopt;
+      is_chosen ? std::optional(question["query"].as_int()) : std::nullopt;
   const Attribution result = model.attribute(
       view_request.text, {.method = integrates ? AttributionMethod::integrated_gradients
                                                : AttributionMethod::gradient_times_input,
@@ -144,36 +142,26 @@ std::vector<std::string> patch_sites(const Spec& spec) {
 
 void write_patch(Answer& out, const Model& model, const Json& question, const Edits& edits) {
   const LoadedModel& engine = loaded(model);
-  engine.require_head({HeadKind::next_token, HeadKind::masked_token, HeadKind::labels},
-                      "give an answer to measure", "openai-community/gpt2");
-  const Input clean = read_input(question["clean"]).value_or("");
-  const Input corrupt = read_input(question["corrupt"]).value_or("");
-  require_length(engine, clean, kPatchTokens, "the clean text");
-  require_length(engine, corrupt, kPatchTokens, "the corrupt text");
-
-  const Prompt prompt = PreparedInput(engine, clean, {}).prompt;
-  const auto named = [&](const char* role) -> std::optional<int> {
-    const std::optional<Input> given = read_input(question[role]);
-    return given ? std::optional(engine.output_id(*given, role, prompt, prompt.size() - 1))
-                 : std::nullopt;
+  engine.require_head(HeadNeed::of_logits("give an answer to measure"));
+  const auto read = [&](const char* name, std::string_view what) {
+    Input input = read_input(question[name]).value_or("");
+    const std::string second = question["shared"].string_or("");
+    if (!second.empty()) input = Input::pair(question[name].as_string(), second);
+    require_length(engine, input, kPatchTokens, what);
+    return input;
   };
-  const int answer = named("answer").value_or(favourites(model, clean).front().id);
-  std::optional<int> foil = named("foil");
-  const std::vector<Candidate> rivals = favourites(model, corrupt);
-  for (const Candidate& candidate : rivals) {
-    if (!foil && candidate.id != answer) foil = candidate.id;
-  }
-  PatchCase experiment{clean, corrupt, read_input(question["answer"]).value_or(Input{answer})};
-  if (foil) experiment.foil = read_input(question["foil"]).value_or(Input{*foil});
-  const Patching result =
-      model.patch({experiment}, {.site = question["site"].as_string(), .edits = edits});
+  const Input clean = read("clean", "the clean text");
+  const Input corrupt = read("corrupt", "the corrupt text");
+  const PatchChoice choice = choose_patch(
+      model, {clean, corrupt, read_input(question["answer"]), read_input(question["foil"])});
+  const Patching result = model.patch(
+      {choice.experiment},
+      {.site = question["site"].as_string(), .position = choice.position, .edits = edits});
 
-  const std::vector<std::string>& labels = engine.spec().head.labels;
-  const auto label = [&](int id) { return labels.empty() ? engine.label(id) : labels[id]; };
-  out.field("answer", label(answer));
-  out.field("foil", foil ? std::optional(label(*foil)) : std::nullopt);
-  const bool unnamed = !named("answer") && !named("foil");
-  out.field("same_answer", unnamed && rivals.front().id == answer);
+  out.field("answer", choice.answer);
+  out.field("foil", choice.foil);
+  out.field("position", choice.position);
+  out.field("same_answer", choice.same_answer);
   out.field("clean", result.clean.front());
   out.field("corrupt", result.corrupt.front());
   out.field("by", result.by == PatchAxis::head ? "head" : "position");

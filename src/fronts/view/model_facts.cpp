@@ -14,6 +14,7 @@ constexpr std::array kNormNames = {"none", "LayerNorm", "RMSNorm"};
 constexpr std::array kActivationNames = {"identity", "ReLU", "GELU", "GELU", "SiLU", "tanh"};
 constexpr std::array kMixerNames = {"attention", "cross", "mlp"};
 constexpr std::array kLabelScoreNames = {"softmax", "sigmoid", "raw"};
+constexpr std::array kPoolingNames = {"first", "mean", "last", "last"};
 
 void describe_stack(Answer& out, const StackSpec& stack) {
   const LayerSpec& first = stack.layers.front();
@@ -59,6 +60,7 @@ void describe_model(Answer& out, const Model& model) {
   out.field("outputs", spec.outputs());
   out.field("head_hidden_layer", spec.head.hidden_layer);
   out.field("label_scores", kLabelScoreNames[static_cast<size_t>(spec.head.label_scores)]);
+  out.field("pooling", kPoolingNames[static_cast<size_t>(spec.head.pooling)]);
   out.key("stacks").open('[');
   if (spec.encoder) describe_stack(out, *spec.encoder);
   describe_stack(out, spec.stack);

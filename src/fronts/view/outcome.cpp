@@ -78,6 +78,53 @@ void write_output_text(Answer& out, const Model& model, const ViewRequest& view_
   if (view_request.is_edited()) out.field("unedited", written({}));
 }
 
+/// One of an input's texts, as far as the other views read it.
+std::string text_read(const LoadedModel& engine, const ViewRequest& view_request, int which) {
+  const Input& input = view_request.text;
+  const Prompt prompt = engine.prepare(input, engine.fit(view_request.truncate, Fit::Keep::start));
+  if (prompt.dropped == 0) return which == 0 ? *input.text() : *input.second();
+  std::optional<ByteRange> bytes;
+  for (const EncodedToken& token : prompt.tokens) {
+    if (token.text == which) bytes = {bytes.value_or(token.bytes).begin, token.bytes.end};
+  }
+  return std::string(bytes.value_or(ByteRange{}).in(prompt.text));
+}
+
+/// A tagger's spans, or a question's answers, which have no label.
+std::vector<TaggedSpan> find_spans(const Model& model, const ViewRequest& view_request,
+                                   const Edits& edits) {
+  const LoadedModel& engine = loaded(model);
+  const std::string text = text_read(engine, view_request, 0);
+  const int window = engine.spec().context;
+  if (engine.spec().head.kind == HeadKind::token_labels)
+    return model.tag({text}, {.window = window, .edits = edits}).results.front();
+  const AnswerSpans found = model.answer(
+      text, {.context = text_read(engine, view_request, 1), .window = window, .edits = edits});
+  std::vector<TaggedSpan> spans;
+  spans.reserve(found.answers.size());
+  for (const AnswerSpan& answer : found.answers)
+    spans.push_back({.text = answer.text, .score = answer.score});
+  return spans;
+}
+
+void write_spans(Answer& out, const Model& model, const ViewRequest& view_request) {
+  const auto write = [&](const char* name, const Edits& edits) {
+    out.key(name).objects(find_spans(model, view_request, edits), [&](const TaggedSpan& span) {
+      out.field("label", span.label);
+      out.field("token", span.text);
+      out.field("prob", span.score);
+    });
+  };
+  write("spans", view_request.edits(loaded(model).spec()));
+  if (view_request.is_edited()) write("unedited", {});
+}
+
+/// A tagger reads one text, and a question needs its context.
+bool gives_spans(const Spec& spec, const Input& input) {
+  const HeadKind suits = input.second() != nullptr ? HeadKind::span : HeadKind::token_labels;
+  return input.text() != nullptr && spec.head.kind == suits;
+}
+
 void write_vector_shift(Answer& out, const Model& model, const ViewRequest& view_request) {
   const auto embedded = [&](const Edits& edits) {
     return model.embed({view_request.text}, {.truncate = view_request.truncate, .edits = edits});
@@ -100,7 +147,11 @@ void write_outcome(Answer& out, const Model& model, const PatternRun& pattern_ru
     write_output_text(out, model, pattern_run.view_request());
   } else if (spec.head.kind == HeadKind::labels) {
     out.field("kind", spec.head.label_scores == LabelScores::raw ? "scores" : "labels");
+    out.field("position", pattern_run.prepared(engine).pooled_from());
     write_ranking(out, model, pattern_run);
+  } else if (gives_spans(spec, pattern_run.view_request().text)) {
+    out.field("kind", spec.head.kind == HeadKind::span ? "answers" : "tags");
+    write_spans(out, model, pattern_run.view_request());
   } else if (spec.head.kind == HeadKind::next_token || first_mask(engine, pattern_run.run().ids)) {
     out.field("kind", spec.head.kind == HeadKind::next_token ? "next" : "mask");
     write_ranking(out, model, pattern_run);

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "generate/generator.h"
-#include "loaded/prepared_input.h"
 #include "view/token_trace.h"
 
 namespace clearhead::viewer {
@@ -51,10 +50,7 @@ PatternRun::PatternRun(const Model& model, ViewRequest view_request, const ViewO
   if (spec.encoder && !target_ && !encoder_only)
     target_ =
         own_target(model, view_request_.text, view_request_.truncate, view_request_.edits(spec));
-  const Lengths lengths =
-      PreparedInput(engine, view_request_.text,
-                    engine.fit(view_request_.truncate, Fit::Keep::start), target_)
-          .lengths();
+  const Lengths lengths = prepared(engine).lengths();
 
   double cells = 0;
   double visible_cells = 0;
@@ -106,6 +102,11 @@ RunOptions PatternRun::run_options(const Spec& spec) const {
           .truncate = view_request_.truncate,
           .target = target_,
           .edits = view_request_.edits(spec)};
+}
+
+PreparedInput PatternRun::prepared(const LoadedModel& engine) const {
+  return {engine, view_request_.text, engine.fit(view_request_.truncate, Fit::Keep::start),
+          target_};
 }
 
 const Patterns& PatternRun::patterns(AttentionKind kind) const {

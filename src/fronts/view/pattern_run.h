@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "loaded/prepared_input.h"
 #include "view/patterns.h"
 #include "view/view_request.h"
 
@@ -22,6 +23,7 @@ class PatternRun {
   [[nodiscard]] const std::optional<Input>& target() const { return target_; }
   /// What repeats this run, with nothing kept.
   [[nodiscard]] RunOptions run_options(const Spec& spec) const;
+  [[nodiscard]] PreparedInput prepared(const LoadedModel& engine) const;
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const std::map<AttentionKind, Patterns>& patterns() const { return patterns_; }
   [[nodiscard]] bool is_whole() const { return is_whole_; }

@@ -53,7 +53,8 @@ bool is_between_blocks(HookPoint point) {
 }  // namespace
 
 bool gives_guesses(const Spec& spec) {
-  return spec.head.kind != HeadKind::none && spec.head.label_scores == LabelScores::softmax;
+  return spec.head.kind != HeadKind::none && spec.head.label_scores == LabelScores::softmax &&
+         spec.head.pooling != LabelPooling::mean;
 }
 
 std::vector<Hook> trace_hooks(const Spec& spec, AttentionKind kind, int position) {
@@ -329,8 +330,11 @@ void TokenTrace::write_stream(Answer& out, const StackSpec& stack, int position)
     out.packed(at_most(kLongStrip, row_of(streams, layer)));
   out.close(']');
 
-  // A classifier reads only the first token.
-  const bool is_read = stack.side != Side::encoder && (spec_.head.labels.empty() || position == 0);
+  // A classifier reads only one token.
+  const bool is_read =
+      stack.side != Side::encoder &&
+      (spec_.head.kind != HeadKind::labels ||
+       position == spec_.head.pooled_from(spec_.encoder ? run_.source_ids : run_.ids));
   if (!is_read || !gives_guesses(spec_)) return;
   out.key("guesses").list(loaded(model_).likeliest(model_.unembed(streams), kFinalGuesses),
                           [&](const std::vector<Candidate>& guesses) { out.candidates(guesses); });

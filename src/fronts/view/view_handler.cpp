@@ -24,8 +24,8 @@ ViewHandler::ViewHandler(std::optional<Model> model, const std::optional<Input>&
     fail(ErrorKind::invalid_argument, "the corkboard needs both a word and its sentences");
   if (!options_.corrupt && (options_.answer || options_.foil))
     fail(ErrorKind::invalid_argument, "an answer or a foil needs a corrupt text to patch into");
-  if (options_.corrupt && text && text->second() != nullptr)
-    fail(ErrorKind::unsupported, "the patching view takes no pair; leave out `corrupt` or `pair`");
+  if (options_.corrupt && options_.corrupt->text() == nullptr && text && text->second() != nullptr)
+    fail(ErrorKind::invalid_argument, "`pair` follows the corrupt text too, so that cannot be ids");
   if (!model_) return;
   const LoadedModel& engine = loaded(*model_);
   Examples& examples = examples_.emplace(engine);
@@ -123,6 +123,7 @@ void ViewHandler::write_opening(Answer& out) {
   write_input(out, "second", examples_->second);
   write_input(out, "clean", examples_->clean);
   write_input(out, "corrupt", examples_->corrupt);
+  out.field("shared", second_of(examples_->clean));
   write_input(out, "answer", options_.answer);
   write_input(out, "foil", options_.foil);
 }

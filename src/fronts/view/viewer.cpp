@@ -102,7 +102,7 @@ void save_other_views(Answers& answers, ViewHandler& handler, const PatternRun& 
   const auto save_example = [&](std::string_view name, const std::string& fields, bool is_users) {
     std::string question = "{" + fields;
     for (const char* key :
-         {"word", "sentences", "first", "second", "clean", "corrupt", "answer", "foil"})
+         {"word", "sentences", "first", "second", "clean", "corrupt", "shared", "answer", "foil"})
       question +=
           fmt::format(R"({}"{}":{})", question.size() > 1 ? "," : "", key, opening[key].dump());
     question += "}";
@@ -128,10 +128,10 @@ void save_other_views(Answers& answers, ViewHandler& handler, const PatternRun& 
   for (int page = 0; page < std::min(pages, kSavedLensPages); ++page)
     save("lens", fmt::format(R"({{"page":{}}})", page));
   // Integrated gradients would take longer than all the rest.
-  const int query =
-      handler.opening_query(AttentionKind::decoder, static_cast<int>(pattern_run.run().ids.size()));
-  save("attribution", fmt::format(R"({{"method":"gradient","query":{}}})", query));
   const Spec& spec = loaded(*handler.model()).spec();
+  const int query =
+      handler.opening_query(kinds_of(spec).back(), static_cast<int>(pattern_run.run().ids.size()));
+  save("attribution", fmt::format(R"({{"method":"gradient","query":{}}})", query));
   if (can_step(spec)) save_generation(answers, handler, spec, opening);
   save_example("corkboard", "", !handler.options().word.empty());
   save_example("order", "", false);

@@ -42,6 +42,17 @@ LabelScores read_score_function(const Json& name) {
   name.unsupported("Identity and Sigmoid");
 }
 
+void read_head_labels(const Json& config, HeadSpec& head) {
+  if (head.kind == HeadKind::span) {
+    head.labels = {"start", "end"};
+    head.label_scores = LabelScores::raw;  // Their softmax is over positions.
+    return;
+  }
+  head.labels = read_labels(config);
+  if (head.kind == HeadKind::labels)
+    head.label_scores = read_label_scores(config, head.labels.size());
+}
+
 HeadSpec read_encoder_head(const Json& config) {
   refuse(config, {"is_decoder"});
   const std::vector<Json> classes = config["architectures"].items();
@@ -49,11 +60,7 @@ HeadSpec read_encoder_head(const Json& config) {
   if (name.ends_with("ForMaskedLM") || name.ends_with("ForPreTraining")) {
     return {.kind = HeadKind::masked_token};
   }
-  if (name.ends_with("ForSequenceClassification")) {
-    HeadSpec head{.kind = HeadKind::labels, .labels = read_labels(config)};
-    head.label_scores = read_label_scores(config, head.labels.size());
-    return head;
-  }
+  if (name.ends_with("ForSequenceClassification")) return {.kind = HeadKind::labels};
   if (name.ends_with("LMHeadModel") || name.ends_with("ForCausalLM")) classes[0].unsupported();
   return {};
 }

@@ -11,13 +11,15 @@ namespace clearhead {
 /// Of the family's class for another task, only the ending, such as "ForQuestionAnswering".
 std::string_view read_architecture(const Json& config,
                                    std::initializer_list<std::string_view> known);
-/// After a family is read: a model that was saved for another task runs without its head.
+/// After a family is read: gives a model that was saved for a task that task's head. If clearhead
+/// lacks the head, the model runs without one.
 void read_task_head(const Json& config, Blueprint& blueprint);
 
 /// From the name of a PyTorch class.
 LabelScores read_score_function(const Json& name);
-/// An encoder's head, by how its class name ends. Heads for other tasks are left out, so those
-/// checkpoints run as bare encoders.
+/// Names the outputs of a task's head, whose kind is set, and says how they become scores.
+void read_head_labels(const Json& config, HeadSpec& head);
+/// The kind of an encoder's head, if it fills in masks or classifies texts.
 HeadSpec read_encoder_head(const Json& config);
 
 }  // namespace clearhead

@@ -1,0 +1,50 @@
+#include "embed/worded_text.h"
+
+#include <algorithm>
+
+#include "base/string_util.h"
+#include "base/utf8.h"
+
+namespace clearhead {
+
+WordedText::WordedText(const LoadedModel& model, std::string_view text, Words words) : text_(text) {
+  const LoadedTokenizer& tokenizer = model.require_tokenizer();
+  require_utf8(text, "the text");
+  tokens_ = tokenizer.pipeline().encode(text, model.heartbeat);
+  const bool trusts_tokenizer =
+      words == Words::pre_tokenized || tokenizer.pipeline().model().marks_continuations();
+  const std::optional<int> unknown = tokenizer.special("unk_token");
+  const auto is_space = [&](size_t byte) {
+    return byte < text.size() && trim(text.substr(byte, 1)).empty();
+  };
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    EncodedToken& token = tokens_[i];
+    const size_t begin = token.bytes.begin;
+    // The tokens of one character all start where it does.
+    const bool goes_on = i > 0 && begin < tokens_[i - 1].bytes.end;
+    const bool after_space = begin > 0 && !goes_on && (is_space(begin - 1) || is_space(begin));
+    token.opens_word = i == 0 || after_space || (trusts_tokenizer && token.opens_word) ||
+                       (words == Words::marked && token.id == unknown);
+  }
+}
+
+ByteRange WordedText::words_of(int first, int last) const {
+  while (!opens_word(first)) --first;
+  while (last + 1 < size() && !opens_word(last + 1)) ++last;
+  const uint32_t begin = tokens_[first].bytes.begin;
+  const std::string_view words =
+      trim(ByteRange{begin, std::max(begin, tokens_[last].bytes.end)}.in(text_));
+  if (words.empty()) return {begin, begin};
+  const auto start = static_cast<size_t>(words.data() - text_.data());
+  return ByteRange::of(start, start + words.size());
+}
+
+size_t CharacterCounter::before(size_t byte) {
+  const size_t between = count_chars(
+      text_.substr(std::min(byte, byte_), std::max(byte, byte_) - std::min(byte, byte_)));
+  characters_ = byte >= byte_ ? characters_ + between : characters_ - between;
+  byte_ = byte;
+  return characters_;
+}
+
+}  // namespace clearhead
