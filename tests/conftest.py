@@ -1,9 +1,11 @@
+import functools
 import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from support.task_checkpoints import assemble
 
 TESTS = Path(__file__).parent
 
@@ -50,6 +52,13 @@ def clearhead(build):
 @pytest.fixture(scope="session")
 def fixtures():
     return TESTS / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def task_folder(tmp_path_factory):
+    """The folder of one of task_checkpoints.py's models."""
+    parent = tmp_path_factory.mktemp("tasks")
+    return functools.cache(lambda name: assemble(name, parent))
 
 
 @pytest.fixture

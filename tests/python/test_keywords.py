@@ -11,7 +11,8 @@ GREEDY = {"max_tokens": 24, "temperature": 0, "ignore_eos": True}
 # What each method needs, beside the keyword under test.
 CALLS = {
     **{name: {"input": "a"} for name in "run attend predict score embed classify".split()},
-    **{name: {"input": "a"} for name in "lens attribute view".split()},
+    **{name: {"input": "a"} for name in "lens attribute view tag".split()},
+    "answer": {"question": "a", "context": "b"},
     "compare": {"inputs": ["a", "b"]},
     "search": {"query": "a", "vectors": np.ones((1, 21))},
     "patch": {"clean": "a", "corrupt": "b", "answer": 5},

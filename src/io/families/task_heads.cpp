@@ -26,7 +26,7 @@ constexpr std::array<TaskClass, 5> kTaskClasses = {{
     {"ForNextSentencePrediction", "next-sentence", HeadKind::none},
 }};
 
-bool is_one_of(std::string_view family, std::initializer_list<std::string_view> families) {
+bool is_among(std::string_view family, std::initializer_list<std::string_view> families) {
   return std::ranges::count(families, family) > 0;
 }
 
@@ -84,7 +84,7 @@ void bind_decoder(const Json& config, const std::string& family, Blueprint& blue
     bind_last_matrix(blueprint, "score", false);
   } else if (head.kind == HeadKind::span) {
     bind_last_matrix(blueprint, "qa_outputs", true);
-  } else if (is_one_of(family, {"gpt2", "gpt_neo", "gpt_neox"})) {
+  } else if (is_among(family, {"gpt2", "gpt_neo", "gpt_neox"})) {
     bind_last_matrix(blueprint, "classifier", true);
   } else {
     bind_last_matrix(blueprint, "score", config["token_classification_bias"].bool_or(true));
@@ -121,7 +121,7 @@ void read_task_head(const Json& config, Blueprint& blueprint) {
     bind_encoder_decoder(config, family, blueprint);
   } else if (family == "modernbert") {
     bind_modernbert(config, blueprint);
-  } else if (is_one_of(family, {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"})) {
+  } else if (is_among(family, {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"})) {
     bind_bert(blueprint);
   } else {
     bind_decoder(config, family, blueprint);

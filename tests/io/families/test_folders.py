@@ -106,11 +106,11 @@ def test_one_of_two_wrapped_models_is_not_picked(clearhead, copy):
 @pytest.mark.parametrize(
     ("name", "saved_as", "words"),
     [
-        ("gpt2", "GPT2ForSequenceClassification", "is a text-classification model"),
-        ("llama", "LlamaForTokenClassification", "is a token-classification model"),
-        ("qwen2", "Qwen2ForQuestionAnswering", "is a question-answering model"),
-        ("gpt-neox", "GPTNeoXForSequenceClassification", "is a text-classification model"),
-        ("bart", "BartForSequenceClassification", "is a text-classification model"),
+        ("gpt2", "GPT2ForSequenceClassification", "without its head, score.weight"),
+        ("llama", "LlamaForTokenClassification", "without its head, score.weight"),
+        ("qwen2", "Qwen2ForQuestionAnswering", "without its head, qa_outputs.weight"),
+        ("bert", "BertForMultipleChoice", "is a multiple-choice model"),
+        ("bart", "BartForSequenceClassification", "without its head, classification_head."),
         ("t5", "T5ForQuestionAnswering", "is a question-answering model"),
         ("gpt-neox", "GPTNeoXForCausalLM", "was saved without its head, embed_out.weight"),
         ("mistral", "FSDPMistralForCausalLM", "was saved without its head, lm_head.weight"),
