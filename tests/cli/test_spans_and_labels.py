@@ -46,7 +46,7 @@ def test_a_terminal_gets_no_control_characters(clearhead, task_folder):
     text = "dog\x1b[2J man\x07 " * 5
     shown = [
         clearhead("tag", text, "-m", task_folder("gpt2-tags")),
-        clearhead("answer", "a", "--context", text, "-m", task_folder("gpt2-span")),
+        clearhead("answer", "a", "--context", text, "--top", 99, "-m", task_folder("gpt2-span")),
         clearhead("classify", "a", "--labels", "b\x1b[2J,c", "-m", task_folder("gpt2-labels")),
     ]
     for output in shown:

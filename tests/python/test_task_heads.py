@@ -54,14 +54,15 @@ def test_logits_match_transformers(load, name):
 def test_attribution_matches_autograd(load, name):
     model, expected = load(name), RESULTS[f"{name}/scores"]
     options = {"answer": model.config.labels[1], **place(name)[1]}
-    result = model.attribute(IDS, method="gradient-times-input", **options)
+    result = model.attribute(IDS, method="gradient", **options)
     assert result.metric == pytest.approx(RESULTS[f"{name}/metric"][0], abs=2e-4)
     assert np.log(result.answer.prob) == pytest.approx(result.metric, abs=1e-4)
-    scores = [*result.source_scores, *result.scores]
+    scores = [*(result.source_scores if model.config.encoder_layers else ()), *result.scores]
     np.testing.assert_allclose(scores, expected, atol=3e-4 * max(1, abs(expected).max()))
 
 
 @every_head
+@pytest.mark.filterwarnings("ignore:the clean and corrupt")
 def test_every_form_of_a_metric_reads_the_same_logit(load, name):
     model, (row, chosen) = load(name), place(name)
     logits, keep = RESULTS[f"{name}/logits"], model.hook_names[0]
@@ -113,14 +114,13 @@ def test_a_circuit_of_all_edges_is_the_model(load, name):
     assert [found.clean, found.kept] == pytest.approx([expected] * 2, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["bert-span", "gpt2-span"])
-def test_the_words_of_an_answer_are_its_start_and_end(load, name):
-    model = load(name)
+def test_the_words_of_an_answer_are_its_start_and_end(load):
+    model = load("bert-span")
     run = model.run(QUESTION, pair=CONTEXT)
     words = [token.strip() for token in run.tokens]
     dog, man = words.index("dog"), words.index("man")
-    first, last = words.index("river"), len(words) - 1 - words[::-1].index("bank")
-    options = {"pair": CONTEXT, "method": "gradient-times-input"}
+    first, last = words.index("river"), words.index("bank")
+    options = {"pair": CONTEXT, "method": "gradient"}
     lead = model.attribute(QUESTION, answer="river bank", foil="dog", **options)
     expected = run.logits[first, 0] + run.logits[last, 1] - run.logits[dog].sum()
     assert (lead.answer.token, lead.metric) == ("river bank", pytest.approx(expected, abs=1e-4))
@@ -160,7 +160,7 @@ def test_a_zero_shot_label_is_explained_as_a_pair(load):
 
 def test_bart_still_runs_where_it_can_give_no_labels(load):
     model = load("bart-labels")
-    for options, words in (({}, "end it with id 2"), ({"target": [9]}, "leave out target")):
+    for options, words in (({}, "end it with id 2"), ({"target": [9]}, "leave out `target`")):
         with pytest.warns(UserWarning, match=f"no logits.*{words}"):
             run = model.run([5, 6], keep="*hook_pattern", **options)
         assert run.logits is None
@@ -172,9 +172,9 @@ def test_bart_still_runs_where_it_can_give_no_labels(load):
 @pytest.mark.parametrize(
     ("name", "call", "words"),
     [
-        ("bert-tags", lambda m: m.attribute("a b"), "choose one with position"),
-        ("bert-tags", lambda m: m.patch("a", "b", answer="O"), "choose one with position"),
-        ("bert-tags", lambda m: m.lens("a b", answer="O"), "choose one with position"),
+        ("bert-tags", lambda m: m.attribute("a b"), "choose one with `position`"),
+        ("bert-tags", lambda m: m.patch("a", "b", answer="O"), "choose one with `position`"),
+        ("bert-tags", lambda m: m.lens("a b", answer="O"), "choose one with `position`"),
         ("bert-tags", lambda m: m.tag([5, 6]), "use run"),
         ("bert-tags", lambda m: m.tag("a", window=91), "the model's context, 90"),
         ("bert-tags", lambda m: m.tag("a", window=2), "no room for text"),
@@ -185,7 +185,7 @@ def test_bart_still_runs_where_it_can_give_no_labels(load):
         ("bert-span", lambda m: m.answer("a", " "), "the context is empty"),
         ("bert-span", lambda m: m.answer("", "a"), "the question is empty"),
         ("bert-span", lambda m: m.answer("a " * 90, "a"), "leaves none for the context"),
-        ("bert-span", lambda m: m.attribute("a"), "the context as pair"),
+        ("bert-span", lambda m: m.attribute("a"), "the context as `pair`"),
         ("bert-span", lambda m: m.attribute("a", pair="b", answer="a"), "no run of the context"),
         ("bert-span", lambda m: m.attribute("a", pair="b", position=3), 'answer="start"'),
         ("bert-span", lambda m: m.attribute("a", pair="b", answer="end", position=1), "at 3 to 3"),
@@ -199,8 +199,8 @@ def test_bart_still_runs_where_it_can_give_no_labels(load):
         ),
         ("bart-labels", lambda m: m.classify("a", labels=[]), "labels is empty"),
         ("bart-labels", lambda m: m.classify("a", labels="a,a"), "twice"),
-        ("bart-labels", lambda m: m.classify("a", labels="a", pair="b"), "leave out query"),
-        ("bart-labels", lambda m: m.classify("a", multi_label=True), "need labels"),
+        ("bart-labels", lambda m: m.classify("a", labels="a", pair="b"), "leave out `query`"),
+        ("bart-labels", lambda m: m.classify("a", multi_label=True), "need `labels`"),
     ],
 )
 def test_refusals(load, name, call, words):

@@ -86,12 +86,13 @@ def tags(name, texts, window=None, overlap=None):
 
     def span(text, found):
         words = text[found["start"] : found["end"]]
-        start = found["end"] - len(words.lstrip())  # Some tokenizers' offsets hold the space.
-        place = {"text": words.lstrip(), "start": start, "end": found["end"]}
+        start = found["end"] - len(words.lstrip())  # Some tokenizers' offsets hold spaces.
+        place = {"text": words.strip(), "start": start, "end": start + len(words.strip())}
         return {"label": found["entity_group"], **place, "score": float(found["score"])}
 
     flags = ["--window", window, "--overlap", overlap] if window else []
-    results = [[span(text, found) for found in tagger(text)] for text in texts]
+    found = [[span(text, each) for each in tagger(text)] for text in texts]
+    results = [[each for each in spans if each["text"]] for spans in found]
     return ["tag", *texts, *flags], {"results": results}
 
 

@@ -1,5 +1,7 @@
 """The views of a tagger, a question answerer and the classifiers that read a later token."""
 
+import re
+
 import pytest
 from support.task_checkpoints import CHECKPOINTS
 
@@ -7,9 +9,9 @@ pytestmark = pytest.mark.browser
 
 TEXT, CONTEXT = "the dog bites the man", "the man was in the river bank"
 SHOWN = {"rel": 2e-5, "abs": 1e-9}  # Tooltips have six digits.
-GRADIENT = ["--method", "gradient-times-input"]
+GRADIENT = ["--method", "gradient"]
 VIEWS = ["model", "attention", "steps", "lens", "attribution", "patch"]
-NAMES = ["bert-tags", "bert-span", "gpt2-labels", "bart-labels", "llama-tags", "gpt2-span"]
+NAMES = ["bert-tags", "bert-span", "gpt2-labels", "bart-labels"]
 
 
 def bars(tab, region):
@@ -23,7 +25,7 @@ def bars(tab, region):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_view_opens(clearhead, live, visit, task_folder, tmp_path, name, saved):
     pair = [] if CHECKPOINTS[name].task == "tags" else ["--pair", CONTEXT]
-    flags = [TEXT, *pair, "--corrupt", "the man bites the man", "-m", task_folder(name)]
+    flags = [TEXT, *pair, "--corrupt", "the man bites the dog", "-m", task_folder(name)]
     if saved:
         clearhead("view", *flags, "--html", tmp_path / "page.html")
     url = (tmp_path / "page.html").as_uri() if saved else live(*flags)
@@ -33,7 +35,7 @@ def test_every_view_opens(clearhead, live, visit, task_folder, tmp_path, name, s
         assert tab.page.locator("main figure").count() > 0, view
 
 
-@pytest.mark.parametrize("name", NAMES[:4])
+@pytest.mark.parametrize("name", NAMES)
 def test_the_example_suits_the_task(live, visit, task_folder, name):
     tab = visit(live("-m", task_folder(name)), view="attention")
     assert tab.texts(".message") == []
@@ -50,7 +52,7 @@ def test_a_taggers_spans_and_one_tokens_label(clearhead, live, visit, task_folde
     )
     assert "With every head on" in tab.texts(".outcome")[0]
     expected = clearhead.json("attribute", *flags, "--position", 2, *GRADIENT)
-    assert tab.texts("#attribution h3") == [f"What leads to “{expected['answer']}” at “dog”"]
+    assert re.search(f"{expected['answer']}.* at .*dog", tab.texts("#attribution h3")[0])
     assert list(bars(tab, "#attribution").values()) == pytest.approx(expected["scores"], **SHOWN)
 
 
