@@ -52,18 +52,23 @@ struct Attribute {
     options.on_progress = progress.callback();
     const Attribution result = loaded.attribute(text, options);
     warn_if_cut(result.dropped);
-    model.json ? write_json(result, loaded.origin()) : print_result(result, loaded.origin());
+    model.json ? write_json(result, loaded.origin()) : print_result(result, loaded);
   }
 
-  void print_result(const Attribution& result, const Origin& origin) const {
+  void print_result(const Attribution& result, const Model& loaded) const {
     print_line("{}  {}", bold(result.baseline_metric ? "Integrated gradients" : "Gradient × input"),
-               dim(printable(origin.model)));
+               dim(printable(loaded.origin().model)));
     const std::string what = !result.answer ? "The text's loss"
                              : options.foil ? fmt::format("The lead of {} over the foil",
                                                           quoted_token(result.answer->token))
                                             : fmt::format("The {} of {}", name_of(result.measure),
                                                           quoted_token(result.answer->token));
-    print_line("{} is {:.3f}.\n", what, result.metric);
+    std::string place;
+    if (options.position && !loaded.config().labels.empty()) {
+      const int count = static_cast<int>(result.tokens.size());
+      place = " at " + quoted_token(result.tokens[(*options.position + count) % count]);
+    }
+    print_line("{}{} is {:.3f}.\n", what, place, result.metric);
 
     std::vector<float> all = result.source_scores;
     all.insert(all.end(), result.scores.begin(), result.scores.end());

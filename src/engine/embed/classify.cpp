@@ -37,7 +37,9 @@ std::vector<Input> readings_of(const Input& input, size_t index, const ClassifyO
                                const std::optional<ZeroShot>& zero_shot) {
   if (!options.query && options.pairs.empty() && !zero_shot) return {input};
   if (input.text() == nullptr || input.second() != nullptr)
-    fail(ErrorKind::invalid_argument, "a pair is made of two texts, not ids");
+    fail(ErrorKind::invalid_argument, "{}",
+         zero_shot ? "`labels` needs one text, not ids or a pair"
+                   : "a pair is made of two texts, not ids");
   const std::string& text = *input.text();
   if (options.query) return {Input::pair(*options.query, text)};
   if (!zero_shot) return {Input::pair(text, options.pairs[options.pairs.size() == 1 ? 0 : index])};
