@@ -31,7 +31,8 @@ function describeSpans(title, spans, unedited) {
   /** @param {Span} span */
   const name = ({ label, token }) => (label ? `${label}: ${token}` : token);
   /** @param {Span[]} all */
-  const more = (all) => (all.length > LISTED_SPANS ? ` (the first ${LISTED_SPANS} of ${all.length})` : "");
+  const more = (all) =>
+    all.length > LISTED_SPANS ? ` (the first ${LISTED_SPANS} of ${all.length})` : "";
   const rows = spans.slice(0, LISTED_SPANS).map((span) => {
     const tip = `${quoted(name(span))}: ${exact(span.prob)}`;
     return [
@@ -39,11 +40,16 @@ function describeSpans(title, spans, unedited) {
       { text: percent(span.prob), share: span.prob, tip },
     ];
   });
-  const before = unedited?.slice(0, LISTED_SPANS).map((span) => `${name(span)} ${percent(span.prob)}`);
+  const before = unedited
+    ?.slice(0, LISTED_SPANS)
+    .map((span) => `${name(span)} ${percent(span.prob)}`);
   return [
     line(rows.length > 0 ? title + more(spans) : "The model tags nothing in this text."),
     rows.length > 0 && easel("outcome", (width) => table([], rows, width, 17)),
-    before && line(`With every head on${more(unedited ?? [])}: ${spellOut(before.join(", ")) || "nothing"}`),
+    before &&
+      line(
+        `With every head on${more(unedited ?? [])}: ${spellOut(before.join(", ")) || "nothing"}`,
+      ),
   ];
 }
 

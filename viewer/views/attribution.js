@@ -78,7 +78,10 @@ export async function attributionView(app) {
   const choices = [
     form(app, [{ name: "explained", title: "Answer to explain", hint: "the likeliest" }]),
     controls(menu("Method", METHODS, method, (name) => app.set({ method: name }))),
-    (writes || tags) && tokenPicker(tags ? "Label of" : "After", tokens, chosen, (position) => app.set({ query: position })),
+    (writes || tags) &&
+      tokenPicker(tags ? "Label of" : "After", tokens, chosen, (position) =>
+        app.set({ query: position }),
+      ),
   ];
   const ask = () => app.askOfText("attribution", { method, query, answer: app.input("explained") });
   return [

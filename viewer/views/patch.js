@@ -36,7 +36,8 @@ async function patchFigures(app, site) {
   const tokens = joinCharacters(result.tokens);
   const cols = effects[0].length;
   const recovered = result.recovered.flat().map((share) => share ?? NaN);
-  const isWords = app.about.model?.output === "answer-span" && !["start", "end"].includes(result.answer);
+  const isWords =
+    app.about.model?.output === "answer-span" && !["start", "end"].includes(result.answer);
   const metric = [
     `the ${isWords ? "start logit plus the end logit" : "logit"} of ${quoted(result.answer)}`,
     result.foil === null ? "" : ` minus that of ${quoted(result.foil)}`,
@@ -114,7 +115,11 @@ export async function patchView(app) {
   const sites = app.about.model?.sites ?? [];
   const site = sites.includes(app.state.site) ? app.state.site : sites[0];
   const hasPair = Boolean(app.about.opening?.shared) || app.about.model?.output === "answer-span";
-  const second = /** @type {const} */ ({ name: "shared", title: "Second text, after each", wide: true });
+  const second = /** @type {const} */ ({
+    name: "shared",
+    title: "Second text, after each",
+    wide: true,
+  });
   return [
     ...introduction(
       "Which parts carry the answer?",
