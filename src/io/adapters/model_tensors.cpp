@@ -1,9 +1,20 @@
 #include "adapters/model_tensors.h"
 
+#include <array>
+
 #include "base/string_util.h"
 #include "families/plan.h"
 
 namespace clearhead {
+namespace {
+
+/// A multimodal model's text half has moved between versions of transformers.
+std::array<std::string_view, 6> prefixes_of(const Blueprint& blueprint) {
+  return {blueprint.prefix, "", "model.", "model.language_model.", "language_model.model.",
+          "language_model."};
+}
+
+}  // namespace
 
 ModelTensors::ModelTensors(const Json& config) : blueprint_(read_blueprint(config)) {
   Weights weights;
@@ -31,10 +42,7 @@ std::vector<std::string> ModelTensors::with_aliases(const std::string& name) con
 }
 
 const ModelTensors::Tensor* ModelTensors::find(const std::string& name) const {
-  // A multimodal model's text half has moved between versions of transformers.
-  for (const std::string_view prefix : std::initializer_list<std::string_view>{
-           "", blueprint_.prefix, "model.", "model.language_model.", "language_model.model.",
-           "language_model."}) {
+  for (const std::string_view prefix : prefixes_of(blueprint_)) {
     if (!name.starts_with(prefix)) continue;
     const auto found = places_.find(name.substr(prefix.size()));
     if (found != places_.end()) return &tensors_[found->second];
@@ -44,8 +52,9 @@ const ModelTensors::Tensor* ModelTensors::find(const std::string& name) const {
 
 const StoredTensor* ModelTensors::stored(const Tensor& tensor, const TensorIndex& index) const {
   for (const std::string& bare : with_aliases(tensor.name)) {
-    for (const std::string& name : {blueprint_.prefix + bare, bare}) {
-      if (const auto found = index.find(name); found != index.end()) return &found->second;
+    for (const std::string_view prefix : prefixes_of(blueprint_)) {
+      const auto found = index.find(std::string(prefix) + bare);
+      if (found != index.end()) return &found->second;
     }
   }
   return nullptr;
