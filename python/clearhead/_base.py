@@ -49,9 +49,6 @@ class Base:
         """Runs one of the engine's methods, which must have a use for every option."""
         return getattr(self._core, method)(self._input(input), as_options(**options))
 
-    def _call_on_cases(self, method: str, cases: list[dict[str, Any]], /, **options: Any) -> Any:
-        return getattr(self._core, method)(cases, as_options(**options))
-
     def _deal(self, inputs: list[Any], **columns: Any) -> list[dict[str, Any]]:
         """Each input's own value of each column, which has one for all or one for each."""
         dealt = {
@@ -63,7 +60,7 @@ class Base:
     def _call_each(
         self, method: str, input: Any, columns: dict[str, Any], /, **options: Any
     ) -> Any:
-        """The same for one input, or for each of a list."""
+        """Calls a method on one input, or on each of a list."""
         inputs, many = as_batch(input)
         if not (many and inputs):
             return self._call_one(method, input, **columns, **options)

@@ -34,9 +34,6 @@ def patching(result: results.Patching) -> Figures:
         )
     else:
         values, errors, measure = mean.effects - mean.clean, mean.effects_error, "change in metric"
-        if many:  # Only the prompts that have a position count there, with their own clean metrics.
-            changes = np.moveaxis(result.effects, 0, -1) - result.clean
-            values = np.ma.masked_invalid(changes).mean(-1).filled(np.nan)
         title = f"Ablating {mean.hook}"
         note = f"How much each ablation changes the metric from its clean {mean.clean:.4g}"
     if many or errors is not None:

@@ -24,7 +24,8 @@ Method = Literal["eap", "eap-ig"]
 
 def _as_edge(given: Any) -> Any:
     if isinstance(given, Mapping):  # As the command's JSON has them.
-        given = (given.get("source"), given.get("target"))
+        numbers = (math.nan if given.get(key) is None else given[key] for key in ("score", "error"))
+        return results.Edge(given.get("source", ""), given.get("target", ""), *numbers)
     is_pair = isinstance(given, tuple | list) and len(given) == 2
     return results.Edge(given[0], given[1], math.nan, math.nan) if is_pair else given
 
@@ -86,7 +87,7 @@ class Circuits(Base):
         others = [] if reference is None else as_batch(reference, "reference")[0]
         if reference is not None and not others:
             raise InputError("reference is an empty list; give None for the clean prompts")
-        patching = self._call_on_cases(
+        patching = self._call(
             "patch",
             cases,
             site=site,
@@ -128,7 +129,7 @@ class Circuits(Base):
             clean, pair, corrupt=corrupt, answer=answer, foil=foil, metric=metric
         )
         return results.Edges(
-            self._call_on_cases(
+            self._call(
                 "edges", cases, method=method, steps=steps, position=position, progress=progress
             )
         )
@@ -164,7 +165,7 @@ class Circuits(Base):
             if isinstance(edges, Iterable) and np.iterable(edges)
             else {"edges": edges}
         )
-        return self._call_on_cases(
+        return self._call(
             "circuit",
             cases,
             **chosen,

@@ -298,3 +298,21 @@ def test_a_lone_autoencoder_may_be_given_with_its_hook_point():
     assert load_sae(SAES / "standard", "blocks.1.hook_resid_pre").config.features == 24
     with pytest.raises(InputError, match="reads blocks.1.hook_resid_pre, not.*blocks.0"):
         load_sae(SAES / "standard", "blocks.0.hook_resid_pre")
+
+
+@pytest.mark.parametrize(
+    ("name", "family"), [("transcoder", "gpt2"), ("sparsify-transcoder/layers.0.mlp", "llama")]
+)
+def test_a_transcoders_hook_chooses_only_its_layer(name, family, tiny):
+    def features(sae):
+        run = tiny(family).run([5, 6, 7], edits=[splice(sae)], keep=sae.features)
+        return run[sae.features]
+
+    plain = load_sae(SAES / name)
+    for hook in (plain.config.hook, plain.config.output_hook):
+        assert_array_equal(features(load_sae(SAES / name, hook=hook)), features(plain))
+    moved = load_sae(SAES / name, hook="blocks.1.mlp.hook_in").config
+    assert (moved.hook, moved.output_hook) == (
+        "blocks.1.ln2.hook_normalized",
+        "blocks.1.hook_mlp_out",
+    )

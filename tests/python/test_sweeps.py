@@ -19,7 +19,7 @@ from circuit_cases import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 
-from clearhead import InputError, add, apply, at, kl, replace
+from clearhead import InputError, add, apply, at, kl, logprob, replace
 
 pytestmark = pytest.mark.filterwarnings(SMALL_GAPS)
 PATCHES = {
@@ -150,10 +150,21 @@ def test_a_mean_by_position_counts_only_the_prompts_that_reach_it(tiny):
     for i, ids in enumerate(CLEANS):
         wanted[i, :, : len(ids)] = sweep_of("llama", f"case-{i}")
     assert_close(swept.effects, wanted)
-    assert_close(swept.mean().effects, np.nanmean(wanted, 0))
     changes = wanted - expected("llama")["corrupt"][:, None, None]
+    assert_close(swept.mean().effects, expected("llama")["corrupt"].mean() + np.nanmean(changes, 0))
     errors = np.nanstd(changes, 0, ddof=1) / np.sqrt(np.isfinite(changes).sum(0))
     assert_close(swept.mean().effects_error, errors)
+
+
+def test_a_prompt_is_not_ablated_to_its_own_mean(tiny):
+    with pytest.raises(InputError, match="another prompt of 3 tokens"):
+        tiny("llama").patch([[5, 6, 7], [5, 6], [8, 9]], answer=3, ablate="mean-by-position")
+
+
+def test_a_mean_leaves_a_long_answer_out(tiny):
+    options = {"metric": logprob([3, 4, 5]), "ablate": "mean", "site": "mlp"}
+    given = tiny("llama").patch(CLEAN, reference=[CLEAN], **options)
+    assert_close(tiny("llama").patch(CLEAN, **options).effects, given.effects)
 
 
 def trace(model, **options):

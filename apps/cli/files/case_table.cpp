@@ -20,7 +20,8 @@ CaseTable::CaseTable(const std::string& path, const TextOptions& options)
   }
   if (lines_.empty()) fail(ErrorKind::invalid_argument, "{} holds no cases", name_);
   for (const std::string& column : records->names()) {
-    if (trim(column).empty() || columns_.contains(ascii_lower(trim(column)))) continue;
+    const std::string key = ascii_lower(trim(column));
+    if (key.empty() || (columns_.contains(key) && (key != "foil" || has(key)))) continue;
     others_ += (others_.empty() ? "" : ", ") + quote(column);
   }
 }

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -14,11 +13,6 @@ namespace clearhead {
 namespace {
 
 using Curve = std::map<int, CheckedCircuit>;  ///< By how many of the largest edges were taken.
-
-float mean_of(const std::vector<float>& values) {
-  return static_cast<float>(std::accumulate(values.begin(), values.end(), 0.0) /
-                            static_cast<double>(values.size()));
-}
 
 void check_scoring(const std::vector<PatchCase>& cases, const EdgeOptions& options) {
   if (options.steps < 1 || options.steps > 1000)

@@ -46,11 +46,12 @@ std::vector<const Trial*> AblationValues::of_same_length(size_t index, Lengths l
         !(others_only && i == index))
       found.push_back(&reference_[i]);
   }
-  if (!found.empty()) return found;
+  // The mean of a prompt alone would change nothing.
+  if (found.size() > (are_cases_ && !others_only ? 1U : 0U)) return found;
   fail(ErrorKind::invalid_argument,
        "this ablation needs {} of {} tokens, as this one has; add one to `reference`, or use "
        "`ablate=mean`",
-       others_only ? "another prompt" : "a reference prompt",
+       are_cases_ ? "another prompt" : "a reference prompt",
        lengths.source > 0 ? lengths.source : lengths.tokens);
 }
 
@@ -71,8 +72,8 @@ LayerValues AblationValues::mean_over_positions(Lengths lengths) {
     means_.resize(sweep_.layers().back() + 1);
     std::array<float, 2> counts = {};
     for (const Trial& trial : reference_) {
-      const LayerValues values = sweep_.read(trial);
-      const size_t positions = trial.lengths().positions(site);
+      const LayerValues values = read(trial, {});
+      const size_t positions = trial.extent.prompt.positions(site);
       for (size_t position = 0; position < positions; ++position) ++counts[group_of(position)];
       for (const int layer : sweep_.layers()) {
         const size_t width = values[layer].size() / positions;

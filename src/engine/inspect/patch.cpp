@@ -248,9 +248,7 @@ Patching Patching::mean() const {
   std::vector<size_t> shape = effects.shape();
   shape[0] = 1;
   const auto average = [](const std::vector<float>& values) {
-    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-    return std::vector(values.empty() ? 0 : 1,
-                       static_cast<float>(sum / static_cast<double>(values.size())));
+    return std::vector(values.empty() ? 0 : 1, mean_of(values));
   };
   const auto if_patched = [&] { return patched ? Array(shape) : Array(); };
   Patching result{hook,
@@ -265,17 +263,16 @@ Patching Patching::mean() const {
                   if_patched()};
   const size_t cells = result.effects.size();
   for (size_t cell = 0; cell < cells; ++cell) {
-    RatioOfMeans effect;
     RatioOfMeans change;
     RatioOfMeans share;
     for (size_t i = 0; i < clean.size(); ++i) {
       const double value = effects.data()[i * cells + cell];
       if (std::isnan(value)) continue;  // A shorter prompt lacks the last positions.
-      effect.add(value);
       change.add(value - (patched ? corrupt : clean)[i]);
       if (patched) share.add(value - corrupt[i], double{clean[i]} - corrupt[i]);
     }
-    result.effects.data()[cell] = effect.value();
+    // Only some prompts may count here, so their own metrics' level is left out.
+    result.effects.data()[cell] = (patched ? result.corrupt : result.clean)[0] + change.value();
     result.effects_error.data()[cell] = change.error();
     if (!patched) continue;
     result.recovered.data()[cell] = share.value();

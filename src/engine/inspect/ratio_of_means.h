@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace clearhead {
 
@@ -35,5 +36,11 @@ class RatioOfMeans {
   double xy_ = 0;
   double yy_ = 0;
 };
+
+inline float mean_of(std::span<const float> values) {
+  RatioOfMeans mean;
+  for (const float value : values) mean.add(value);
+  return mean.value();
+}
 
 }  // namespace clearhead

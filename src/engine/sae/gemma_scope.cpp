@@ -50,7 +50,7 @@ void read_gemma_scope(Repository& files, const std::string& place, Sae::Impl& sa
   if (sae.config.hook.empty() && hook != nullptr && !layer.empty())
     sae.config.hook = fmt::format("blocks.{}.{}", layer, hook);
   const bool transcodes = site == "transcoders" || sae.config.hook.ends_with("ln2.hook_normalized");
-  sae.config.output_hook = replace_all(sae.config.hook, "ln2.hook_normalized", "hook_mlp_out");
+  sae.config.output_hook = sae.config.hook;
   if (transcodes) read_mlp_input(sae, false);
   const std::string path = files.require("params.npz");
   SaeTensors tensors(read_npz(path), path);

@@ -87,6 +87,8 @@ std::string hook_of_module(std::string_view module) {
 }
 
 void read_mlp_input(Sae::Impl& sae, bool after_gain) {
+  for (const char* input : {"ln2.hook_normalized", "mlp.hook_in"})
+    sae.config.output_hook = replace_all(sae.config.output_hook, input, "hook_mlp_out");
   if (!sae.config.output_hook.ends_with(".hook_mlp_out")) {
     fail(ErrorKind::unsupported,
          "{} is a transcoder, so its `hook` must be an MLP's output, such as blocks.0.hook_mlp_out",

@@ -37,7 +37,7 @@ class SaeTensors {
 /// A module's output in transformers' names, such as "layers.6.mlp", as a hook point. Empty if
 /// there is none.
 std::string hook_of_module(std::string_view module);
-/// Makes it a transcoder for the MLP whose output is `config.output_hook`.
+/// Makes it a transcoder for the MLP whose input or output is `config.output_hook`.
 void read_mlp_input(Sae::Impl& sae, bool after_gain);
 
 // `place` is the repository's name and the subfolder, which some leave the hook point to.

@@ -26,8 +26,21 @@ bool was_centred(const Json& config, const std::string& hook) {
       (parts.size() > 1 && std::pair(parse_integer(parts[0]), parse_integer(parts[1])) <
                                std::pair(std::optional(3LL), std::optional(20LL)));
   const bool in_stream = hook.find("hook_resid") != std::string::npos || hook.ends_with("_out") ||
-                         hook.ends_with("embed");
+                         hook.ends_with("embed") || hook.ends_with("hook_mlp_in");
   return in_stream && given.bool_or(is_old);
+}
+
+/// Its files say what it reads and writes, so the user's hook chooses only the layer.
+void move_transcoder(const std::string& chosen, SaeConfig& config) {
+  const auto layer_of = [](const std::string& hook) {
+    return hook.substr(0, hook.find('.', hook.find('.') + 1) + 1);
+  };
+  for (std::string* hook : {&config.hook, &config.output_hook})
+    hook->replace(0, layer_of(*hook).size(), layer_of(chosen));
+  if (chosen == config.hook || chosen == config.output_hook || chosen.ends_with(".mlp.hook_in"))
+    return;
+  fail(ErrorKind::invalid_argument, "{} is a transcoder, so its `hook` must be such as {} or {}",
+       config.name, config.hook, config.output_hook);
 }
 
 void read_hooks(const Json& config, bool transcodes, Sae::Impl& sae) {
@@ -37,7 +50,8 @@ void read_hooks(const Json& config, bool transcodes, Sae::Impl& sae) {
     named = hook_of_module(named);
     sae.before_output_norm = true;
   }
-  if (own.hook.empty()) own.hook = named;
+  const std::string chosen = own.hook;
+  if (chosen.empty() || (transcodes && !named.empty())) own.hook = named;
   own.output_hook = own.hook;
   if (const Json head = metadata(config, "hook_head_index", "hook_point_head_index");
       head.present())
@@ -46,6 +60,7 @@ void read_hooks(const Json& config, bool transcodes, Sae::Impl& sae) {
   if (sae.head) metadata(config, "hook_head_index").unsupported();
   own.output_hook = metadata(config, "hook_name_out").string_or(own.hook);
   if (own.hook.ends_with(".mlp.hook_in") || own.hook == own.output_hook) read_mlp_input(sae, true);
+  if (!chosen.empty()) move_transcoder(chosen, own);
 }
 
 void read_normalisation(const Json& setting, Sae::Impl& sae) {
