@@ -74,3 +74,9 @@ export const brief = (value) => withMinus(String(Number(value.toPrecision(2))));
 /** @param {number} share */
 export const percent = (share) =>
   share > 0 && share < 0.0005 ? "<0.1%" : `${rounded(100 * share, 1)}%`;
+
+/** What an encoder's layer hides, given its window. @param {number} [window] */
+export const twoSidedMask = (window) =>
+  window
+    ? `In this layer a token sees only the ${window - 1} on either side of it.`
+    : "Nothing is masked.";

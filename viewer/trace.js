@@ -15,6 +15,7 @@ import { SavedSource } from "viewer/source.js";
  * @property {Float32Array} read What its first matrix multiplies.
  * @property {Float32Array} written What it adds.
  * @property {Float32Array} outgoing The stream after it. Empty if the next runs beside it.
+ * @property {boolean} normsInput
  * @property {{before: Float32Array, scale: number, normalized: Float32Array, after: Float32Array}} norm
  */
 
@@ -46,6 +47,7 @@ function readSublayers(model, facts, block) {
       read: model.norm_after ? incoming : normed,
       written: unpack(packed.written),
       outgoing,
+      normsInput: !model.norm_after && unpack(packed.normalized).length > 0,
       norm: { before, scale: scale ?? NaN, normalized: unpack(packed.normalized), after: normed },
     };
   });

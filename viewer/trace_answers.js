@@ -32,11 +32,11 @@
  * @property {string[]} positions
  * @property {boolean} token_types
  * @property {boolean} embedding_norm
- * @property {boolean} norm_before
  * @property {boolean} norm_after
  * @property {boolean} output_norm A sublayer's output is normalised before it is added.
+ * @property {number} output_scale It is multiplied by this, too.
  * @property {number} logit_cap The soft cap on the logits; 0 is none.
- * @property {number[]} windows For each layer, how far back a token sees; 0 is no limit.
+ * @property {number[]} windows For each layer, a token sees only those less far away than this; 0 is no limit.
  * @property {boolean} parallel
  * @property {boolean} gated
  * @property {string[]} sites
@@ -68,8 +68,8 @@
  * @property {Packed} written What it adds to the residual stream.
  * @property {Packed} sum The stream with that added. Empty if the next sublayer runs beside it.
  * @property {number | null} scale What its norm divides by. Null if that is not finite.
- * @property {Packed} normalized Before the norm's gain and bias,
- * @property {Packed} normed and after them.
+ * @property {Packed} normalized Before the norm's gain and bias. Empty if it has no norm.
+ * @property {Packed} normed After them.
  */
 
 /**
@@ -100,7 +100,7 @@
  * @property {{scale: number, rotary: boolean, cap: number, biased: boolean, query: Packed,
  *   projections: Projection[], keys: KeyStep[], rest: number, blend: Packed}} head
  * @property {{input: Packed, sublayers: SublayerTrace[], joined: Packed, hidden: Packed,
- *   neurons: Neurons}} block
+ *   neurons: Neurons, experts: number, routing: Packed}} block `routing` is [token, expert].
  * @property {StreamTrace & {other?: StreamTrace}} stack `other` is an encoder-decoder's other stack.
  */
 

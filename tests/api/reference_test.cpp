@@ -94,9 +94,9 @@ void check_against(const std::string& name, const std::string& expected_path) {
   EXPECT_EQ(generations > 0, model.config().output == "next-token");
 }
 
-std::vector<std::string> real_names() {
+std::vector<std::string> real_names(const char* folder) {
   std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(TESTS_FOLDER "/expected")) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (entry.path().extension() != ".safetensors") continue;
     names.push_back(replace_all(entry.path().stem().string(), "--", "/"));
   }
@@ -111,12 +111,19 @@ TEST_P(Checkpoint, MatchesTransformers) {
   if (name.find('/') == std::string::npos) {
     check_against(fixture(name), fixture(name) + "/expected.safetensors");
   } else {
-    check_against(name, TESTS_FOLDER "/expected/" + replace_all(name, "/", "--") + ".safetensors");
+    const std::string file = replace_all(name, "/", "--") + ".safetensors";
+    const bool is_large = std::filesystem::exists(TESTS_FOLDER "/expected/large/" + file);
+    check_against(name, TESTS_FOLDER "/expected/" + (is_large ? "large/" + file : file));
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Tiny, Checkpoint, ::testing::ValuesIn(fixture_names()), test_name);
-INSTANTIATE_TEST_SUITE_P(Real, Checkpoint, ::testing::ValuesIn(real_names()), test_name);
+INSTANTIATE_TEST_SUITE_P(Real, Checkpoint,
+                         ::testing::ValuesIn(real_names(TESTS_FOLDER "/expected")), test_name);
+// `scripts/test --large` runs these.
+INSTANTIATE_TEST_SUITE_P(DISABLED_Large, Checkpoint,
+                         ::testing::ValuesIn(real_names(TESTS_FOLDER "/expected/large")),
+                         test_name);
 
 }  // namespace
 }  // namespace clearhead::test

@@ -61,6 +61,9 @@ class Recorder:
     def generation(self, model, prompt, count, beams=1):
         """Decodes as the checkpoint's generation_config.json says, but never samples."""
         ids = torch.tensor([prompt])
+        with torch.no_grad():  # Dynamic RoPE remembers the longest text, until it sees a short one.
+            if not model.config.is_encoder_decoder:
+                model(ids[:, :1])
         out = model.generate(
             ids,
             attention_mask=torch.ones_like(ids),

@@ -20,6 +20,8 @@ from safetensors.torch import load_file, save_file
 TESTS = Path(__file__).parent.parent
 WHOLE = ["gpt2", "llama", "bert", "marian"]
 SAMPLED = ["gpt-neox", "mistral", "qwen3", "gemma2", "roberta", "bart", "t5", "t5-gated"]
+SAMPLED += ["gemma3", "phi3", "olmo2", "olmo3", "smollm3", "granite", "gpt-neo", "opt"]
+SAMPLED += ["opt-projected", "modernbert", "granite-moe", "mixtral", "qwen3-moe", "olmoe"]
 CLEAN = "When John and Mary went to the shops, John gave the bag to"
 
 
@@ -48,47 +50,63 @@ def loss_of(model, batch):
     return torch.nn.functional.cross_entropy(torch.cat(logits), targets)
 
 
+def pieces_of(parameter):
+    """Ways to take a stored tensor from a parameter. transformers stacks a mixture's experts."""
+    yield lambda whole: whole
+    for expert in range(len(parameter) if parameter.dim() == 3 else 0):
+        yield lambda whole, e=expert: whole[e]
+        for half in (0, 1):
+            yield lambda whole, e=expert, h=half: whole[e].chunk(2)[h]
+
+
 def stored_parameters(model, folder):
     """Those that have a gradient, by the checkpoint's names, which transformers may change."""
     stored = load_file(folder / "model.safetensors")
     learned = [parameter for parameter in model.parameters() if parameter.grad is not None]
     found = {
-        name: parameter
+        name: (parameter, piece)
         for name, value in stored.items()
         for parameter in learned
-        if value.shape == parameter.shape and torch.equal(value.double(), parameter)
+        for piece in pieces_of(parameter)
+        if value.shape == piece(parameter).shape and torch.equal(value.double(), piece(parameter))
     }
-    assert {id(parameter) for parameter in found.values()} == set(map(id, learned)), folder
+    assert {id(parameter) for parameter, _ in found.values()} == set(map(id, learned)), folder
     return found
 
 
 def record_training(name):
     folder = TESTS / "fixtures" / name
     kind = getattr(hf, json.loads((folder / "config.json").read_text())["architectures"][0])
-    model = kind.from_pretrained(folder, dtype=torch.float64, attn_implementation="eager").eval()
+    # Their eager attention rounds its softmax to f32.
+    attention = "sdpa" if name in ("opt", "opt-projected", "mixtral") else "eager"
+    model = kind.from_pretrained(
+        folder, dtype=torch.float64, attn_implementation=attention, experts_implementation="eager"
+    ).eval()
     for path, parameter in model.named_parameters():
         if name == "marian" and "embed_positions" in path:
             parameter.requires_grad = False  # As the class means them to be.
     loss_of(model, [make_example(model.config, 5, torch.Generator())]).backward()
     parameters = stored_parameters(model, folder)
-    unique = list({id(parameter): parameter for parameter in parameters.values()}.values())
+    unique = list({id(parameter): parameter for parameter, _ in parameters.values()}.values())
     groups = [
-        {"params": [p for p in unique if p.dim() == dim], "weight_decay": decay}
+        {"params": [p for p in unique if min(p.dim(), 2) == dim], "weight_decay": decay}
         for dim, decay in [(2, 0.1), (1, 0)]
     ]
     optimiser = torch.optim.AdamW(groups, lr=1e-3, betas=(0.9, 0.99))
     random = torch.Generator().manual_seed(0)
     tensors, losses = {}, []
     places = {
-        key: torch.randperm(value.numel(), generator=random)[:24]
+        key: torch.randperm(piece(value).numel(), generator=random)[:24]
         if name in SAMPLED
         else slice(None)
-        for key, value in parameters.items()
+        for key, (value, piece) in parameters.items()
     }
 
     def record(group, read):
-        for key, parameter in parameters.items():
-            tensors[f"{group}/{key}"] = read(parameter).detach().flatten()[places[key]].float()
+        for key, (parameter, piece) in parameters.items():
+            tensors[f"{group}/{key}"] = (
+                piece(read(parameter)).detach().flatten()[places[key]].float()
+            )
 
     for step in range(10):
         batch = [make_example(model.config, length, random) for length in (5, 37, 12)]
@@ -100,7 +118,8 @@ def record_training(name):
         if step == 0:
             record("gradients", lambda parameter: parameter.grad)
             tensors |= {
-                f"scales/{key}": p.grad.abs().max().float()[None] for key, p in parameters.items()
+                f"scales/{key}": p.grad.abs().max().float()[None]
+                for key, (p, _) in parameters.items()
             }
         torch.nn.utils.clip_grad_norm_(unique, 1)
         optimiser.step()

@@ -17,10 +17,13 @@ OPENING = (
     "river instead, and watched the boats go by until the sun had set behind the old mill."
 )
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+LARGE = ["HuggingFaceTB/SmolLM2-1.7B-Instruct", "ibm-granite/granite-3.1-1b-a400m-instruct"]
 MODELS = {
     "openai-community/gpt2": hf.AutoModelForCausalLM,
     "distilbert/distilgpt2": hf.AutoModelForCausalLM,
     "HuggingFaceTB/SmolLM2-135M-Instruct": hf.AutoModelForCausalLM,
+    **dict.fromkeys(LARGE, hf.AutoModelForCausalLM),
+    "answerdotai/ModernBERT-base": hf.AutoModelForMaskedLM,
     "google-bert/bert-base-uncased": hf.AutoModelForMaskedLM,
     "FacebookAI/roberta-base": hf.AutoModelForMaskedLM,
     "FacebookAI/xlm-roberta-base": hf.AutoModelForMaskedLM,
@@ -59,13 +62,14 @@ def record(name):
             recorder.case(model, encode(length), encode(target + 1)[:-1])
         recorder.generation(model, encode(70, "translate English to German: "), 64)
     elif model.can_generate():
-        for length in (1, 17, 1024):
+        for length in (1, 17, 300 if name in LARGE else 1024):
             recorder.case(model, encode(length))
         recorder.generation(model, encode(17), 64)
     else:
         for length in (3, 17, 512):
             recorder.case(model, encode(length))
-    recorder.save(EXPECTED / f"{name.replace('/', '--')}.safetensors")
+    folder = EXPECTED / "large" if name in LARGE else EXPECTED
+    recorder.save(folder / f"{name.replace('/', '--')}.safetensors")
 
 
 if __name__ == "__main__":

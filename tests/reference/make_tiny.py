@@ -17,16 +17,18 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 
 def randomise(model):
-    is_gemma = model.config.model_type == "gemma2"  # It stores w for a gain of 1 + w.
+    is_gemma = model.config.model_type.startswith("gemma")  # It stores w for a gain of 1 + w.
     for name, parameter in model.named_parameters():
         if not parameter.requires_grad:
             continue
         is_gain = parameter.dim() == 1 and name.endswith("weight")
-        spread = 0.3 if parameter.dim() == 1 else 1.5 / min(parameter.shape) ** 0.5
-        if name.endswith("Attention.q.weight"):
-            spread /= 3  # T5 does not scale its scores.
+        spread = 0.3 if parameter.dim() == 1 else 1.5 / min(parameter.shape[-2:]) ** 0.5
+        if name.endswith(("Attention.q.weight", "attention.q_proj.weight")):
+            spread /= 3  # T5 and GPT-Neo do not scale their scores.
         if is_gemma:  # Or its scaled, tied embeddings would have it repeat one token for ever.
-            spread *= {"model.embed_tokens.weight": 0.4, "model.norm.weight": 10}.get(name, 1)
+            spread *= {"model.embed_tokens.weight": 0.4, "model.norm.weight": 10}.get(
+                name.replace("language_model.", ""), 1
+            )
         parameter.data.normal_(1 if is_gain and not is_gemma else 0, spread)
     if hasattr(model, "final_logits_bias"):
         model.final_logits_bias.normal_(0, 0.3)
@@ -54,14 +56,18 @@ def make(name):
     torch.manual_seed(0)
     model = checkpoint.build()
     randomise(model)
-    model.to(checkpoint.dtype).save_pretrained(folder, max_shard_size=checkpoint.shard)
+    model.to(checkpoint.dtype).save_pretrained(
+        folder, max_shard_size=checkpoint.shard, save_original_format=checkpoint.original_format
+    )
     if checkpoint.rewrite_config:
         config = json.loads((folder / "config.json").read_text())
         (folder / "config.json").write_text(json.dumps(checkpoint.rewrite_config(config), indent=2))
     if checkpoint.tokenizer:
         checkpoint.tokenizer(folder)
 
-    model = type(model).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    model = type(model).from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", experts_implementation="eager"
+    )
     record(model).save(folder / "expected.safetensors")
 
 

@@ -1,5 +1,6 @@
 """A tiny checkpoint of each family. Sizes fit no tile, and each turns on some unusual settings."""
 
+import copy
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,7 +82,7 @@ def gpt2_odd():
 def builder(name, sizes, generation=None, **settings):
     def build():
         kind = getattr(hf, name)
-        model = kind(kind.config_class(vocab_size=VOCAB, **sizes | settings))
+        model = kind(kind.config_class(vocab_size=VOCAB, **copy.deepcopy(sizes | settings)))
         if generation:
             model.generation_config.update(num_beams=2, **generation)
         return model
@@ -140,6 +141,40 @@ LLAMA3 = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 64,
 }
+GEMMA3 = GEMMA | {
+    "attn_logit_softcapping": None,
+    "final_logit_softcapping": None,
+    "layer_types": ["sliding_attention", "sliding_attention", "full_attention"],
+    "rope_parameters": {
+        "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 900.0},
+        "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
+    },
+}
+WIDE_HEADS = GROUPED | {"hidden_size": 40, "num_attention_heads": 4, "pad_token_id": None}
+GRANITE = GROUPED | {
+    "embedding_multiplier": 2.5,
+    "residual_multiplier": 0.6,
+    "attention_multiplier": 0.3,
+    "logits_scaling": 1.7,
+}
+EXPERTS = {"intermediate_size": 13, "num_experts_per_tok": 2}
+YARN = {"rope_type": "yarn", "factor": 14.0, "original_max_position_embeddings": 50}
+LONGROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 300.0,
+    "partial_rotary_factor": 0.8,
+    "short_factor": [1.0, 1.1, 1.3, 1.7],
+    "long_factor": [1.2, 2.0, 5.0, 11.0],
+}
+OPT = ROTARY | {"hidden_size": 21, "num_attention_heads": 3, "ffn_dim": 37}
+MODERN = ROTARY | {
+    "num_hidden_layers": 4,
+    "num_attention_heads": 3,
+    "local_attention": 14,
+    "pad_token_id": 0,
+    "cls_token_id": 2,
+    "sep_token_id": 3,
+}
 MOODS = {0: "sad", 1: "calm", 2: "glad"}
 
 
@@ -160,6 +195,32 @@ def without_layer_types(config):
 def older_gemma_keys(config):
     config["rope_theta"] = config.pop("rope_parameters")["rope_theta"]
     return without_layer_types(config)
+
+
+def older_gemma3_keys(config):
+    rope = config.pop("rope_parameters")
+    return without_layer_types(config) | {
+        "sliding_window_pattern": 3,
+        "rope_theta": rope["full_attention"].pop("rope_theta"),
+        "rope_scaling": rope["full_attention"],
+        "rope_local_base_freq": rope["sliding_attention"]["rope_theta"],
+    }
+
+
+def older_modernbert_keys(config):
+    del config["rope_parameters"]
+    return without_layer_types(config) | {"global_rope_theta": 700.0, "local_rope_theta": 40.0}
+
+
+def gemma3_with_images():
+    vision = {"hidden_size": 4, "intermediate_size": 4, "num_hidden_layers": 1}
+    config = hf.Gemma3Config(
+        text_config={"vocab_size": VOCAB, **copy.deepcopy(GEMMA3)},
+        vision_config=vision | {"num_attention_heads": 1, "image_size": 4, "patch_size": 2},
+        mm_tokens_per_image=1,
+        eos_token_id=0,
+    )
+    return hf.Gemma3ForConditionalGeneration(config)
 
 
 def marian():
@@ -184,6 +245,7 @@ class Checkpoint:
     dtype: torch.dtype = torch.bfloat16
     shard: str = "1GB"
     rewrite_config: Callable | None = None
+    original_format: bool = True  # Or else as transformers holds it in memory.
 
 
 CHECKPOINTS = {
@@ -246,6 +308,94 @@ CHECKPOINTS = {
     ),
     "gemma2": Checkpoint(
         builder("Gemma2ForCausalLM", GEMMA), chat_tokenizer, rewrite_config=older_gemma_keys
+    ),
+    "gemma3": Checkpoint(builder("Gemma3ForCausalLM", GEMMA3), rewrite_config=older_gemma3_keys),
+    "gemma3-images": Checkpoint(gemma3_with_images),
+    "gemma3-encoder": Checkpoint(
+        builder("Gemma3TextModel", GEMMA3, use_bidirectional_attention=True, sliding_window=10)
+    ),
+    "phi3": Checkpoint(
+        builder(
+            "Phi3ForCausalLM",
+            WIDE_HEADS,
+            rope_parameters=LONGROPE,
+            original_max_position_embeddings=40,
+            sliding_window=29,
+        )
+    ),
+    "llama-dynamic": Checkpoint(
+        builder(
+            "LlamaForCausalLM",
+            WIDE_HEADS,
+            max_position_embeddings=40,
+            rope_parameters={"rope_type": "dynamic", "factor": 17.5, "rope_theta": 200.0},
+        )
+    ),
+    "olmo2": Checkpoint(builder("Olmo2ForCausalLM", GROUPED)),
+    "olmo3": Checkpoint(
+        builder(
+            "Olmo3ForCausalLM",
+            WIDE_HEADS,
+            sliding_window=9,
+            layer_types=["sliding_attention", "full_attention"],
+            rope_parameters={
+                "full_attention": YARN | {"rope_theta": 60.0, "beta_fast": 4},
+                "sliding_attention": {"rope_type": "default", "rope_theta": 90.0},
+            },
+        )
+    ),
+    "smollm3": Checkpoint(
+        builder(
+            "SmolLM3ForCausalLM",
+            WIDE_HEADS,
+            num_hidden_layers=3,
+            no_rope_layers=[1, 0, 1],
+            use_sliding_window=True,
+            sliding_window=11,
+            tie_word_embeddings=False,
+            rope_parameters=YARN
+            | {"rope_theta": 80.0, "truncate": False, "mscale": 1.5, "mscale_all_dim": 0.5},
+        )
+    ),
+    "granite": Checkpoint(
+        builder("GraniteForCausalLM", GRANITE, attention_bias=True, mlp_bias=True)
+    ),
+    "granite-moe": Checkpoint(
+        builder("GraniteMoeForCausalLM", GRANITE | EXPERTS, num_local_experts=5), chat_tokenizer
+    ),
+    "mixtral": Checkpoint(builder("MixtralForCausalLM", GROUPED | EXPERTS, num_local_experts=6)),
+    "qwen3-moe": Checkpoint(
+        builder(
+            "Qwen3MoeForCausalLM",
+            GROUPED,
+            num_hidden_layers=3,
+            mlp_only_layers=[1],
+            moe_intermediate_size=7,
+            num_experts=7,
+            num_experts_per_tok=3,
+            norm_topk_prob=True,
+        ),
+        original_format=False,
+    ),
+    "olmoe": Checkpoint(builder("OlmoeForCausalLM", GROUPED | EXPERTS, num_experts=5)),
+    "gpt-neo": Checkpoint(
+        builder(
+            "GPTNeoForCausalLM",
+            {"hidden_size": 21, "num_heads": 3, "num_layers": 2, "intermediate_size": 37},
+            max_position_embeddings=700,
+            attention_types=[[["global", "local"], 1]],
+            window_size=6,
+            bos_token_id=0,
+            eos_token_id=0,
+        )
+    ),
+    "opt": Checkpoint(builder("OPTForCausalLM", OPT, tie_word_embeddings=False)),
+    "opt-projected": Checkpoint(
+        builder("OPTForCausalLM", OPT, word_embed_proj_dim=13, do_layer_norm_before=False)
+    ),
+    "modernbert": Checkpoint(
+        builder("ModernBertForMaskedLM", MODERN, mlp_bias=True),
+        rewrite_config=older_modernbert_keys,
     ),
     "gpt-neox": Checkpoint(
         builder("GPTNeoXForCausalLM", ROTARY, num_attention_heads=3), rewrite_config=older_neox_keys

@@ -33,8 +33,10 @@ std::vector<std::string> fixture_names() {
 
 Transformer load_fixture(const std::string& name, std::shared_ptr<const Backend> backend) {
   Repository repository(fixture(name), {});
-  return load_transformer(read_blueprint(Json::load(repository.require("config.json"))),
-                          open_weights(repository), name, std::move(backend));
+  Blueprint blueprint = read_blueprint(Json::load(repository.require("config.json")));
+  TensorIndex tensors = open_weights(repository);
+  reconcile(blueprint, tensors, name);
+  return load_transformer(blueprint, tensors, name, std::move(backend));
 }
 
 std::vector<int> random_ids(size_t count, unsigned seed) {

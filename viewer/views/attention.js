@@ -7,7 +7,7 @@ import { html, introduction } from "viewer/dom.js";
 import { figure } from "viewer/figure.js";
 import { cutNotice, findFocus, headControls, tokenPicker } from "viewer/focus.js";
 import { heatMap } from "viewer/heatmap.js";
-import { exact, named, quoted, shown } from "viewer/text.js";
+import { exact, named, quoted, shown, twoSidedMask } from "viewer/text.js";
 import { drawLines } from "viewer/views/lines.js";
 import { overviewFigure } from "viewer/views/overview.js";
 
@@ -31,7 +31,7 @@ export function gridFigure(app, { stack, layer, head, query, key, queries, keys 
   };
   const window = app.about.model?.windows[layer];
   const beyond = window ? ` In this layer it sees only the latest ${window}.` : "";
-  const note = `A row for each token that looks. ${stack.causal ? `The empty triangle is the mask: no token sees a later one.${beyond}` : "Nothing is masked."}`;
+  const note = `A row for each token that looks. ${stack.causal ? `The empty triangle is the mask: no token sees a later one.${beyond}` : twoSidedMask(window)}`;
   return figure("grid", `All of head ${layer}.${head}`, note, (width) =>
     heatMap(
       {

@@ -18,6 +18,7 @@ import {
   WIRE_LENGTH,
   wire,
 } from "viewer/views/model_parts.js";
+import { ownRouting } from "viewer/views/step_router.js";
 
 const STREAM_X = 16;
 const STREAM_WIDTH = 16;
@@ -50,6 +51,8 @@ class BlockPanel extends Panel {
     this.centre = middle(this.branch);
     /** Where the stream last left a box or an addition. */
     this.streamY = 0;
+    /** Whether the sublayer now being drawn starts from a box, and not from a wire. */
+    this.hasBoxBelow = false;
     /** The kind of attention whose steps the parts now being drawn lead to. */
     this.kind = picture.focus.kind;
   }
@@ -100,7 +103,8 @@ class BlockPanel extends Panel {
       this.back.push(line([STREAM_X + STREAM_WIDTH / 2, from], [this.centre, from]));
     }
     if (!model.residuals) this.streamUpTo(from);
-    if (!model.norm_before) return;
+    this.hasBoxBelow = sublayer.normsInput;
+    if (!sublayer.normsInput) return;
     this.arrowsUp(this.centre);
     this.box(this.normPart(sublayer), this.branch);
   }
@@ -108,7 +112,7 @@ class BlockPanel extends Panel {
   /** Arrows up to each of `spans`, from the box or the wire below. @param {Span[]} spans */
   fanOut(spans) {
     const xs = spans.map(middle);
-    if (this.picture.model.norm_before || this.streamY === this.y) return this.arrowsUp(...xs);
+    if (this.hasBoxBelow || this.streamY === this.y) return this.arrowsUp(...xs);
     this.back.push(line([this.centre, this.y], [Math.max(...xs), this.y]));
     this.arrowsUp(...xs);
   }
@@ -191,13 +195,24 @@ class BlockPanel extends Panel {
     this.box({ name: "closed", title, tint: "attention", note, onOpen, vector }, this.branch);
   }
 
+  drawRouter() {
+    const { weights, chosen } = ownRouting(this.picture);
+    const note = `Sends this token to ${chosen.length} of the ${weights.length} experts: ${chosen.join(", ")}.`;
+    this.arrowsUp(this.centre);
+    this.box(this.part("router", "Router", "mlp", "router", note, { values: weights }), this.branch);
+    this.hasBoxBelow = true;
+  }
+
   /** @param {Sublayer} sublayer */
   drawMlp(sublayer) {
     const { model, facts, block } = this.picture;
     const hidden = { values: unpack(block.hidden) };
     const size = hidden.values.length;
     const before = { values: unpack(block.neurons.before), size };
-    const widens = `The feed-forward network (MLP) widens the vector to ${size} neurons.`;
+    const widens = block.experts
+      ? `Those experts, each an MLP, widen the vector to ${size} neurons in all.`
+      : `The feed-forward network (MLP) widens the vector to ${size} neurons.`;
+    if (block.experts) this.drawRouter();
     const name = facts.activation;
     if (model.gated) {
       const spans = split(this.branch, 2);
@@ -220,7 +235,9 @@ class BlockPanel extends Panel {
       this.box(this.part("activation", name, "mlp", "activation", note, after), this.branch);
       this.front.push(smallCurve(block.neurons, this.branch.x + textWidth(name) + 16, this.y + 6));
     }
-    const note = `A matrix takes the neurons back to ${model.width} numbers.`;
+    const note = block.experts
+      ? `Each expert goes back to ${model.width} numbers, which are summed by the router’s weights.`
+      : `A matrix takes the neurons back to ${model.width} numbers.`;
     this.drawOutput(sublayer, this.part("down", "MLP: down", "mlp", "network", note));
   }
 

@@ -84,7 +84,7 @@ export function activationStep({ focus, model, facts, block }) {
   return {
     name: "activation",
     title: model.gated ? "Activate the gate" : "Project up, and activate",
-    note: `The feed-forward network, or MLP, works on each token alone.${order} A matrix projects the vector up to ${total} numbers, ${model.gated ? "the gates of its neurons" : "its neurons"}. Each goes through the activation function, ${facts.activation}, drawn here. For this token, ${positive} of them are above 0.`,
+    note: `The feed-forward network, or MLP, works on each token alone.${order} ${block.experts ? "Together, its experts’ matrices project" : "A matrix projects"} the vector up to ${total} numbers, ${model.gated ? "the gates of its neurons" : "its neurons"}. Each goes through the activation function, ${facts.activation}, drawn here. For this token, ${positive} of them are above 0.`,
     draw: (width) => drawCurve(block.neurons, total, facts.activation, width),
   };
 }

@@ -4,15 +4,17 @@
 /** @import {Step} from "viewer/views/steps.js" */
 import { unpack } from "viewer/arrays.js";
 import { strips } from "viewer/charts.js";
+import { rounded } from "viewer/text.js";
 
 const NONE = Float32Array.of();
 
 /** @type {(model: ModelFacts) => string} */
 const fateOfOutput = (model) =>
-  `${model.output_norm ? "normalised, and then " : ""}${model.residuals ? "added to" : "put in place of"}`;
+  `${model.output_norm ? "normalised, and then " : ""}${model.output_scale === 1 ? "" : `multiplied by ${rounded(model.output_scale)}, and then `}${model.residuals ? "added to" : "put in place of"}`;
 
 /** @type {(model: ModelFacts, name: string) => string} */
-const projected = (model, name) => `→ ${name}${model.output_norm ? ", normalised" : ""}`;
+const projected = (model, name) =>
+  `→ ${name}${model.output_norm ? ", normalised" : ""}${model.output_scale === 1 ? "" : ", scaled"}`;
 
 /** @type {(model: ModelFacts, name: string) => string} */
 const summed = (model, name) => `= ${name}${model.norm_after ? ", once normalised" : ""}`;
@@ -59,7 +61,7 @@ export function networkStep({ focus, model, block, attention, mlp }) {
   return {
     name: "network",
     title: model.residuals ? "Project down, and add" : "Project down",
-    note: `${hidden} projects the MLP’s hidden layer back down to ${model.width} numbers. That too is ${fateOfOutput(model)} the residual stream.`,
+    note: `${hidden} projects the MLP’s hidden layer back down to ${model.width} numbers. ${block.experts ? "Each expert does so, and their weighted sum" : "That too"} is ${fateOfOutput(model)} the residual stream.`,
     draw: (width) =>
       strips(
         [

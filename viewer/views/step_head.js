@@ -6,7 +6,7 @@
 /** @import {Step} from "viewer/views/steps.js" */
 import { unpack } from "viewer/arrays.js";
 import { table } from "viewer/charts.js";
-import { exact, quoted, rounded, shown } from "viewer/text.js";
+import { exact, quoted, rounded, shown, twoSidedMask } from "viewer/text.js";
 import { capNote, numberCell } from "viewer/views/step_text.js";
 
 /** @type {(name: string, value?: number | null) => Cell | null} */
@@ -56,7 +56,9 @@ function softmaxNote({ focus: { layer, stack, keys }, head, model, facts }) {
       : `Scaling by ${Number(head.scale.toPrecision(3))}${isUsual ? `, which is 1/√${facts.head_dim},` : ""} keeps the products moderate.`;
   const bias = head.biased ? " A learned bias for the distance is added." : "";
   const beyond = model.windows[layer] ? `, and all but the latest ${model.windows[layer]}` : "";
-  const mask = stack.causal ? ` The mask hides later tokens${beyond}.` : " Nothing is masked.";
+  const mask = stack.causal
+    ? ` The mask hides later tokens${beyond}.`
+    : ` ${twoSidedMask(model.windows[layer])}`;
   const others = keys.length - head.keys.length;
   const rest = others
     ? ` The ${others} keys not shown share a weight of ${rounded(head.rest, 3)}.`

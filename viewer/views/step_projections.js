@@ -112,7 +112,7 @@ function drawProducts(input, projections, width) {
 
 /** @type {(trace: TokenTrace) => Step} */
 export function projectionsStep({ focus, model, facts, head, attention }) {
-  const read = model.norm_before ? "normalised vector" : "vector";
+  const read = attention.normsInput ? "normalised vector" : "vector";
   const shape = `${model.width} × ${facts.head_dim}`;
   const group = facts.heads / facts.kv_heads;
   const crosses = focus.kind === "cross";

@@ -1,7 +1,7 @@
 // One token's way from its embedding to the model's guess, with the numbers at each stage.
 /** @import {App} from "viewer/app.js" */
 /** @import {Draw} from "viewer/figure.js" */
-/** @import {TokenTrace} from "viewer/trace.js" */
+/** @import {Sublayer, TokenTrace} from "viewer/trace.js" */
 import { cards, introduction } from "viewer/dom.js";
 import { figure, markWanted } from "viewer/figure.js";
 import { cutNotice, headControls } from "viewer/focus.js";
@@ -12,6 +12,7 @@ import { joinStep, networkStep } from "viewer/views/step_block.js";
 import { keysStep, softmaxStep, valuesStep } from "viewer/views/step_head.js";
 import { normStep } from "viewer/views/step_norm.js";
 import { projectionsStep } from "viewer/views/step_projections.js";
+import { routerStep } from "viewer/views/step_router.js";
 import { lookupStep, stackSteps } from "viewer/views/step_stack.js";
 
 /**
@@ -24,16 +25,24 @@ import { lookupStep, stackSteps } from "viewer/views/step_stack.js";
 
 /** In the order in which the model takes them. @type {(trace: TokenTrace) => Step[]} */
 function listSteps(trace) {
-  /** @type {(norm: Step, steps: Step[]) => Step[]} */
-  const withNorm = (norm, steps) => (trace.model.norm_after ? [...steps, norm] : [norm, ...steps]);
+  /** @type {(sublayer: Sublayer, steps: Step[]) => Step[]} */
+  const withNorm = (sublayer, steps) => {
+    const norm = normStep(trace.model, sublayer);
+    if (trace.model.norm_after) return [...steps, norm];
+    return sublayer.normsInput ? [norm, ...steps] : steps;
+  };
   const attention = [projectionsStep, keysStep, softmaxStep, valuesStep, joinStep];
+  const mlp = [...(trace.block.experts ? [routerStep] : []), activationStep, networkStep];
   return [
     lookupStep(trace),
     ...withNorm(
-      normStep(trace.model, trace.attention),
+      trace.attention,
       attention.map((step) => step(trace)),
     ),
-    ...withNorm(normStep(trace.model, trace.mlp), [activationStep(trace), networkStep(trace)]),
+    ...withNorm(
+      trace.mlp,
+      mlp.map((step) => step(trace)),
+    ),
     ...stackSteps(trace),
   ];
 }

@@ -61,22 +61,6 @@ int cores_in_affinity() {
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
-double free_memory() {
-  double bytes =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (const auto kilobytes = read_number("/proc/meminfo", "MemAvailable:")) {
-    bytes = *kilobytes * 1024;
-  }
-  const auto apply = [&](const std::string& folder, const char* limit_file, const char* used_key) {
-    const std::optional<double> limit = read_number(folder + limit_file);
-    const double used = read_number(folder + "/memory.stat", used_key).value_or(0);
-    if (limit) bytes = std::min(bytes, *limit - used);
-  };
-  for (const std::string& folder : cgroup_folders()) apply(folder, "/memory.max", "anon ");
-  apply("/sys/fs/cgroup/memory", "/memory.limit_in_bytes", "total_rss ");
-  return std::max(bytes, 0.0);
-}
-
 }  // namespace
 
 std::optional<std::string> environment(const char* name) {
@@ -96,6 +80,22 @@ int usable_cores() {
   apply(read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
         read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
   return std::max(1, static_cast<int>(cores));
+}
+
+double free_memory() {
+  double bytes =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (const auto kilobytes = read_number("/proc/meminfo", "MemAvailable:")) {
+    bytes = *kilobytes * 1024;
+  }
+  const auto apply = [&](const std::string& folder, const char* limit_file, const char* used_key) {
+    const std::optional<double> limit = read_number(folder + limit_file);
+    const double used = read_number(folder + "/memory.stat", used_key).value_or(0);
+    if (limit) bytes = std::min(bytes, *limit - used);
+  };
+  for (const std::string& folder : cgroup_folders()) apply(folder, "/memory.max", "anon ");
+  apply("/sys/fs/cgroup/memory", "/memory.limit_in_bytes", "total_rss ");
+  return std::max(bytes, 0.0);
 }
 
 void require_memory(double bytes, std::string_view what, std::string_view advice) {

@@ -47,7 +47,7 @@ struct QueryBlock {
   QueryBlock(Dtype dtype, const AttentionOp& op, const AttentionSpan& span, int head, int first)
       : op(op),
         span(span),
-        kv(dtype, op.shape, span.kv, op.shape.kv_head_of(head)),
+        kv(dtype, op.shape, span, op.shape.kv_head_of(head)),
         bias(op, head),
         rows(std::min(kQueryBlock, span.rows - first)),
         position(span.first_position + first),
@@ -238,7 +238,7 @@ void Kernels::attention_scores(const AttentionOp& op, const AttentionSpan& span,
 
 void Kernels::attention_mix(const AttentionOp& op, const AttentionSpan& span, int head,
                             Tensor pattern, Tensor out) const {
-  const KvTiles kv(dtype_, op.shape, span.kv, op.shape.kv_head_of(head));
+  const KvTiles kv(dtype_, op.shape, span, op.shape.kv_head_of(head));
   pool_.run(ceil_div(span.rows, kQueryBlock), [&](int task) {
     const int first = task * kQueryBlock;
     const Tensor weights = pattern.slice_rows(first, std::min(kQueryBlock, span.rows - first));

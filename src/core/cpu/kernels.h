@@ -27,8 +27,10 @@ class Kernels final : public Backend, public Backward {
 
   // linear.cpp
   void linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const override;
+  void grouped_linear(Tensor x, const GroupedLinearOp& op, Tensor out) const override;
 
   // rowwise.cpp
+  void sum_rows(Tensor x, const SumRowsOp& op, Tensor out) const override;
   void copy(Tensor from, Tensor to) const override;
   void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const override;
   void norm(Tensor x, const NormOp& op, Tensor out) const override;

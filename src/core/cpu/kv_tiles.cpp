@@ -54,14 +54,14 @@ void KvTiles::load_position(int position, float* key, float* value) const {
 
 void Kernels::load_kv(HeadShape shape, const std::byte* store, Tensor keys, Tensor values) const {
   for (int head = 0, col = 0; head < shape.kv_heads; ++head, col += shape.dim) {
-    const KvTiles tiles(dtype_, shape, const_cast<std::byte*>(store), head);
+    const KvTiles tiles(dtype_, shape, {.kv = const_cast<std::byte*>(store)}, head);
     for (int position = 0; position < keys.rows; ++position)
       tiles.load_position(position, keys.row(position) + col, values.row(position) + col);
   }
 }
 
 size_t Kernels::kv_bytes(HeadShape shape, int positions) const {
-  return KvTiles(dtype_, shape, nullptr, 0).tile_bytes() * ceil_div(positions, kKeyTile);
+  return KvTiles(dtype_, shape, {}, 0).tile_bytes() * ceil_div(positions, kKeyTile);
 }
 
 void Kernels::store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Tensor keys,
@@ -82,7 +82,7 @@ void Kernels::store_kv(HeadShape shape, std::span<const AttentionSpan> spans, Te
           return all.slice_rows(span.first_row + row, count)
               .slice_cols(head * shape.dim, shape.dim);
         };
-        const KvTiles tiles(dtype_, shape, span.kv, head);
+        const KvTiles tiles(dtype_, shape, span, head);
         tiles.store_keys(own(keys), position);
         tiles.store_values(own(values), position);
       }

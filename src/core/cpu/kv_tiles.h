@@ -8,15 +8,16 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 // Tiles start at multiples of this in the sequence, so a query meets the same tiles, and gets the
 // same bits, however the sequence is cut into steps.
 inline constexpr int kKeyTile = 64;
-static_assert(kKeyTile % kPanel == 0);
+static_assert(kKeyTile % kPanel == 0 && kRingStep % kKeyTile == 0);
 
 /// One head's keys and values. The store is [tile][kv head], and each entry holds two matrices in
 /// panels, ready to be a product's B: the keys as [dim, kKeyTile], and the values as [kKeyTile,
 /// dim].
 class KvTiles {
  public:
-  KvTiles(Dtype dtype, HeadShape shape, std::byte* store, int kv_head)
-      : dtype_(dtype == Dtype::f32 ? Dtype::f32 : Dtype::bf16),
+  KvTiles(Dtype dtype, HeadShape shape, const AttentionSpan& span, int kv_head)
+      : span_(span),
+        dtype_(dtype == Dtype::f32 ? Dtype::f32 : Dtype::bf16),
         dim_(shape.dim),
         depth_(round_up(dim_, depth_step(dtype_))),
         key_panel_(panel_words(dtype_, depth_)),
@@ -24,7 +25,7 @@ class KvTiles {
         key_words_(kKeyTile / kPanel * key_panel_),
         entry_words_(key_words_ + ceil_div(dim_, kPanel) * value_panel_),
         tile_words_(entry_words_ * shape.kv_heads),
-        first_(reinterpret_cast<Word*>(store) + entry_words_ * kv_head) {}
+        first_(reinterpret_cast<Word*>(span.kv) + entry_words_ * kv_head) {}
 
   [[nodiscard]] Dtype dtype() const { return dtype_; }
   /// Of one tile of all heads.
@@ -69,10 +70,11 @@ class KvTiles {
  private:
   /// Those of the tile that holds `position`.
   [[nodiscard]] Word* keys_of(int position) const {
-    return first_ + position / kKeyTile * tile_words_;
+    return first_ + span_.slot_of(position) / kKeyTile * tile_words_;
   }
   [[nodiscard]] Word* values_of(int position) const { return keys_of(position) + key_words_; }
 
+  AttentionSpan span_;
   Dtype dtype_;
   int dim_;
   int depth_;

@@ -28,7 +28,7 @@ constexpr int kSlabRows = 8 * kBlockRows;
 class Slab {
  public:
   Slab(Tensor x, const Matrix& weights)
-      : dtype_(weights.format), x_(x), weights_(weights), panels_(weights), inputs_(x) {
+      : dtype_(weights.format), x_(x), weights_(weights), inputs_(x) {
     if (!needs_converting()) return;
     thread_local std::vector<Word> room;
     lead_ = weights.first_input % kGroup;
@@ -66,10 +66,23 @@ class Slab {
     }
   }
 
+  /// Those rows side by side. The result lasts until this thread's next call.
+  [[nodiscard]] Slab gather(std::span<const int> rows) const {
+    thread_local std::vector<Word> room;
+    const auto words = static_cast<size_t>(needs_converting() ? inputs_.stride : inputs_.cols);
+    Slab gathered = *this;
+    gathered.sources_ = rows;
+    gathered.inputs_.data = make_room(room, rows.size() * words);
+    gathered.inputs_.stride = static_cast<std::ptrdiff_t>(words);
+    for (int i = 0; i < std::ssize(rows); ++i)
+      std::copy_n(inputs_.row(rows[i]), words, gathered.inputs_.row(i));
+    return gathered;
+  }
+
   /// Fills `sums` with the block of the product that starts at `row` and `col`.
-  void multiply_block(int row, int col, Tensor sums) const {
+  void multiply_block(const Panels& panels, int row, int col, Tensor sums) const {
     Product product{.dtype = Dtype::f32,
-                    .panel_stride = panels_.stride(),
+                    .panel_stride = panels.stride(),
                     .c = sums.data,
                     .c_stride = sums.stride,
                     .rows = sums.rows,
@@ -78,11 +91,13 @@ class Slab {
       float outliers[kBlockRows][kMaxOutliers];
       product.a = outliers[0];
       product.a_stride = kMaxOutliers;
-      product.b = panels_.outliers(col);
+      product.b = panels.outliers(col);
       product.depth = static_cast<int>(weights_.outliers.size());
       for (int k = 0; k < product.depth; ++k) {
         const int from = column_of(weights_.outliers[k]);
-        for (int i = 0; i < sums.rows; ++i) outliers[i][k] = from < 0 ? 0 : x_.row(row + i)[from];
+        for (int i = 0; i < sums.rows; ++i)
+          outliers[i][k] =
+              from < 0 ? 0 : x_.row(sources_.empty() ? row + i : sources_[row + i])[from];
       }
       multiply(product);
       product.accumulate = true;
@@ -95,7 +110,7 @@ class Slab {
     product.a_stride = inputs_.stride;
     for (int k = 0; k < depth; k += step, product.accumulate = true) {
       product.a = inputs_.row(row) + input_words(dtype_, k);
-      product.b = panels_.at(col, weights_.first_input - lead_ + k);
+      product.b = panels.at(col, weights_.first_input - lead_ + k);
       product.depth = std::min(step, depth - k);
       product.next_b = k + step < depth ? product.b + panel_words(dtype_, step) : nullptr;
       multiply(product);
@@ -111,9 +126,9 @@ class Slab {
   Dtype dtype_;
   Tensor x_;
   const Matrix& weights_;
-  Panels panels_;
-  Tensor inputs_;  // Its columns count inputs, and its stride words.
-  int lead_ = 0;   // The zeros before each row, back to the start of its first group.
+  std::span<const int> sources_;  // If it was gathered, each row's place in `x_`.
+  Tensor inputs_;                 // Its columns count inputs, and its stride words.
+  int lead_ = 0;  // The zeros before each row, back to the start of its first group.
 };
 
 int most_columns(int rows) { return rows <= kTileRows ? kColsForFewRows : kBlockCols; }
@@ -127,10 +142,36 @@ int count_column_blocks(int rows, int row_blocks, int panels, int threads) {
   return std::min(panels, round_up(blocks, threads / std::gcd(threads, row_blocks)));
 }
 
+/// Where a block of columns starts.
+int first_column(int block, int blocks, int cols) {
+  return std::min(static_cast<int>(int64_t{ceil_div(cols, kPanel)} * block / blocks) * kPanel,
+                  cols);
+}
+
+struct Block {
+  int row;  ///< Of the result,
+  int col;
+  int rows;
+  int cols;
+  int slab_row;  ///< and of the inputs.
+};
+
+void compute_block(const Slab& slab, const Matrix& weights, Block block, const Epilogue& epilogue,
+                   Tensor out) {
+  alignas(64) float storage[kBlockRows * kBlockCols];
+  Tensor sums{storage, block.rows, block.cols, most_columns(block.rows)};
+  // Written straight to their place, the sums reach memory while the next are computed.
+  const bool in_place = out.data != epilogue.residual.data && out.data != epilogue.gate.data &&
+                        sums.cols % kPanel == 0;
+  if (in_place) sums = out.slice_rows(block.row, sums.rows).slice_cols(block.col, sums.cols);
+  slab.multiply_block(Panels(weights), block.slab_row, block.col, sums);
+  for (int i = 0; i < sums.rows && !(in_place && epilogue.is_empty()); ++i)
+    finish_row(sums.row(i), sums.cols, epilogue, block.row + i, block.col, out);
+}
+
 }  // namespace
 
 void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const {
-  const bool may_overwrite = out.data != epilogue.residual.data && out.data != epilogue.gate.data;
   for (int first = 0, rows = 0; first < x.rows; first += rows) {
     rows = even_share(x.rows - first, kSlabRows, 1);
     const Slab slab(x.slice_rows(first, rows), weights);
@@ -141,28 +182,43 @@ void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, 
 
     const int block_rows = even_share(rows, kBlockRows, kTileRows);
     const int row_blocks = ceil_div(rows, block_rows);
-    const int64_t panels = ceil_div(out.cols, kPanel);
     const int col_blocks =
-        count_column_blocks(rows, row_blocks, static_cast<int>(panels), pool_.threads());
-    const auto first_col = [&](int block) {
-      return std::min(static_cast<int>(panels * block / col_blocks) * kPanel, out.cols);
-    };
+        count_column_blocks(rows, row_blocks, ceil_div(out.cols, kPanel), pool_.threads());
     // Tasks that share panels are neighbours, so the panels leave main memory only once.
     pool_.run(row_blocks * col_blocks, [&](int task) {
       const int row = task % row_blocks * block_rows;
-      const int col = first_col(task / row_blocks);
-      alignas(64) float storage[kBlockRows * kBlockCols];
-      Tensor sums{storage, std::min(block_rows, rows - row), first_col(task / row_blocks + 1) - col,
-                  most_columns(rows)};
-      // Written straight to their place, the sums reach memory while the next are computed.
-      const bool in_place = may_overwrite && sums.cols % kPanel == 0;
-      if (in_place) sums = out.slice_rows(first + row, sums.rows).slice_cols(col, sums.cols);
-      slab.multiply_block(row, col, sums);
-      for (int i = 0; i < sums.rows && !(in_place && epilogue.is_empty()); ++i) {
-        finish_row(sums.row(i), sums.cols, epilogue, first + row + i, col, out);
-      }
+      const int col = first_column(task / row_blocks, col_blocks, out.cols);
+      const int end = first_column(task / row_blocks + 1, col_blocks, out.cols);
+      compute_block(slab, weights,
+                    {first + row, col, std::min(block_rows, rows - row), end - col, row}, epilogue,
+                    out);
     });
   }
+}
+
+// A token goes to several experts, but is converted once. A task takes some of one matrix's panels
+// through all of its group's rows.
+void Kernels::grouped_linear(Tensor x, const GroupedLinearOp& op, Tensor out) const {
+  if (op.groups.empty()) return;
+  const Slab slab(x, op.groups[0].matrix);
+  if (slab.needs_converting())
+    for_each_band(x, [&](int row, int count) { slab.convert(row, count); });
+
+  const auto groups = static_cast<int>(op.groups.size());
+  const int col_blocks = count_column_blocks(std::ranges::max(op.groups, {}, &RowGroup::rows).rows,
+                                             groups, ceil_div(out.cols, kPanel), pool_.threads());
+  pool_.run(groups * col_blocks, [&](int task) {
+    const RowGroup& group = op.groups[task / col_blocks];
+    const int col = first_column(task % col_blocks, col_blocks, out.cols);
+    const int cols = first_column(task % col_blocks + 1, col_blocks, out.cols) - col;
+    const int step = even_share(group.rows, kBlockRows, kTileRows);
+    for (int row = group.first_row, end = row + group.rows; row < end; row += step) {
+      const int rows = std::min(step, end - row);
+      const bool gathers = !op.sources.empty();
+      compute_block(gathers ? slab.gather(op.sources.subspan(row, rows)) : slab, group.matrix,
+                    {row, col, rows, cols, gathers ? 0 : row}, op.epilogue, out);
+    }
+  });
 }
 
 }  // namespace clearhead::cpu::CLEARHEAD_LEVEL

@@ -95,6 +95,16 @@ void Kernels::elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const 
   for_each_row(x, [&](int row) { finish_row(x.row(row), x.cols, epilogue, row, 0, out); });
 }
 
+void Kernels::sum_rows(Tensor x, const SumRowsOp& op, Tensor out) const {
+  for_each_row(out, [&](int row) {
+    std::fill_n(out.row(row), out.cols, 0.0F);
+    for (int i = op.starts[row]; i < op.starts[row + 1]; ++i) {
+      finish_row(x.row(op.terms[i].row), x.cols, {.residual = out, .scale = op.terms[i].weight},
+                 row, 0, out);
+    }
+  });
+}
+
 void Kernels::norm(Tensor x, const NormOp& op, Tensor out) const {
   const int width = op.group > 0 ? op.group : x.cols;
   for_each_row(x, [&](int row) {

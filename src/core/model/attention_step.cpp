@@ -117,7 +117,10 @@ AttentionStep::AttentionStep(const Operations& operations, Context& context, Hea
 
 void AttentionStep::store(int layer, Tensor k, Tensor v) {
   for (size_t i = 0; i < rows_.spans().size(); ++i) {
-    if (const KvCache* cache = rows_.joined()[i].cache) rows_.spans()[i].kv = cache->layer(layer);
+    const KvCache* cache = rows_.joined()[i].cache;
+    if (cache == nullptr) continue;
+    rows_.spans()[i].kv = cache->layer(layer);
+    rows_.spans()[i].ring = cache->ring(layer);
   }
   operations_.backend().store_kv(shape_, rows_.spans(), k, v);
 }
@@ -167,6 +170,7 @@ void AttentionStep::cross_attention(int layer, AttentionOp op, Tensor z) {
   for (size_t i = 0; i < rows_.spans().size(); ++i) {
     context_.source_spans[i].keys = rows_.joined()[i].source->length();
     context_.source_spans[i].kv = rows_.joined()[i].source->layer(layer);
+    context_.source_spans[i].ring = 0;
   }
   op.spans = context_.source_spans;
   attend(Module::cross_attn, op, 0, z);

@@ -11,6 +11,7 @@
 #include "base/random.h"
 #include "model/hooks.h"
 #include "model/kv_cache.h"
+#include "model/routing.h"
 
 namespace clearhead {
 
@@ -38,6 +39,7 @@ struct Sequence {
   RandomKey noise{0};  ///< Chooses what dropout drops.
   /// If set, what one of its probes throws is put here, and the other sequences go on.
   std::exception_ptr* failure = nullptr;
+  int later = 0;  ///< How many more of its tokens wait for later steps.
 
   /// Runs work for its probes, unless one has failed.
   void guard(FunctionRef<void()> work) const {
@@ -54,6 +56,7 @@ struct Sequence {
   [[nodiscard]] Sequence part(int first, int count) const {
     Sequence piece = *this;
     piece.ids = ids.subspan(first, count);
+    piece.later += size() - first - count;
     piece.outputs = std::clamp(outputs - (size() - first - count), 0, count);
     return piece;
   }
@@ -73,10 +76,12 @@ struct Context {
   std::vector<int> types;
   std::vector<int> buckets;
   std::vector<float> host_cos_sin;
+  std::vector<float> frequencies;
   std::vector<std::pair<const RotarySpec*, Tensor>> cos_sin;
   std::vector<AttentionSpan> spans;
   std::vector<AttentionSpan> source_spans;
   std::vector<Sequence> step;
+  Routing routing;
   const std::function<void()>* heartbeat = nullptr;
   /// If set, nothing is fused, and each hook point that the run passes is noted here.
   std::vector<HookPoint>* passed_points = nullptr;

@@ -3,7 +3,7 @@
 // Training runs this same code, while `pass` notes each operation on a tape.
 //
 // Shapes: T tokens, D the model's width, H heads and G key/value heads of size d, M the MLP's
-// width.
+// width, E experts.
 #include "model/block.h"
 
 namespace clearhead {
@@ -21,9 +21,9 @@ Tensor attend(Pass& pass, Tensor x, const AttentionSpec& spec, const SublayerWei
   pass.tap(Module::attn, Site::k, k);
   pass.tap(Module::attn, Site::v, v);
 
-  if (spec.qk_norm) {
-    q = pass.norm_heads(q, weights.q_norm);
-    k = pass.norm_heads(k, weights.k_norm);
+  if (spec.qk_norm != QkNorm::none) {
+    q = pass.norm_heads(q, weights.q_norm, spec.qk_norm);
+    k = pass.norm_heads(k, weights.k_norm, spec.qk_norm);
   }
   if (spec.rotary) {
     pass.tap(Module::attn, Site::rot_q, pass.rotate(q, spec.rotary));
@@ -49,11 +49,25 @@ Tensor mlp_hidden(Pass& pass, Tensor x, const MlpSpec& spec, const SublayerWeigh
   return pass.tap(Module::mlp, Site::post, hidden);
 }
 
-/// What a sublayer computes, up to its output projection.
+/// A mixture of experts: Σ weight · expert(x), over the few experts that the router chooses for
+/// each token. Each is a gated MLP, and runs on its own tokens' rows: A rows in all.
+Tensor mix_experts(Pass& pass, Tensor x, const MlpSpec& spec, const SublayerWeights& weights) {
+  const Tensor logits = pass.linear(x, weights.router);  // [T, E]
+  Experts experts = pass.experts(spec, weights.experts);
+  experts.route(pass.tap(Module::mlp, Site::router_logits, logits));
+
+  const Tensor gate = experts.tap(Site::pre_linear, experts.linear(x, &ExpertWeights::linear));
+  const Tensor hidden = experts.linear(x, &ExpertWeights::up, Site::pre,
+                                       {.activation = spec.activation, .gate = gate});  // [A, M]
+  return experts.combine(experts.project(experts.tap(Site::post, hidden)));             // [T, D]
+}
+
+/// What a sublayer computes, up to its output projection. Experts have projections of their own.
 Tensor mix(Pass& pass, Tensor x, Mixer mixer, const LayerSpec& layer,
            const SublayerWeights& weights) {
   if (mixer == Mixer::attention) return attend(pass, x, layer.attention, weights);
   if (mixer == Mixer::cross_attention) return cross_attend(pass, x, layer.attention, weights);
+  if (layer.mlp.experts) return mix_experts(pass, x, layer.mlp, weights);
   return mlp_hidden(pass, x, layer.mlp, weights);
 }
 
@@ -75,9 +89,10 @@ Tensor run_block(Pass& pass, Tensor x, const LayerSpec& layer, const BlockWeight
     }
 
     const Tensor residual = pass.spec().residuals ? x : Tensor{};
-    if (output_norm) {
-      h = pass.project(h, weights.output, hooks.mixer);  // [T, D]
-      h = pass.norm(h, weights.output_norm, hooks.output_norm);
+    const bool is_projected = mixer == Mixer::mlp && layer.mlp.experts;
+    if (output_norm || is_projected) {
+      if (!is_projected) h = pass.project(h, weights.output, hooks.mixer);  // [T, D]
+      if (output_norm) h = pass.norm(h, weights.output_norm, hooks.output_norm);
       x = pass.add_to_stream(residual, h, hooks.output);
     } else {
       x = pass.project_and_add(residual, h, weights.output, hooks);  // [T, D]
@@ -92,6 +107,7 @@ Tensor run_block(Pass& pass, Tensor x, const LayerSpec& layer, const BlockWeight
 Tensor embed(Pass& pass, const StackWeights& weights) {
   const Spec& spec = pass.spec();
   Tensor x = pass.lookup(weights.tokens, pass.rows().ids(), spec.embedding_scale);  // [T, D]
+  if (spec.embedding_width > 0) x = pass.linear(x, weights.token_projection);
   pass.tap(Site::embed, x);
   if (spec.positions.kind != PositionKind::none) {
     const Tensor positions = pass.lookup(weights.positions, pass.rows().positions());  // [T, D]

@@ -41,9 +41,11 @@ constexpr std::array kSiteNames = {"embed",
                                    "q_input",
                                    "k_input",
                                    "v_input",
-                                   "mlp_in"};
+                                   "mlp_in",
+                                   "router_logits",
+                                   "expert_weights"};
 static_assert(kModuleNames.size() == static_cast<size_t>(Module::ln_final) + 1);
-static_assert(kSiteNames.size() == static_cast<size_t>(Site::mlp_in) + 1);
+static_assert(kSiteNames.size() == static_cast<size_t>(Site::expert_weights) + 1);
 constexpr std::string_view kFeaturesName = ".hook_sae_acts_post";
 
 bool asks_by_name(std::string_view pattern) {
@@ -151,7 +153,9 @@ HookShape hook_shape(const Spec& spec, HookPoint point) {
     case Site::pattern: return {.heads = shape.heads};
     case Site::pre:
     case Site::pre_linear:
-    case Site::post: return {.width = stack.layers[point.layer].mlp.width};
+    case Site::post: return {.width = stack.layers[point.layer].mlp.neurons()};
+    case Site::router_logits:
+    case Site::expert_weights: return {.width = stack.layers[point.layer].mlp.experts.count};
     default: return {.width = spec.width};
   }
 }

@@ -60,6 +60,8 @@ enum class Site : uint8_t {
   k_input,
   v_input,
   mlp_in,
+  router_logits,
+  expert_weights,
 };
 
 /// {5, Module::attn, Site::pattern} is TransformerLens's "blocks.5.attn.hook_pattern".
@@ -78,7 +80,9 @@ struct HookPoint {
   /// Scores and patterns are [head, query, key]. All else has the position first.
   [[nodiscard]] bool is_grid() const { return site == Site::attn_scores || site == Site::pattern; }
   /// These are large, or repeat others, so `*` does not stand for their names.
-  [[nodiscard]] bool is_on_request() const { return site >= Site::q_input || features > 0; }
+  [[nodiscard]] bool is_on_request() const {
+    return (site >= Site::q_input && site <= Site::mlp_in) || features > 0;
+  }
 };
 
 /// What starts the names of a place's hook points and weights: "blocks.5.", "encoder." or nothing.

@@ -31,7 +31,7 @@ Pass::Pass(const Backend& backend, const Spec& spec, const StackSpec& stack,
       rows_(spec.positions, context, batch),
       taps_(operations_, rows_, context, stack.side),
       attention_(operations_, context, stack.shape, rows_, taps_),
-      positions_(operations_, context, spec.positions, stack, weights),
+      positions_(operations_, context, batch, spec.positions, stack, weights),
       stream_(context.arena.tensor(rows_.size(), spec.width)),
       scratch_(context.arena.mark()),
       layers_needed_(context.passed_points != nullptr ? stack.depth()
@@ -69,9 +69,9 @@ Tensor Pass::norm(Tensor x, const NormWeights& weights, Module module) {
   return operations_.norm(x, op);
 }
 
-Tensor Pass::norm_heads(Tensor x, const NormWeights& weights) {
+Tensor Pass::norm_heads(Tensor x, const NormWeights& weights, QkNorm kind) {
   NormOp op = spec_.norm.op(weights);
-  op.group = stack_.shape.dim;
+  if (kind == QkNorm::per_head) op.group = stack_.shape.dim;
   return operations_.norm(x, op);
 }
 
@@ -106,12 +106,13 @@ Tensor Pass::project(Tensor mixed, const LinearWeights& weights, Module mixer) {
 }
 
 Tensor Pass::add_to_stream(Tensor stream, Tensor output, Site site) {
+  if (spec_.output_scale != 1) output = operations_.finish(output, {.scale = spec_.output_scale});
   return operations_.finish(dropout(tap(site, output), site), {.residual = stream});
 }
 
 Tensor Pass::project_and_add(Tensor stream, Tensor mixed, const LinearWeights& weights,
                              const SublayerHooks& hooks) {
-  if (shows_heads(hooks.mixer) || context_.dropout != 0) {
+  if (shows_heads(hooks.mixer) || context_.dropout != 0 || spec_.output_scale != 1) {
     return add_to_stream(stream, project(mixed, weights, hooks.mixer), hooks.output);
   }
   return linear(mixed, weights, Module::none, hooks.output, {.residual = stream});

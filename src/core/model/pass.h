@@ -3,6 +3,7 @@
 #include <span>
 
 #include "model/attention_step.h"
+#include "model/experts.h"
 #include "model/position_tables.h"
 
 namespace clearhead {
@@ -37,7 +38,7 @@ class Pass {
   }
   Tensor add(Tensor a, Tensor b) { return operations_.add(a, b); }
   Tensor norm(Tensor x, const NormWeights& weights, Module module);
-  Tensor norm_heads(Tensor x, const NormWeights& weights);
+  Tensor norm_heads(Tensor x, const NormWeights& weights, QkNorm kind);
   /// Applies RoPE to each head, in place.
   Tensor rotate(Tensor x, const RotarySpec& rotary);
   /// While training, zeroes some of `x` at random, in place. The site sets the choice apart.
@@ -49,11 +50,15 @@ class Pass {
                 const Epilogue& then);
   /// A mixer's output projection. For attention, each head's share of it is a hook point.
   Tensor project(Tensor mixed, const LinearWeights& weights, Module mixer);
-  /// stream + output, with `output` shown at `site`. The stream may be unset.
+  /// stream + output, with `output` scaled and then shown at `site`. The stream may be unset.
   Tensor add_to_stream(Tensor stream, Tensor output, Site site);
   /// Those two in one product.
   Tensor project_and_add(Tensor stream, Tensor mixed, const LinearWeights& weights,
                          const SublayerHooks& hooks);
+
+  Experts experts(const MlpSpec& spec, std::span<const ExpertWeights> weights) {
+    return {operations_, taps_, context_.routing, spec, weights};
+  }
 
   /// Stores `k` and `v`, then attends to all that is stored.
   Tensor attention(Tensor q, Tensor k, Tensor v, const AttentionSpec& spec);

@@ -4,6 +4,18 @@
 #include <cmath>
 
 namespace clearhead {
+namespace {
+
+// Frequencies and angles are rounded to f32 where transformers rounds them. Far into a text that
+// rounding exceeds our tolerances, so exact angles would not match.
+void write_frequencies(double base, std::span<float> frequencies) {
+  for (size_t i = 0; i < frequencies.size(); ++i) {
+    const float exponent = static_cast<float>(i) / static_cast<float>(frequencies.size());
+    frequencies[i] = 1 / static_cast<float>(std::pow(base, exponent));
+  }
+}
+
+}  // namespace
 
 void write_sinusoids(int position, Pairing pairing, std::span<float> row) {
   const size_t sines = (row.size() + 1) / 2;
@@ -16,22 +28,28 @@ void write_sinusoids(int position, Pairing pairing, std::span<float> row) {
   }
 }
 
-// Frequencies and angles are rounded to f32 where transformers rounds them. Far into a text that
-// rounding exceeds our tolerances, so exact angles would not match.
 std::vector<float> rotary_frequencies(double base, int dims) {
   std::vector<float> frequencies(dims / 2);
-  for (size_t i = 0; i < frequencies.size(); ++i) {
-    const float exponent = static_cast<float>(2 * i) / static_cast<float>(dims);
-    frequencies[i] = 1 / static_cast<float>(std::pow(base, exponent));
-  }
+  write_frequencies(base, frequencies);
   return frequencies;
 }
 
-void write_cos_sin(int position, std::span<const float> frequencies, float* row) {
+void frequencies_at(const RotarySpec& rotary, int length, std::vector<float>& frequencies) {
+  const bool is_long = rotary.is_long(length);
+  frequencies =
+      is_long && rotary.dynamic_factor == 0 ? rotary.long_frequencies : rotary.frequencies;
+  if (!is_long || rotary.dynamic_factor == 0 || frequencies.size() == 1) return;
+  const double stretch =
+      rotary.dynamic_factor * (length - rotary.short_length) / rotary.short_length + 1;
+  const auto pairs = static_cast<double>(frequencies.size());
+  write_frequencies(rotary.dynamic_base * std::pow(stretch, pairs / (pairs - 1)), frequencies);
+}
+
+void write_cos_sin(int position, std::span<const float> frequencies, float scale, float* row) {
   for (size_t i = 0; i < frequencies.size(); ++i) {
     const float angle = static_cast<float>(position) * frequencies[i];
-    row[i] = std::cos(angle);
-    row[frequencies.size() + i] = std::sin(angle);
+    row[i] = std::cos(angle) * scale;
+    row[frequencies.size() + i] = std::sin(angle) * scale;
   }
 }
 

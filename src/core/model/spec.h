@@ -36,23 +36,48 @@ struct PositionSpec {
 struct RotarySpec {
   std::vector<float> frequencies;  ///< Each pair's radians per position. Empty is no rotation.
   Pairing pairing = Pairing::halves;
+  float scale = 1;   ///< Multiplies the rotated elements, as YaRN and LongRoPE do.
+  double reach = 0;  ///< If set, it was stretched to serve this many positions.
 
+  /// If set, all tokens of a longer sequence rotate more slowly: at `long_frequencies` (LongRoPE),
+  /// or with a base that grows with the length (dynamic NTK scaling).
+  int short_length = 0;
+  std::vector<float> long_frequencies = {};
+  double dynamic_base = 0;
+  double dynamic_factor = 0;
+
+  [[nodiscard]] bool is_long(int length) const { return short_length > 0 && length > short_length; }
   explicit operator bool() const { return !frequencies.empty(); }
   bool operator==(const RotarySpec&) const = default;
 };
 
+/// Whether queries and keys are normalised too: each head's own, or all heads' as one vector.
+enum class QkNorm : uint8_t { none, per_head, all_heads };
+
 struct AttentionSpec {
-  float scale = 1;       ///< Usually 1/√d.
-  int window = 0;        ///< If set, how far back a token sees, itself included.
-  float score_cap = 0;   ///< If set, a score s becomes score_cap · tanh(s / score_cap).
-  bool qk_norm = false;  ///< Each head's query and key are normalised too.
+  float scale = 1;      ///< Usually 1/√d.
+  int window = 0;       ///< If set, a token sees only those that are less than this far away.
+  float score_cap = 0;  ///< If set, a score s becomes score_cap · tanh(s / score_cap).
+  QkNorm qk_norm = QkNorm::none;
   RotarySpec rotary = {};
 };
 
+/// A mixture of experts: several MLPs, and a router that sends each token to a few of them.
+struct ExpertsSpec {
+  int count = 0;
+  int per_token = 0;
+  bool renormalize = true;  ///< The softmax is over the chosen experts, and not over all.
+
+  explicit operator bool() const { return count > 0; }
+};
+
 struct MlpSpec {
-  int width = 0;
+  int width = 0;  ///< In a mixture, of each expert.
   Activation activation = Activation::gelu;
-  bool gated = false;  ///< The activation is multiplied by a second projection.
+  bool gated = false;        ///< The activation is multiplied by a second projection.
+  ExpertsSpec experts = {};  ///< They are always gated.
+
+  [[nodiscard]] int neurons() const { return width * std::max(experts.count, 1); }
 };
 
 /// Every norm of a model is of one kind.
@@ -72,6 +97,7 @@ enum class Mixer : uint8_t { attention, cross_attention, mlp };
 enum class NormPlacement : uint8_t {
   before,  ///< Pre-norm: x + f(norm(x)).
   after,   ///< Post-norm: norm(x + f(x)), as in the 2017 paper.
+  none,    ///< x + f(x).
 };
 
 struct SublayerSpec {
@@ -110,6 +136,13 @@ struct StackSpec {
     for (const LayerSpec& layer : layers) width = std::max(width, layer.mlp.width);
     return width;
   }
+  /// The rotation that depends on a sequence's length. A stack has at most one.
+  [[nodiscard]] const RotarySpec* rotary_by_length() const {
+    for (const LayerSpec& layer : layers) {
+      if (layer.attention.rotary.short_length > 0) return &layer.attention.rotary;
+    }
+    return nullptr;
+  }
 };
 
 struct Spec {
@@ -119,12 +152,14 @@ struct Spec {
   int context = 0;  ///< The most tokens in one sequence.
 
   float embedding_scale = 1;
+  int embedding_width = 0;  ///< If set, tokens' vectors have this width, and are then projected.
   PositionSpec positions;
   int token_types = 0;  ///< Vectors that say which text of a pair a token is in.
   bool embedding_norm = false;
 
   NormSpec norm;
-  bool residuals = true;  ///< Without them, each sublayer's output replaces the stream.
+  bool residuals = true;   ///< Without them, each sublayer's output replaces the stream.
+  float output_scale = 1;  ///< Multiplies what each sublayer adds to the stream.
 
   std::optional<StackSpec> encoder;  ///< If set, `stack` is a decoder that attends to its output.
   StackSpec stack;
@@ -133,6 +168,8 @@ struct Spec {
   [[nodiscard]] const StackSpec& stack_on(Side side) const {
     return side == Side::encoder && encoder ? *encoder : stack;
   }
+  /// Of the table of tokens, and of what the head's last matrix reads.
+  [[nodiscard]] int token_width() const { return embedding_width > 0 ? embedding_width : width; }
   /// How many logits a final vector gives.
   [[nodiscard]] int outputs() const {
     return head.labels.empty() ? vocab : static_cast<int>(head.labels.size());

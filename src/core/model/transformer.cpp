@@ -14,9 +14,15 @@ namespace {
 
 /// A generous guess at what one token's activations take inside a block.
 double bytes_per_row(const Spec& spec, const StackSpec& stack) {
-  return sizeof(float) *
-         (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + 2.0 * stack.mlp_width());
+  double mlp = 0;
+  for (const LayerSpec& layer : stack.layers) {
+    const double experts = layer.mlp.experts.per_token;
+    mlp = std::max(mlp, 2 * std::max(experts, 1.0) * layer.mlp.width + 3 * experts * spec.width);
+  }
+  return sizeof(float) * (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + mlp);
 }
+
+bool edits_grid(const Probe* probe) { return probe->edits() && probe->point().is_grid(); }
 
 /// Refuses what a Spec can describe, but the block and the analyses would get wrong.
 Spec checked(Spec spec) {
@@ -67,8 +73,9 @@ Transformer Transformer::with_weights(Spec spec, Weights weights, Arena storage)
   return copy;
 }
 
-KvCache Transformer::make_cache(Retain /*retain*/) const {
-  return {backend(), spec_->stack.shape, spec_->stack.depth()};
+KvCache Transformer::make_cache(Retain retain) const {
+  static_assert(kStepRows <= KvCache::kSlack);
+  return {backend(), spec_->stack, retain};
 }
 
 void Transformer::check_ids(std::span<const int> ids) const {
@@ -91,6 +98,10 @@ void Transformer::check(std::span<const int> ids, int past) const {
 }
 
 Tensor Transformer::step(const StackSpec& stack, Context& context, Batch batch) const {
+  for (const Sequence& sequence : batch) {
+    if (KvCache* cache = sequence.cache)
+      cache->begin_step(sequence.size(), cache->length() + sequence.size() + sequence.later);
+  }
   Pass pass(backend(), *spec_, stack, weights().of(stack), context, batch);
   const Tensor vectors = run_stack(pass, weights().of(stack));
   // Only now, so that a probe that throws leaves every cache as it was.
@@ -108,6 +119,9 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
     const int past = sequence.cache != nullptr ? sequence.cache->length() : 0;
     check(sequence.ids, past);
     if (sequence.cache != nullptr) {
+      // An edited pattern may put weight on any earlier token.
+      if (past == 0 && std::ranges::any_of(sequence.probes, edits_grid))
+        sequence.cache->retain_all();
       sequence.cache->reserve(past + sequence.size());
     } else if (sequence.size() > kStepRows) {
       require_memory(bytes_per_row(*spec_, stack) * sequence.size(), "this text",

@@ -28,7 +28,11 @@ class WeightLister {
     shape_ = stack.shape;
     stream_norms_ = {};
     const PositionSpec& positions = spec_.positions;
-    table({Role::tokens, "embed.W_E", spec_.vocab}, width_, weights.tokens);
+    table({Role::tokens, "embed.W_E", spec_.vocab}, spec_.token_width(), weights.tokens);
+    if (spec_.embedding_width > 0) {
+      linear({{Role::token_projection, "embed.W_in", width_}}, spec_.embedding_width,
+             weights.token_projection);
+    }
     if (positions.kind != PositionKind::none) {
       table({Role::positions, "pos_embed.W_pos", positions.offset + spec_.context}, width_,
             weights.positions);
@@ -66,7 +70,9 @@ class WeightLister {
     const SublayerHooks hooks = sublayer_hooks(layer, index);
     const auto mixer = static_cast<size_t>(sublayer.mixer);
 
-    const NormWeights* own = norm(kNormRoles[mixer], name_of(hooks.norm), weights.norm);
+    const NormWeights* own = sublayer.norm == NormPlacement::none
+                                 ? nullptr
+                                 : norm(kNormRoles[mixer], name_of(hooks.norm), weights.norm);
     const Norms reads = sublayer.norm == NormPlacement::before ? Norms{own} : stream_norms_;
     switch (sublayer.mixer) {
       case Mixer::attention: add_attention(layer.attention, weights, reads); break;
@@ -84,9 +90,12 @@ class WeightLister {
             heads(Role::key, "attn.W_K", shape_.kv_heads),
             heads(Role::value, "attn.W_V", shape_.kv_heads)},
            width_, weights.qkv, reads);
-    if (attention.qk_norm) {
-      add({{Role::query_norm, "attn.q_norm", shape_.dim}}).norm = &weights.q_norm;
-      add({{Role::key_norm, "attn.k_norm", shape_.dim}}).norm = &weights.k_norm;
+    if (attention.qk_norm != QkNorm::none) {
+      const bool per_head = attention.qk_norm == QkNorm::per_head;
+      add({{Role::query_norm, "attn.q_norm", per_head ? shape_.dim : shape_.q_width()}}).norm =
+          &weights.q_norm;
+      add({{Role::key_norm, "attn.k_norm", per_head ? shape_.dim : shape_.kv_width()}}).norm =
+          &weights.k_norm;
     }
     linear({{Role::attention_output, "attn.W_O", width_}}, shape_.q_width(), weights.output);
     list_.back().input_heads = shape_.heads;
@@ -102,6 +111,7 @@ class WeightLister {
   }
 
   void add_mlp(const MlpSpec& mlp, SublayerWeights& weights, Norms reads) {
+    if (mlp.experts) return add_experts(mlp, weights, reads);
     linear({{Role::mlp_up, mlp.gated ? "mlp.W_gate" : "mlp.W_in", mlp.width}}, width_, weights.up,
            reads);
     if (mlp.gated)
@@ -109,14 +119,27 @@ class WeightLister {
     linear({{Role::mlp_down, "mlp.W_out", width_}}, mlp.width, weights.output);
   }
 
+  void add_experts(const MlpSpec& mlp, SublayerWeights& weights, Norms reads) {
+    linear({{Role::router, "mlp.W_router", mlp.experts.count}}, width_, weights.router);
+    weights.experts.resize(mlp.experts.count);
+    for (expert_ = 0; expert_ < mlp.experts.count; ++expert_) {
+      ExpertWeights& own = weights.experts[expert_];
+      const std::string name = "mlp.experts." + std::to_string(expert_);
+      linear({{Role::expert_up, name + ".W_gate", mlp.width}}, width_, own.up, reads);
+      linear({{Role::expert_linear, name + ".W_in", mlp.width}}, width_, own.linear, reads);
+      linear({{Role::expert_down, name + ".W_out", width_}}, mlp.width, own.output);
+    }
+    expert_ = 0;
+  }
+
   void add_head(HeadWeights& head) {
     Norms reads = stream_norms_;
     if (spec_.head.hidden_layer) {
-      linear({{Role::head_hidden, "head.W", width_}}, width_, head.hidden,
+      linear({{Role::head_hidden, "head.W", spec_.token_width()}}, width_, head.hidden,
              std::exchange(reads, {}));
     }
     if (spec_.head.norm) reads = {norm(Role::head_norm, "head.ln", head.norm)};
-    linear({{Role::head, "unembed.W_U", spec_.outputs()}}, width_, head.output, reads);
+    linear({{Role::head, "unembed.W_U", spec_.outputs()}}, spec_.token_width(), head.output, reads);
   }
 
   [[nodiscard]] Part heads(Role role, const char* name, int count) const {
@@ -124,8 +147,11 @@ class WeightLister {
   }
 
   ListedWeight& add(std::vector<Part> parts, int inputs = 0) {
-    return list_.emplace_back(
-        ListedWeight{.parts = std::move(parts), .inputs = inputs, .side = side_, .layer = layer_});
+    return list_.emplace_back(ListedWeight{.parts = std::move(parts),
+                                           .inputs = inputs,
+                                           .side = side_,
+                                           .layer = layer_,
+                                           .expert = expert_});
   }
 
   void table(const Part& rows, int cols, Matrix& matrix) { add({rows}, cols).table = &matrix; }
@@ -147,6 +173,7 @@ class WeightLister {
   Side side_ = Side::only;
   HeadShape shape_;
   int layer_ = -1;
+  int expert_ = 0;
   Norms stream_norms_ = {};  // Those that the residual stream last went through.
   Norms source_norms_ = {};  // The same for the encoder's output.
   std::vector<ListedWeight> list_;

@@ -13,6 +13,7 @@ namespace clearhead {
 /// The job that a weight does. A family maps each role to a name in its checkpoints.
 enum class Role {
   tokens,
+  token_projection,
   positions,
   token_types,
   distance_bias,
@@ -36,6 +37,10 @@ enum class Role {
   mlp_up,
   mlp_linear,
   mlp_down,
+  router,
+  expert_up,
+  expert_linear,
+  expert_down,
   mlp_output_norm,
   final_norm,
   head_hidden,
@@ -67,6 +72,7 @@ struct ListedWeight {
   LinearWeights* linear = nullptr;
   Side side = Side::only;
   int layer = -1;  ///< −1 outside the blocks.
+  int expert = 0;
 };
 
 /// In the order that a run uses them. The entries point into `weights`, which gets its blocks.

@@ -7,6 +7,13 @@
 
 namespace clearhead {
 
+/// One of a mixture's MLPs. It has no biases.
+struct ExpertWeights {
+  LinearWeights up;
+  LinearWeights linear;
+  LinearWeights output;
+};
+
 /// A sublayer has those of its mixer.
 struct SublayerWeights {
   NormWeights norm;
@@ -21,6 +28,9 @@ struct SublayerWeights {
   LinearWeights up;      ///< MLP: goes through the activation,
   LinearWeights linear;  ///< which this multiplies, if it is gated.
 
+  LinearWeights router;  ///< A mixture of experts: a score for each.
+  std::vector<ExpertWeights> experts;
+
   LinearWeights output;  ///< Back to the width of the residual stream.
   NormWeights output_norm;
 };
@@ -30,6 +40,7 @@ using BlockWeights = std::vector<SublayerWeights>;
 
 struct StackWeights {
   Matrix tokens;
+  LinearWeights token_projection;
   Matrix positions;
   Matrix token_types;
   Matrix distance_bias;  ///< [buckets, heads], for all layers.

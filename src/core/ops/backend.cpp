@@ -8,6 +8,29 @@ void Backend::copy(Tensor from, Tensor to) const {
   for (int row = 0; row < from.rows; ++row) std::copy_n(from.row(row), from.cols, to.row(row));
 }
 
+void Backend::grouped_linear(Tensor x, const GroupedLinearOp& op, Tensor out) const {
+  for (const RowGroup& group : op.groups) {
+    for (int row = group.first_row; row < group.first_row + group.rows; ++row) {
+      Epilogue own = op.epilogue;
+      if (own.gate) own.gate = own.gate.slice_rows(row, 1);
+      if (own.residual) own.residual = own.residual.slice_rows(row, 1);
+      linear(x.slice_rows(op.sources.empty() ? row : op.sources[row], 1), group.matrix, own,
+             out.slice_rows(row, 1));
+    }
+  }
+}
+
+void Backend::sum_rows(Tensor x, const SumRowsOp& op, Tensor out) const {
+  backward().clear(out);
+  for (int row = 0; row < out.rows; ++row) {
+    const Tensor sum = out.slice_rows(row, 1);
+    for (int i = op.starts[row]; i < op.starts[row + 1]; ++i) {
+      elementwise(x.slice_rows(op.terms[i].row, 1), {.residual = sum, .scale = op.terms[i].weight},
+                  sum);
+    }
+  }
+}
+
 void Backend::edit(Tensor x, const EditOp& op) const {
   const int step = op.value.cols == 1 ? 0 : 1;
   for (int row = 0; row < x.rows; ++row) {

@@ -47,6 +47,8 @@ class Backend {
   /// out = epilogue(x · weightsᵀ).
   virtual void linear(Tensor x, const Matrix& weights, const Epilogue& epilogue,
                       Tensor out) const = 0;
+  virtual void grouped_linear(Tensor x, const GroupedLinearOp& op, Tensor out) const;
+  virtual void sum_rows(Tensor x, const SumRowsOp& op, Tensor out) const;
   /// out = epilogue(x). Here and in `norm` and `softmax`, `out` may be `x`.
   virtual void elementwise(Tensor x, const Epilogue& epilogue, Tensor out) const = 0;
   virtual void norm(Tensor x, const NormOp& op, Tensor out) const = 0;

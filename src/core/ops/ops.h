@@ -71,6 +71,33 @@ struct Epilogue {
   }
 };
 
+/// Neighbouring rows that go through one matrix.
+struct RowGroup {
+  int first_row = 0;
+  int rows = 0;
+  Matrix matrix;
+};
+
+/// Several linear layers at once, as a mixture of experts needs. The matrices have one shape,
+/// format and list of outliers.
+struct GroupedLinearOp {
+  std::span<const RowGroup> groups;  ///< Of the result's rows.
+  std::span<const int> sources;      ///< For each of those, its row of the input. Empty is its own.
+  Epilogue epilogue;
+};
+
+/// One term of a weighted sum of rows.
+struct WeightedRow {
+  int row = 0;
+  float weight = 0;
+};
+
+/// Row i of the result is the sum of terms [starts[i], starts[i + 1]), in that order.
+struct SumRowsOp {
+  std::span<const int> starts;
+  std::span<const WeightedRow> terms;
+};
+
 enum class NormKind {
   none,   ///< Gain and bias alone.
   layer,  ///< Subtract the row's mean, then divide by its root mean square.
@@ -127,6 +154,9 @@ struct HeadShape {
   [[nodiscard]] int kv_head_of(int head) const { return head / (heads / kv_heads); }
 };
 
+/// A ring of keys and values holds a multiple of this many positions.
+inline constexpr int kRingStep = 64;
+
 /// One sequence's share of a ragged batch, and the keys and values that it attends to.
 struct AttentionSpan {
   int first_row = 0;  ///< In the batch.
@@ -134,6 +164,9 @@ struct AttentionSpan {
   int first_position = 0;  ///< Of that row, in its sequence.
   int keys = 0;
   std::byte* kv = nullptr;  ///< Written by Backend::store_kv, in the backend's layout.
+  int ring = 0;  ///< If set, `kv` holds only this many positions, and each overwrites the oldest.
+
+  [[nodiscard]] int slot_of(int position) const { return ring > 0 ? position % ring : position; }
 };
 
 /// softmax(cap(scale · QKᵀ) + bias + mask) · V, for every head of every sequence.
@@ -143,7 +176,7 @@ struct AttentionOp {
   bool causal = false;  ///< A query sees no key after its own position.
   Tensor queries;       ///< [rows, heads · dim]
   std::span<const AttentionSpan> spans;
-  int window = 0;  ///< If set, a query sees only this many keys, up to its own.
+  int window = 0;  ///< If set, a query sees only keys that are less than this far away.
   /// [2 · reach + 1, heads], if set: row reach + d is added to the score of a key that lies d after
   /// its query. Keys that are further away take the first or last row.
   Tensor distance_bias;
@@ -157,8 +190,9 @@ struct AttentionOp {
   };
   /// The mask: the keys that the query at `position` may see.
   [[nodiscard]] KeyRange visible(const AttentionSpan& span, int position) const {
+    const int reach = causal ? 1 : window > 0 ? window : span.keys;
     return {window > 0 && position >= window ? position - window + 1 : 0,
-            causal && position < span.keys ? position + 1 : span.keys};
+            reach < span.keys - position ? position + reach : span.keys};
   }
 };
 

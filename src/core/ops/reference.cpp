@@ -31,7 +31,7 @@ const float* row_of(const Matrix& matrix, int output) {
 /// The store is [position][key, value][kv head][dim].
 float* key_of(HeadShape shape, const AttentionSpan& span, int position, int kv_head) {
   return reinterpret_cast<float*>(span.kv) +
-         (std::ptrdiff_t{position} * 2 * shape.kv_heads + kv_head) * shape.dim;
+         (std::ptrdiff_t{span.slot_of(position)} * 2 * shape.kv_heads + kv_head) * shape.dim;
 }
 
 float* value_of(HeadShape shape, const AttentionSpan& span, int position, int kv_head) {

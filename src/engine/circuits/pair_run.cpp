@@ -49,11 +49,12 @@ class FunctionProbe final : public Probe {
 
 }  // namespace
 
+void RunProbes::add(std::unique_ptr<Probe> probe) {
+  all_.push_back(owned_.emplace_back(std::move(probe)).get());
+}
+
 void RunProbes::read(HookPoint point, Visit visit) {
-  all_.push_back(owned_
-                     .emplace_back(std::make_unique<FunctionProbe>(
-                         point, FunctionProbe::Role::reads, start_, std::move(visit)))
-                     .get());
+  add(std::make_unique<FunctionProbe>(point, FunctionProbe::Role::reads, start_, std::move(visit)));
 }
 
 void RunProbes::read(HookPoint point, Tensor into) {
@@ -63,18 +64,13 @@ void RunProbes::read(HookPoint point, Tensor into) {
 }
 
 void RunProbes::read_gradient(HookPoint point, Visit visit) {
-  all_.push_back(owned_
-                     .emplace_back(std::make_unique<FunctionProbe>(
-                         point, FunctionProbe::Role::reads_gradient, start_, std::move(visit)))
-                     .get());
+  add(std::make_unique<FunctionProbe>(point, FunctionProbe::Role::reads_gradient, start_,
+                                      std::move(visit)));
 }
 
 void RunProbes::edit(HookPoint point, Visit visit, std::vector<int> heads) {
-  all_.push_back(
-      owned_
-          .emplace_back(std::make_unique<FunctionProbe>(point, FunctionProbe::Role::edits, start_,
-                                                        std::move(visit), std::move(heads)))
-          .get());
+  add(std::make_unique<FunctionProbe>(point, FunctionProbe::Role::edits, start_, std::move(visit),
+                                      std::move(heads)));
 }
 
 void RunProbes::read_outputs(const Transformer& model, const EdgeGraph& graph,
@@ -101,12 +97,13 @@ void RunProbes::read_outputs(const Transformer& model, const EdgeGraph& graph,
     if (heads.empty()) continue;
     const SublayerWeights& weights = model.weights().stack.blocks[layer][0];
     const bool is_normed = model.spec().stack.layers[layer].sublayers[0].output_norm;
-    read({layer, Module::attn, Site::z}, [=, &weights](const Backend& backend, Tensor z, int row) {
+    read({layer, Module::attn, Site::z}, [=, &weights, &model](const Backend& backend, Tensor z,
+                                                               int row) {
       for (const int node : heads) {
         Matrix part = weights.output.matrix;
         part.first_input = (node - first) * dim;
-        backend.linear(z.slice_cols(part.first_input, dim), part, {},
-                       into[node].slice_rows(row, z.rows));
+        backend.linear(z.slice_cols(part.first_input, dim), part,
+                       {.scale = model.spec().output_scale}, into[node].slice_rows(row, z.rows));
         if (!is_normed) subtract(backend, node, row, z.rows);
       }
     });
@@ -167,6 +164,8 @@ PairGroups::PairGroups(const LoadedModel& loaded, const std::vector<PatchCase>& 
       const std::span own = std::span(pair.clean.prompt.ids).first(pair.start);
       if (i == 0) shared.assign(own.begin(), own.end());
       shared.erase(std::ranges::mismatch(shared, own).in1, shared.end());
+      const RotarySpec* rotary = model_.spec().stack.rotary_by_length();
+      if (rotary != nullptr && rotary->is_long(pair.clean.prompt.size())) shared.clear();
     });
   }
   const Sequence sequence{.ids = shared, .cache = &shared_start_};

@@ -51,6 +51,8 @@ class RunProbes {
   operator std::span<Probe* const>() const { return all_; }
 
  private:
+  void add(std::unique_ptr<Probe> probe);
+
   int start_;
   std::vector<std::unique_ptr<Probe>> owned_;
   std::vector<Probe*> all_;

@@ -25,8 +25,16 @@ Transformer with_ungrouped_heads(const Transformer& model) {
   const Backend& backend = model.backend();
   Weights weights = model.weights();
   Arena storage = backend.make_arena();
-  for (BlockWeights& block : weights.stack.blocks) {
-    LinearWeights& qkv = block[0].qkv;
+  for (int layer = 0; layer < spec.stack.depth(); ++layer) {
+    SublayerWeights& attention = weights.stack.blocks[layer][0];
+    // Repeating every head as often leaves their mean square as it was.
+    if (spec.stack.layers[layer].attention.qk_norm == QkNorm::all_heads) {
+      const std::vector<float> shared = to_host(backend, attention.k_norm.gain, shape.kv_width());
+      std::vector<float> own(shape.q_width());
+      for (size_t i = 0; i < own.size(); ++i) own[i] = shared[outputs[own.size() + i] - own.size()];
+      attention.k_norm.gain = upload(own, backend, storage);
+    }
+    LinearWeights& qkv = attention.qkv;
     if (qkv.bias != nullptr) {
       const std::vector<float> shared = to_host(backend, qkv.bias, qkv.matrix.outputs);
       std::vector<float> own(outputs.size());

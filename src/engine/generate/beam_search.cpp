@@ -55,7 +55,7 @@ void BeamSearch::next_sequences(Context& /*context*/, KvCache& cache,
   if (running_[0].text.generated() == 0) return batch.push_back(running_[0].text.unread(cache));
   if (!caches_.empty()) follow_parents();
   while (caches_.size() < running_.size())
-    caches_.emplace_back(model_.make_cache()).copy_from(cache, 0);
+    caches_.emplace_back(model_.make_cache(Retain::window)).copy_from(cache, 0);
   for (size_t i = 0; i < running_.size(); ++i) batch.push_back(running_[i].text.unread(caches_[i]));
 }
 
@@ -125,7 +125,7 @@ void BeamSearch::follow_parents() {
         static_cast<size_t>(std::find(spare.begin(), spare.end(), true) - spare.begin());
     const bool reused = unused < spare.size();
     if (reused) spare[unused] = false;
-    caches.push_back(reused ? std::move(caches_[unused]) : model_.make_cache());
+    caches.push_back(reused ? std::move(caches_[unused]) : model_.make_cache(Retain::window));
     caches.back().copy_from(caches[heir[beam.parent]],
                             reused ? static_cast<int>(job_.prompt.size()) : 0);
   }

@@ -40,12 +40,12 @@ struct Chat::Impl {
 
 Chat Model::chat(const ChatOptions& options) const {
   const ChatFormat format(*impl_);
-  return Chat(
-      std::make_unique<Chat::Impl>(Chat::Impl{.model = impl_,
-                                              .format = format,
-                                              .variables = format.variables(options.variables),
-                                              .messages = options.messages,
-                                              .cache = impl_->transformer.make_cache()}));
+  return Chat(std::make_unique<Chat::Impl>(
+      Chat::Impl{.model = impl_,
+                 .format = format,
+                 .variables = format.variables(options.variables),
+                 .messages = options.messages,
+                 .cache = impl_->transformer.make_cache(Retain::window)}));
 }
 
 Input Model::chat_input(const ChatOptions& conversation) const {
@@ -93,8 +93,8 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
   // A template may rewrite earlier turns, so only what is still the same is reused. The last token
   // is always read again, for its logits.
   const auto same = std::ranges::mismatch(chat.cached_ids, prompt).in2 - prompt.begin();
-  const int reused =
-      std::min({static_cast<int>(same), chat.cache.length(), static_cast<int>(prompt.size()) - 1});
+  const auto total = static_cast<int>(prompt.size());
+  const int reused = chat.cache.reusable(std::min(static_cast<int>(same), total - 1), total);
   chat.cache.set_length(reused);
   chat.cached_ids = prompt;
 

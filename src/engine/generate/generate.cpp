@@ -60,7 +60,7 @@ class GenerationSetup {
   Generation run_alone(const Transformer& model) {
     Context context(model.backend());
     job.source = prepared_.begin(context, 1).source;
-    KvCache cache = model.make_cache();
+    KvCache cache = model.make_cache(Retain::window);
     Generation result = generate_tokens(model, job, cache);
     return finish(std::move(result), cache.length());
   }

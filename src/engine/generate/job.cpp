@@ -31,19 +31,20 @@ int Continuation::positions() const {
          std::max(std::min(limit_ - 1, spec_->context - result_.prompt_tokens), 0);
 }
 
-bool Continuation::starts_afresh() const {
+bool Continuation::starts_afresh(const KvCache& cache) const {
   const auto tokens = static_cast<int>(history_.size());
   // Without a mask, each new token changes all those before it.
-  return !spec_->stack.causal || forgotten(tokens) != forgotten(tokens - 1);
+  return !spec_->stack.causal || forgotten(tokens) != forgotten(tokens - 1) ||
+         cache.outgrown_by(tokens - forgotten(tokens));
 }
 
 int Continuation::pending(const KvCache& cache) const {
   const auto tokens = static_cast<int>(history_.size());
-  return tokens - forgotten(tokens) - (starts_afresh() ? 0 : cache.length());
+  return tokens - forgotten(tokens) - (starts_afresh(cache) ? 0 : cache.length());
 }
 
 Sequence Continuation::unread(KvCache& cache) const {
-  if (starts_afresh()) cache.set_length(0);
+  if (starts_afresh(cache)) cache.set_length(0);
   return {.ids = std::span(history_).last(pending(cache)),
           .outputs = 1,
           .cache = &cache,

@@ -54,7 +54,7 @@ class Continuation {
   /// How many tokens have slid out of the context, once there are that many in all.
   [[nodiscard]] int forgotten(int tokens) const;
   /// Whether the cache is of no use for the next token.
-  [[nodiscard]] bool starts_afresh() const;
+  [[nodiscard]] bool starts_afresh(const KvCache& cache) const;
 
   /// Passes a token's text on, and returns what has become certain.
   std::string write(int id, bool shown);

@@ -34,6 +34,8 @@ class PrefixStore {
   struct Entry {
     std::vector<int> tokens;
     KvCache cache;
+
+    [[nodiscard]] int reusable(std::span<const int> wanted) const;
   };
 
   std::list<Entry> entries_;  // The last used first.

@@ -30,7 +30,7 @@ void RunningBatch::run_alone(const Transformer& model, Task& task, KvCache& cach
                              FunctionRef<bool(const Report&)> on_report) {
   RunningBatch batch(model, 0);
   Slot& slot = batch.slots_.emplace_back(
-      Slot{&task, task.needs(), std::exchange(cache, model.make_cache())});
+      Slot{&task, task.needs(), std::exchange(cache, model.make_cache(Retain::window))});
   slot.needs.cuts = Cuts::nowhere;  // No other task waits for its prefill.
   for (bool going = true; going && !slot.error;) {
     batch.step();
@@ -44,8 +44,8 @@ void RunningBatch::run_alone(const Transformer& model, Task& task, KvCache& cach
 }
 
 size_t RunningBatch::bytes_for(const Task::Needs& needs) const {
-  const KvCache empty = model_.make_cache();
-  return empty.bytes_for(needs.positions) + empty.bytes_for(needs.source_positions);
+  return model_.make_cache(Retain::window).bytes_for(needs.positions) +
+         model_.make_cache().bytes_for(needs.source_positions);
 }
 
 bool RunningBatch::has_room_for(const Task& task, size_t spare) const {
@@ -65,7 +65,7 @@ bool RunningBatch::should_wait(const Task& task) const {
 }
 
 RunningBatch::Slot& RunningBatch::add(Task& task) {
-  Slot& slot = slots_.emplace_back(Slot{&task, task.needs(), model_.make_cache()});
+  Slot& slot = slots_.emplace_back(Slot{&task, task.needs(), model_.make_cache(Retain::window)});
   promised_ += bytes_for(slot.needs);
   guarded(slot, [&] { reuse_prefix(slot); });
   return slot;
@@ -82,7 +82,8 @@ void RunningBatch::reuse_prefix(Slot& slot) {
   Prefix best = store_.find(wanted);
   for (const Slot& other : slots_) {
     if (!other.needs.shares_prefix || other.error) continue;
-    const int shared = std::min(shared_start(other.task->tokens(), wanted), other.cache.length());
+    const int shared = other.cache.reusable(shared_start(other.task->tokens(), wanted),
+                                            static_cast<int>(tokens.size()));
     if (shared > best.length) best = {&other.cache, shared};
   }
   if (best.cache != nullptr) slot.cache.copy_from(*best.cache, 0, best.length);

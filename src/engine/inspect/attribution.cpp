@@ -63,10 +63,20 @@ float Attributor::multiply() {
 
 Array Attributor::baseline_of(size_t stack, std::optional<int> token) const {
   const Spec& spec = model_.spec();
-  const Matrix& table =
-      model_.weights().of(spec.stack_on(stacks_[stack].embedding.point().side)).tokens;
-  const std::vector<double> row =
-      mean_row(model_.backend(), table, token.value_or(0), token ? 1 : table.outputs);
+  const StackWeights& weights =
+      model_.weights().of(spec.stack_on(stacks_[stack].embedding.point().side));
+  std::vector<double> row = mean_row(model_.backend(), weights.tokens, token.value_or(0),
+                                     token ? 1 : weights.tokens.outputs);
+  if (spec.embedding_width > 0) {
+    Context context(model_.backend());
+    const Operations operations(model_.backend(), context.arena);
+    const Tensor narrow = context.arena.tensor(1, spec.embedding_width);
+    std::vector<float> host(row.begin(), row.end());
+    model_.backend().copy(Tensor::dense(host.data(), 1, narrow.cols), narrow);
+    host = to_host(model_.backend(), operations.linear(narrow, weights.token_projection).data,
+                   spec.width);
+    row.assign(host.begin(), host.end());
+  }
   Array start(vectors_[stack].shape());
   for (size_t i = 0; i < start.size(); ++i) {
     start.data()[i] = stacks_[stack].held[i / row.size()]

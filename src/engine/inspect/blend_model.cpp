@@ -20,7 +20,7 @@ std::vector<float> word_vector(const LoadedModel& impl, const std::string& word)
   model.check_ids(ids);
   const std::vector<float> rows = rows_to_host(model.backend(), model.weights().stack.tokens, ids);
 
-  std::vector<float> mean(model.spec().width);
+  std::vector<float> mean(model.spec().token_width());
   for (size_t i = 0; i < rows.size(); ++i)
     mean[i % mean.size()] += rows[i] / static_cast<float>(ids.size());
   return mean;

@@ -108,11 +108,12 @@ DirectShares direct_shares(const Transformer& model, const LogitSum& metric, flo
                        {shares.mlps.data() + layer, 1});
         continue;
       }
-      // The heads' results come before any norm on their sum.
-      const Direction at_heads =
+      // The heads' results come before any norm or factor on their sum.
+      Direction at_heads =
           sublayer.output_norm
               ? values.before_norm(direction, layer, hooks.output_norm, weights.output_norm)
               : direction;
+      for (double& element : at_heads) element *= model.spec().output_scale;
       Array& table = sublayer.mixer == Mixer::attention ? shares.heads : shares.cross_heads;
       values.measure(at_heads, layer, hooks.mixer, Site::result,
                      {table.data() + layer * heads, heads});

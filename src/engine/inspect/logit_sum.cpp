@@ -12,7 +12,7 @@ LogitSum::LogitSum(const Transformer& model, std::span<const int> answers,
   const Backend& backend = model.backend();
   const LinearWeights& head = model.weights().head.output;
   const auto include = [&](int id, double share) {
-    if (terms_.empty() || cap_ > 0) terms_.push_back({std::vector<double>(model.spec().width)});
+    if (terms_.empty() || cap_ > 0) terms_.push_back({std::vector<double>(head.matrix.inputs)});
     Term& term = terms_.back();
     if (cap_ > 0) term.share = std::exchange(share, 1);
     const std::vector<float> row = rows_to_host(backend, head.matrix, {&id, 1});

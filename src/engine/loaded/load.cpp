@@ -124,6 +124,8 @@ struct ModelParts {
 Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
                  const std::shared_ptr<const Backend>& backend) {
   const InputLog inputs;
+  const uint64_t weights = count_parameters(read_blueprint(checkpoint.settings("config.json")));
+  require_room(static_cast<double>(weights), backend->dtype(), checkpoint.origin().model);
   const ModelParts parts(checkpoint, options);
   trim_heap();  // A tokenizer's JSON takes several times what is kept of it.
   return Model(std::make_shared<Model::Impl>(Model::Impl{

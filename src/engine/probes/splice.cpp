@@ -142,9 +142,11 @@ HookPoint features_point(const Spec& spec, const Sae& given) {
   }
   const bool is_output = output.site == Site::mlp_out || output.site == Site::attn_out;
   if (sae.before_output_norm && is_output &&
-      spec.stack_on(output.side).layers[output.layer].sublayers[0].output_norm) {
+      (spec.output_scale != 1 ||
+       spec.stack_on(output.side).layers[output.layer].sublayers[0].output_norm)) {
     fail(ErrorKind::unsupported,
-         "the autoencoder {} belongs before the norm on {}, where this model has no hook point",
+         "the autoencoder {} belongs before the norm or factor on {}, where this model has no hook "
+         "point",
          sae.config.name, output.name());
   }
   input.features = sae.config.features;

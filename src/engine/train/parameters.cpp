@@ -10,17 +10,6 @@
 namespace clearhead {
 namespace {
 
-/// A vector's elements count as rows.
-int rows_in(const Slot& slot, const Wanted& part) {
-  return static_cast<int>(slot.matrix != nullptr ? part.shape.front() : part.shape.back());
-}
-
-int rows_in(const Slot& slot) {
-  int rows = 0;
-  for (const Wanted& part : slot.parts) rows += rows_in(slot, part);
-  return rows;
-}
-
 bool is_learned(const Spec& spec, const Slot& slot, Parameters::Rules rules) {
   if (slot.role == Role::positions && spec.positions.kind == PositionKind::sinusoidal) return false;
   return slot.layout != Layout::buffer &&
@@ -47,7 +36,7 @@ Parameters::Parameters(const Transformer& model, const Blueprint& blueprint,
     const void* own = is_matrix ? slot.matrix->data : *slot.vector;
     const Parameter& added = all_.emplace_back(
         Parameter{slot,
-                  is_matrix ? backend_.backward().floats_in(*slot.matrix) : rows_in(slot),
+                  is_matrix ? backend_.backward().floats_in(*slot.matrix) : count_rows(slot),
                   is_learned(model.spec(), slot, rules),
                   {static_cast<float*>(const_cast<void*>(own))}});
     offsets.push_back(learned_floats_);
@@ -100,8 +89,10 @@ void Parameters::update(AdamStep step) {
 void Parameters::list(Set set, const std::string& prefix, SafetensorsWriter::Shapes& shapes) const {
   for (const Parameter& parameter : all_) {
     if (parameter.sets[set] == nullptr) continue;
-    for (const Wanted& part : parameter.slot.parts)
-      shapes.emplace_back(prefix + part.name, part.shape);
+    for (const Wanted& part : parameter.slot.parts) {
+      // Several parameters may share a tensor.
+      if (part.first_row == 0) shapes.emplace_back(prefix + part.name, part.shape);
+    }
   }
 }
 
@@ -138,12 +129,12 @@ void Parameters::write(Set set, const std::string& prefix, SafetensorsWriter& fi
   for (const Parameter& parameter : all_) {
     if (parameter.sets[set] == nullptr) continue;
     const Slot& slot = parameter.slot;
-    std::vector<int> order(rows_in(slot));
+    std::vector<int> order(count_rows(slot));
     for (int row = 0; row < std::ssize(order); ++row) order[stored_row(slot, row)] = row;
     std::span<const int> rest = order;
     for (const Wanted& part : slot.parts) {
-      uint64_t written = 0;
-      for (int left = rows_in(slot, part); left > 0; left -= kRowsAtOnce) {
+      uint64_t written = part.first_row * part.cols;
+      for (int left = static_cast<int>(part.rows); left > 0; left -= kRowsAtOnce) {
         const auto count = static_cast<size_t>(std::min(left, kRowsAtOnce));
         copy_stored_rows(parameter, set, rest.first(count), values);
         file.write(prefix + part.name, written, values);

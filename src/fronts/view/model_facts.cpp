@@ -27,7 +27,7 @@ void describe_stack(Answer& out, const StackSpec& stack) {
   out.field("kv_heads", stack.shape.kv_heads);
   out.field("head_dim", stack.shape.dim);
   out.field("mixers", mixers);
-  out.field("qk_norm", first.attention.qk_norm);
+  out.field("qk_norm", first.attention.qk_norm != QkNorm::none);
   out.field("activation", kActivationNames[static_cast<size_t>(first.mlp.activation)]);
   out.field("final_norm", stack.final_norm);
   out.close('}');
@@ -39,8 +39,16 @@ void describe_model(Answer& out, const Model& model) {
   const LoadedModel& engine = loaded(model);
   const Spec& spec = engine.spec();
   const LayerSpec& first = spec.stack.layers.front();
+  // The page learns from each block's own trace whether it goes without a norm.
+  const auto drawn = [](const LayerSpec& layer) {
+    std::vector<SublayerSpec> sublayers = layer.sublayers;
+    for (SublayerSpec& each : sublayers) {
+      if (each.norm == NormPlacement::none) each.norm = NormPlacement::before;
+    }
+    return std::pair(sublayers, layer.mlp.gated);
+  };
   for (const LayerSpec& layer : spec.stack.layers) {
-    if (layer.sublayers == first.sublayers && layer.mlp.gated == first.mlp.gated) continue;
+    if (drawn(layer) == drawn(first)) continue;
     fail(ErrorKind::unsupported, "the viewer cannot draw a model whose blocks differ in structure");
   }
   std::vector<std::string> positions = {kPositionNames[static_cast<size_t>(spec.positions.kind)]};
@@ -71,9 +79,10 @@ void describe_model(Answer& out, const Model& model) {
   out.field("positions", positions);
   out.field("token_types", spec.token_types > 0);
   out.field("embedding_norm", spec.embedding_norm);
-  out.field("norm_before", first.sublayers[0].norm == NormPlacement::before);
+  out.field("norm_before", first.sublayers.back().norm == NormPlacement::before);
   out.field("norm_after", first.sublayers[0].norm == NormPlacement::after);
   out.field("output_norm", first.sublayers[0].output_norm);
+  out.field("output_scale", spec.output_scale);
   out.field("logit_cap", spec.head.cap);
   std::vector<int> windows;
   for (const LayerSpec& layer : spec.stack.layers) windows.push_back(layer.attention.window);

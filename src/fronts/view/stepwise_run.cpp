@@ -58,7 +58,8 @@ void StepwiseRun::set_generated(const Model& model, std::span<const int> generat
 
   // The last token is run even if the cache has it, for its logits.
   const auto shared = static_cast<size_t>(std::ranges::mismatch(ids_, wanted).in1 - ids_.begin());
-  const size_t reused = std::min(shared, wanted.size() - 1);
+  const size_t reused = cache_.reusable(static_cast<int>(std::min(shared, wanted.size() - 1)),
+                                        static_cast<int>(wanted.size()));
   ids_.resize(reused);
   rows_.resize(reused);
   next_ = {};

@@ -63,7 +63,7 @@ std::vector<Hook> trace_hooks(const Spec& spec, AttentionKind kind, int position
   std::vector<Hook> hooks;
   for (const HookPoint point : hook_points(spec)) {
     if (point.side == stack.side && !is_inside_attention(point))
-      hooks.push_back(at(point.name(), here));
+      hooks.push_back(at(point.name(), point.site == Site::expert_weights ? Where{} : here));
     if (point.side != stack.side && is_between_blocks(point))
       hooks.push_back(at(point.name(), {.positions = {-1}}));
   }
@@ -119,6 +119,19 @@ std::span<const float> TokenTrace::kept(HookPoint point) const {
 
 std::span<const float> TokenTrace::along(int layer, Site site, Module module) const {
   return kept({layer, module, site, stack_.side});
+}
+
+std::vector<float> TokenTrace::neurons(int layer, Site site) const {
+  const MlpSpec& mlp = stack_.layers[layer].mlp;
+  const std::span<const float> all = along(layer, site, Module::mlp);
+  if (!mlp.experts) return {all.begin(), all.end()};
+  const std::span<const float> weights = along(layer, Site::expert_weights, Module::mlp);
+  std::vector<float> chosen;
+  for (size_t expert = 0, width = mlp.width; expert < all.size() / width; ++expert) {
+    if (weights[size_t{1} * position_ * mlp.experts.count + expert] != 0)
+      std::ranges::copy(all.subspan(expert * width, width), std::back_inserter(chosen));
+  }
+  return chosen;
 }
 
 const BlockWeights& TokenTrace::weights_of(int layer) const {
@@ -240,7 +253,9 @@ void TokenTrace::write_block(Answer& out, int layer) const {
   }
   out.close(']');
   out.numbers("joined", all_of(inside(layer, Site::z)));
-  out.numbers("hidden", along(layer, Site::post, Module::mlp));
+  out.numbers("hidden", neurons(layer, Site::post));
+  out.numbers("routing", along(layer, Site::expert_weights, Module::mlp));
+  out.field("experts", block.mlp.experts.count);
   out.key("neurons").open('{');
   write_neurons(out, layer);
   out.close('}');
@@ -254,11 +269,15 @@ std::span<const float> TokenTrace::write_sublayer(Answer& out, int layer, size_t
   const std::span<const float> normalized = along(layer, Site::normalized, hooks.norm);
   const std::span<const float> after = hooks.stream ? along(layer, *hooks.stream) : stream.first(0);
   out.numbers("written", written);
-  out.field("scale", along(layer, Site::scale, hooks.norm).front());
+  const std::span<const float> scale = along(layer, Site::scale, hooks.norm);
+  out.field("scale", scale.empty() ? 1 : scale.front());
   out.numbers("normalized", normalized);
 
   // No hook point lies just after a pre-norm's gain and bias, or just before a post-norm.
-  if (block.sublayers[index].norm == NormPlacement::before) {
+  if (block.sublayers[index].norm == NormPlacement::none) {
+    out.numbers("normed", stream);
+    out.numbers("sum", after);
+  } else if (block.sublayers[index].norm == NormPlacement::before) {
     const Backend& backend = loaded(model_).transformer.backend();
     const NormWeights& norm = weights_of(layer)[index].norm;
     const std::vector<float> gain = effective_gain(backend, spec_.norm, norm, spec_.width);
@@ -277,12 +296,12 @@ std::span<const float> TokenTrace::write_sublayer(Answer& out, int layer, size_t
 
 void TokenTrace::write_neurons(Answer& out, int layer) const {
   const Activation activation = stack_.layers[layer].mlp.activation;
-  const std::span<const float> all = along(layer, Site::pre, Module::mlp);
+  const std::vector<float> all = neurons(layer, Site::pre);
   const std::span<const float> shown = at_most(kShownNeurons, all);
   out.field("positive", std::ranges::count_if(all, [](float value) { return value > 0; }));
   out.numbers("before", shown);
   out.numbers("after", activate(activation, {shown.begin(), shown.end()}));
-  out.numbers("linear", at_most(kLongStrip, along(layer, Site::pre_linear, Module::mlp)));
+  out.numbers("linear", at_most(kLongStrip, neurons(layer, Site::pre_linear)));
 
   float reach = 3;  // Enough to show the shape of any activation.
   for (const float value : shown) {

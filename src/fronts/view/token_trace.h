@@ -51,6 +51,8 @@ class TokenTrace {
   /// The same in the token's own stack.
   [[nodiscard]] std::span<const float> along(int layer, Site site,
                                              Module module = Module::none) const;
+  /// The MLP's, or in a mixture those of the token's own experts.
+  [[nodiscard]] std::vector<float> neurons(int layer, Site site) const;
 
   Model model_;
   const Spec& spec_;

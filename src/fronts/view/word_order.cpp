@@ -105,7 +105,8 @@ void write_position_patterns(Answer& out, const Model* model) {
   row.resize(2 * frequencies.size());
   write_pattern(out, "rotary", positions, counting(static_cast<int>(frequencies.size())),
                 [&](size_t position, int pair) {
-                  if (pair == 0) write_cos_sin(static_cast<int>(position), frequencies, row.data());
+                  if (pair == 0)
+                    write_cos_sin(static_cast<int>(position), frequencies, 1, row.data());
                   return row[pair];
                 });
   if (own == nullptr) return;

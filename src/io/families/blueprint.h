@@ -15,16 +15,21 @@ enum class Layout {
   in_out,   ///< [inputs, outputs], as GPT-2's Conv1D has it.
   by_head,  ///< As out_in, but the rows go [head][query, key, value][dim].
   buffer,   ///< A vector that is stored as [1, size], and is zeros if it is absent.
+  stacked,  ///< [experts, outputs, inputs]
 };
+
+/// Which part of a tensor, if two matrices lie in it one below the other.
+enum class Half { both, first, second };
 
 struct Binding {
   Role role;
-  /// Without ".weight" or ".bias"; {} stands for the layer.
+  /// Without ".weight" or ".bias"; {} stands for the layer, and {e} for the expert.
   std::string name;
   bool bias = false;
   Layout layout = Layout::out_in;
+  Half half = Half::both;
 };
-/// Only the roles that the Spec calls for are read.
+/// Only the roles that the Spec calls for are read, and the first binding of each counts.
 using Bindings = std::vector<Binding>;
 /// If a tensor is absent, its name is tried with the first of a pair replaced by the second.
 using Aliases = std::vector<std::pair<std::string, std::string>>;
@@ -40,6 +45,13 @@ struct Blueprint {
   bool fixed_padding = true;  ///< In training, lookups do not teach the padding token's vector.
   /// Why it runs without the head that it was saved with, if it does. It follows the model's name.
   std::string headless = {};
+  std::string other_prefix = {};  ///< In place of `prefix`, in some checkpoints.
+  Bindings stacked_experts = {};  ///< These count instead, if the checkpoint has their tensors.
+
+  /// Overrides those roles' bindings in the last stack.
+  void rebind(const Bindings& bindings) {
+    stack.insert(stack.begin(), bindings.begin(), bindings.end());
+  }
 };
 
 /// For a model that departs from its family. Other programs then refuse it, and do not misread it.

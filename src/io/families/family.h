@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "families/blueprint.h"
+#include "families/rotary_settings.h"
 #include "families/task_heads.h"
 
 namespace clearhead {
@@ -14,15 +15,29 @@ Blueprint read_bart(const Json& config);
 Blueprint read_bert(const Json& config);
 Blueprint read_distilbert(const Json& config);
 Blueprint read_gemma2(const Json& config);
+Blueprint read_gemma3(const Json& config);
+Blueprint read_gemma3_text(const Json& config);
 Blueprint read_gpt2(const Json& config);
+Blueprint read_gpt_neo(const Json& config);
 Blueprint read_gpt_neox(const Json& config);
+Blueprint read_granite(const Json& config);
+Blueprint read_granite_moe(const Json& config);
 Blueprint read_llama(const Json& config);
 Blueprint read_marian(const Json& config);
 Blueprint read_mistral(const Json& config);
+Blueprint read_mixtral(const Json& config);
+Blueprint read_modernbert(const Json& config);
 Blueprint read_mpnet(const Json& config);
+Blueprint read_olmo2(const Json& config);
+Blueprint read_olmo3(const Json& config);
+Blueprint read_olmoe(const Json& config);
+Blueprint read_opt(const Json& config);
+Blueprint read_phi3(const Json& config);
 Blueprint read_qwen2(const Json& config);
 Blueprint read_qwen3(const Json& config);
+Blueprint read_qwen3_moe(const Json& config);
 Blueprint read_roberta(const Json& config);
+Blueprint read_smollm3(const Json& config);
 Blueprint read_t5(const Json& config);
 
 /// Changes a family's norms, positions, mask or residuals, as `clearhead train` can.
@@ -32,6 +47,7 @@ void apply_variation(const Json& variation, Blueprint& blueprint);
 int read_width(const Json& json, int fallback);
 int read_depth(const Json& json, int fallback);
 int read_count(const Json& json, int fallback);  ///< Of tokens or positions.
+double read_positive(const Json& json, std::optional<double> fallback = {});
 float read_epsilon(const Json& json, double fallback);
 
 /// Heads that share a width equally.
@@ -46,10 +62,10 @@ void set_rotary(StackSpec& stack, const RotarySpec& rotary);
 std::optional<Activation> find_activation(std::string_view name);
 Activation read_activation(const Json& json, std::string_view fallback);
 
-/// Rotary positions over `dims` elements of each head. `base` is the setting's older name.
-RotarySpec read_rotary(const Json& config, const Json& base, int dims);
-/// The rope_parameters, under that name or its older one.
-Json rotary_settings(const Json& config);
+/// For each layer, whether it has a sliding window: as `layer_types` says, or else `usually`.
+std::vector<bool> read_sliding_layers(const Json& config, int depth,
+                                      FunctionRef<bool(int)> usually);
+void set_windows(StackSpec& stack, const std::vector<bool>& sliding, int window);
 
 /// An encoder-decoder's one embedding table may be saved under any of three names.
 Aliases shared_embedding_aliases();

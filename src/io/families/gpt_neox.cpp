@@ -29,8 +29,10 @@ Blueprint read_gpt_neox(const Json& config) {
                            .otherwise(config["partial_rotary_factor"]);
   const double share = setting.number_or(0.25);
   if (share <= 0 || share > 1) setting.reject("a share of the head is expected");
-  set_rotary(stack, read_rotary(config, config["rotary_emb_base"].otherwise(config["rope_theta"]),
-                                static_cast<int>(stack.shape.dim * share)));
+  set_rotary(stack, read_rotary(config,
+                                read_positive(
+                                    config["rotary_emb_base"].otherwise(config["rope_theta"]), 1e4),
+                                static_cast<int>(stack.shape.dim * share), spec.context));
 
   const bool bias = config["attention_bias"].bool_or(true);
   return {.spec = spec,

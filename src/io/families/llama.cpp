@@ -1,4 +1,5 @@
-// Llama, and the families that differ from it only in a few settings: Mistral, Qwen2 and Qwen3.
+// Llama, and the families that differ from it only in a few settings: Mistral, Qwen2, Qwen3 and
+// SmolLM3.
 #include "families/llama.h"
 
 #include "base/error.h"
@@ -23,7 +24,10 @@ Blueprint qwen_blueprint(const Json& config, const LlamaVariant& variant) {
   Blueprint blueprint = llama_blueprint(config, variant);
   const int window = config["use_sliding_window"].truthy() ? read_window(config) : 0;
   const int first = config["max_window_layers"].int_or(28);
-  set_windows(config, blueprint.spec.stack, window, [&](int layer) { return layer >= first; });
+  StackSpec& stack = blueprint.spec.stack;
+  set_windows(stack,
+              read_sliding_layers(config, stack.depth(), [&](int layer) { return layer >= first; }),
+              window);
   return blueprint;
 }
 
@@ -33,14 +37,19 @@ Blueprint llama_blueprint(const Json& config, const LlamaVariant& variant) {
   const std::string causal = fmt::format("{}ForCausalLM", variant.name);
   const std::string bare = fmt::format("{}Model", variant.name);
   const bool predicts = read_architecture(config, {causal, bare}) == causal;
+  Blueprint blueprint = llama_decoder(config, variant);
+  if (!predicts) blueprint.spec.head.kind = HeadKind::none;
+  return blueprint;
+}
 
+Blueprint llama_decoder(const Json& config, const LlamaVariant& variant) {
   Spec spec;
   spec.vocab = read_count(config["vocab_size"], variant.vocab);
   spec.width = read_width(config["hidden_size"], variant.width);
   spec.context = read_count(config["max_position_embeddings"], variant.context);
   spec.norm.kind = NormKind::rms;
-  spec.norm.epsilon = read_epsilon(config["rms_norm_eps"], 1e-6);
-  spec.head.kind = predicts ? HeadKind::next_token : HeadKind::none;
+  spec.norm.epsilon = read_epsilon(config["rms_norm_eps"], variant.epsilon);
+  spec.head.kind = HeadKind::next_token;
 
   StackSpec& stack = spec.stack;
   stack.causal = true;
@@ -52,8 +61,13 @@ Blueprint llama_blueprint(const Json& config, const LlamaVariant& variant) {
 
   const Json share =
       rotary_settings(config)["partial_rotary_factor"].otherwise(config["partial_rotary_factor"]);
-  if (share.number_or(1) != 1) share.unsupported("1 in this family");
-  set_rotary(stack, read_rotary(config, config["rope_theta"], stack.shape.dim));
+  const double rotated = share.number_or(1);
+  if (rotated != 1 && !variant.partial_rotary) share.unsupported("1 in this family");
+  if (rotated <= 0 || rotated > 1) share.reject("a share of the head is expected");
+  if (variant.rotary_base > 0) {
+    set_rotary(stack, read_rotary(config, read_positive(config["rope_theta"], variant.rotary_base),
+                                  static_cast<int>(stack.shape.dim * rotated), spec.context));
+  }
 
   return {.spec = spec,
           .prefix = "model.",
@@ -74,24 +88,18 @@ Blueprint llama_blueprint(const Json& config, const LlamaVariant& variant) {
           .tied = config["tie_word_embeddings"].bool_or(variant.tied)};
 }
 
-int read_window(const Json& config) {
+int read_window(const Json& config, int fallback) {
   const Json window = config["sliding_window"];
-  return window.int_or(window.exists() ? 0 : 4096, 1);
+  return window.int_or(window.exists() ? 0 : fallback, 1);
 }
 
-void set_windows(const Json& config, StackSpec& stack, int window, FunctionRef<bool(int)> slides) {
-  const std::vector<Json> types = config["layer_types"].items();
-  if (!types.empty() && types.size() != stack.layers.size()) {
-    config["layer_types"].reject("it must have an entry for each layer");
-  }
-  for (const Json& type : types) {
-    if (type.as_string() != "sliding_attention" && type.as_string() != "full_attention")
-      type.unsupported();
-  }
-  for (int i = 0; i < stack.depth(); ++i) {
-    const bool sliding = types.empty() ? slides(i) : types[i].as_string() == "sliding_attention";
-    if (sliding) stack.layers[i].attention.window = window;
-  }
+void set_window(const Json& config, StackSpec& stack, int window) {
+  refuse(config, {"layer_types"});
+  for (LayerSpec& layer : stack.layers) layer.attention.window = window;
+}
+
+void set_qk_norm(StackSpec& stack, QkNorm kind) {
+  for (LayerSpec& layer : stack.layers) layer.attention.qk_norm = kind;
 }
 
 Blueprint read_llama(const Json& config) {
@@ -101,9 +109,8 @@ Blueprint read_llama(const Json& config) {
 }
 
 Blueprint read_mistral(const Json& config) {
-  refuse(config, {"layer_types"});
   Blueprint blueprint = llama_blueprint(config, {"Mistral", 32000, 131072, 14336, 8});
-  for (LayerSpec& layer : blueprint.spec.stack.layers) layer.attention.window = read_window(config);
+  set_window(config, blueprint.spec.stack, read_window(config));
   return blueprint;
 }
 
@@ -115,7 +122,40 @@ Blueprint read_qwen3(const Json& config) {
   const bool bias = config["attention_bias"].bool_or(false);
   Blueprint blueprint =
       qwen_blueprint(config, {"Qwen3", 151936, 32768, 22016, 32, 128, bias, bias});
-  for (LayerSpec& layer : blueprint.spec.stack.layers) layer.attention.qk_norm = true;
+  set_qk_norm(blueprint.spec.stack, QkNorm::per_head);
+  return blueprint;
+}
+
+Blueprint read_smollm3(const Json& config) {
+  const bool bias = config["attention_bias"].bool_or(false);
+  Blueprint blueprint = llama_blueprint(config, {.name = "SmolLM3",
+                                                 .vocab = 128256,
+                                                 .context = 32768,
+                                                 .mlp_width = 11008,
+                                                 .kv_heads = 4,
+                                                 .qkv_bias = bias,
+                                                 .output_bias = bias,
+                                                 .mlp_bias = config["mlp_bias"].bool_or(false),
+                                                 .width = 2048,
+                                                 .depth = 36,
+                                                 .heads = 16,
+                                                 .tied = true,
+                                                 .rotary_base = 2e6});
+  StackSpec& stack = blueprint.spec.stack;
+  const Json listed =
+      config["no_rope_layers"];  // In spite of its name, 1 means that a layer rotates.
+  const std::vector<Json> flags = listed.items();
+  if (listed.present() && std::ssize(flags) < stack.depth())
+    listed.reject("it must have an entry for each layer");
+  const int interval = config["no_rope_layer_interval"].int_or(4, 1);
+  for (int i = 0; i < stack.depth(); ++i) {
+    const bool rotates = flags.empty() ? (i + 1) % interval != 0 : flags[i].truthy();
+    if (!rotates) stack.layers[i].attention.rotary = {};
+  }
+  const auto slides = [&](int i) {
+    return config["use_sliding_window"].truthy() && !stack.layers[i].attention.rotary;
+  };
+  set_windows(stack, read_sliding_layers(config, stack.depth(), slides), read_window(config, 0));
   return blueprint;
 }
 

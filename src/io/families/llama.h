@@ -22,12 +22,28 @@ struct LlamaVariant {
   bool tied = false;
   const char* activation_key = "hidden_act";
   const char* activation = "silu";
+  double epsilon = 1e-6;
+  double rotary_base = 1e4;  ///< 0 leaves the rotation to the family.
+  bool partial_rotary = false;
 };
 
 Blueprint llama_blueprint(const Json& config, const LlamaVariant& variant);
-/// An absent key means 4096, and null means no window.
-int read_window(const Json& config);
-/// Gives that window to the layers that `layer_types` names, or else to those that `slides` does.
-void set_windows(const Json& config, StackSpec& stack, int window, FunctionRef<bool(int)> slides);
+/// The same without a look at the checkpoint's class. It has a head for the next token.
+Blueprint llama_decoder(const Json& config, const LlamaVariant& variant);
+/// Null means no window.
+int read_window(const Json& config, int fallback = 4096);
+/// The same window in every layer.
+void set_window(const Json& config, StackSpec& stack, int window);
+void set_qk_norm(StackSpec& stack, QkNorm kind);
+
+struct ExpertDefaults {
+  int count;
+  int per_token;
+  bool renormalize;
+};
+ExpertsSpec read_experts(const Json& config, const StackSpec& stack, ExpertDefaults defaults);
+/// Under the names that most mixtures use. transformers holds the experts stacked, and some
+/// checkpoints are saved so.
+void bind_experts(Blueprint& blueprint);
 
 }  // namespace clearhead

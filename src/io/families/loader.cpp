@@ -1,6 +1,7 @@
 #include "families/loader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -87,8 +88,8 @@ class Loader {
     (void)share_tokens(slots);
     const std::vector<Parts> found = locate(slots);
     for (size_t i = 0; i < slots.size(); ++i) {
-      slots[i].parts.clear();
-      for (const StoredTensor* part : found[i]) slots[i].parts.push_back({part->name, part->shape});
+      slots[i].parts.resize(found[i].size());
+      for (size_t j = 0; j < found[i].size(); ++j) slots[i].parts[j].name = found[i][j]->name;
     }
     std::erase_if(slots, [](const Slot& slot) { return slot.parts.empty(); });
     return slots;
@@ -99,8 +100,7 @@ class Loader {
     std::vector<Slot> slots = plan_weights(blueprint_, weights);
     const std::vector<Matrix*> sharers = share_tokens(slots);
     const std::vector<Parts> found = locate(slots);
-    require_memory(bytes_per_weight(backend->dtype()) * count_elements(slots), source_,
-                   "choose a smaller model or a lower precision with `dtype`");
+    require_room(count_elements(slots), backend->dtype(), source_);
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {
@@ -124,7 +124,8 @@ class Loader {
     std::vector<std::string> names = {name};
     for (const auto& [from, to] : blueprint_.aliases) names.push_back(replace_all(name, from, to));
     for (const std::string& bare : names) {
-      for (const std::string& candidate : {blueprint_.prefix + bare, bare}) {
+      for (const std::string& candidate :
+           {blueprint_.prefix + bare, bare, blueprint_.other_prefix + bare}) {
         if (const auto found = tensors_.find(candidate); found != tensors_.end())
           return &found->second;
       }
@@ -180,15 +181,33 @@ class Loader {
 
 }  // namespace
 
+void require_room(double weights, Dtype dtype, const std::string& source) {
+  std::string advice = "no `dtype` makes it fit, so choose a smaller model";
+  const double available = free_memory();
+  for (const char* name : {"int8", "bf16"}) {
+    const double bytes = bytes_per_weight(parse_dtype(name)) * weights;
+    if (bytes <= available)
+      advice = fmt::format("with `dtype={}` it would take {}", name, format_bytes(bytes));
+  }
+  require_memory(bytes_per_weight(dtype) * weights, source, advice);
+}
+
 void reconcile(Blueprint& blueprint, TensorIndex& tensors, const std::string& source) {
   refuse_adapter_tensors(tensors, source);
   remove_wrapper_names(tensors, source);
   const Loader loader(blueprint, tensors, source);
   Weights weights;
   const std::vector<Slot> slots = plan_weights(blueprint, weights);
-  const auto is_layer = [](const Slot& slot) { return slot.role == Role::mlp_down; };
+  const auto is_layer = [](const Slot& slot) { return slot.role == Role::attention_output; };
   const std::string& landmark = std::ranges::find_if(slots, is_layer)->parts[0].name;
   if (loader.find(landmark) == nullptr) remove_outer_name(tensors, blueprint.prefix, landmark);
+  for (int layer = 0; layer < blueprint.spec.stack.depth() && !blueprint.stacked_experts.empty();
+       ++layer) {
+    const std::string name =
+        replace_all(blueprint.stacked_experts[0].name, "{}", std::to_string(layer));
+    if (loader.find(name + ".weight") != nullptr)
+      blueprint.rebind(std::exchange(blueprint.stacked_experts, {}));
+  }
   if (!loader.lacks_head()) return;
   const auto head = std::ranges::find(blueprint.head, Role::head, &Binding::role);
   if (blueprint.spec.head.kind != HeadKind::masked_token)

@@ -9,6 +9,9 @@
 
 namespace clearhead {
 
+/// Throws unless that many weights fit in memory, and names the finest dtype at which they would.
+void require_room(double weights, Dtype dtype, const std::string& source);
+
 /// Takes wrappers' names, such as "module.", off the tensors, and drops a head that was not saved.
 void reconcile(Blueprint& blueprint, TensorIndex& tensors, const std::string& source);
 

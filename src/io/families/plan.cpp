@@ -1,8 +1,6 @@
 #include "families/plan.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/string_util.h"
@@ -31,8 +29,8 @@ class Planner {
       const int outputs = blueprint_.spec.outputs();
       Slot& slot = add_slot(*bias);
       slot.vector = &weights.head.output.bias;
-      slot.parts = {bias->layout == Layout::buffer ? tensor(*bias, "", {1, outputs})
-                                                   : tensor(*bias, "", {outputs})};
+      slot.parts = {tensor(*bias, "", outputs)};
+      if (bias->layout == Layout::buffer) slot.parts[0].shape = {1, uint64_t(outputs)};
     }
     return std::move(slots_);
   }
@@ -54,10 +52,21 @@ class Planner {
          part.name);
   }
 
-  [[nodiscard]] Wanted tensor(const Binding& binding, const char* suffix,
-                              std::initializer_list<int> shape) const {
-    return {replace_all(binding.name, "{}", std::to_string(layer_)) + suffix,
-            {shape.begin(), shape.end()}};
+  /// A vector has no `cols`.
+  [[nodiscard]] Wanted tensor(const Binding& binding, const char* suffix, uint64_t rows,
+                              uint64_t cols = 0) const {
+    const std::string name = replace_all(binding.name, "{}", std::to_string(layer_));
+    Wanted wanted{.name = replace_all(name, "{e}", std::to_string(expert_)) + suffix,
+                  .shape = {binding.half == Half::both ? rows : 2 * rows},
+                  .first_row = binding.half == Half::second ? rows : 0,
+                  .rows = rows,
+                  .cols = std::max<uint64_t>(cols, 1)};
+    if (cols > 0) wanted.shape.push_back(cols);
+    if (binding.layout != Layout::stacked) return wanted;
+    wanted.first_row += expert_ * wanted.shape[0];
+    wanted.shape.insert(wanted.shape.begin(),
+                        blueprint_.spec.stack.layers[layer_].mlp.experts.count);
+    return wanted;
   }
 
   Slot& add_slot(const Binding& binding) {
@@ -68,6 +77,7 @@ class Planner {
 
   void add(ListedWeight weight) {
     layer_ = weight.layer;
+    expert_ = weight.expert;
     std::vector<Part>& parts = weight.parts;
     if (parts[0].role == Role::query && find(Role::qkv) != nullptr) {
       parts = {{Role::qkv, "", parts[0].outputs + parts[1].outputs + parts[2].outputs}};
@@ -88,7 +98,7 @@ class Planner {
     Slot& slot = add_slot(binding_of(parts[0]));
     slot.vector = &target;
     for (const Part& part : parts)
-      slot.parts.push_back(tensor(binding_of(part), suffix, {part.outputs}));
+      slot.parts.push_back(tensor(binding_of(part), suffix, part.outputs));
   }
 
   void add_matrix(const ListedWeight& weight, Matrix& target) {
@@ -99,14 +109,15 @@ class Planner {
     for (const Part& part : weight.parts) {
       const Binding& binding = binding_of(part);
       slot.parts.push_back(binding.layout == Layout::in_out
-                               ? tensor(binding, ".weight", {weight.inputs, part.outputs})
-                               : tensor(binding, ".weight", {part.outputs, weight.inputs}));
+                               ? tensor(binding, ".weight", weight.inputs, part.outputs)
+                               : tensor(binding, ".weight", part.outputs, weight.inputs));
     }
   }
 
   const Blueprint& blueprint_;
   const Bindings* bindings_ = nullptr;
   int layer_ = 0;
+  int expert_ = 0;
   std::vector<Slot> slots_;
 };
 
@@ -124,10 +135,7 @@ bool is_tied_head(const Blueprint& blueprint, const Slot& slot) {
 double count_elements(const std::vector<Slot>& slots) {
   double count = 0;
   for (const Slot& slot : slots) {
-    for (const Wanted& part : slot.parts) {
-      count +=
-          std::accumulate(part.shape.begin(), part.shape.end(), 1.0, std::multiplies<double>());
-    }
+    for (const Wanted& part : slot.parts) count += static_cast<double>(part.rows * part.cols);
   }
   return count;
 }

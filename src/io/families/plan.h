@@ -8,10 +8,14 @@
 
 namespace clearhead {
 
-/// A tensor that the checkpoint must hold.
+/// A tensor that the checkpoint must hold, and the rows of it that are wanted. A vector's elements
+/// count as rows, and a stack of matrices as one below the other.
 struct Wanted {
   std::string name;
   std::vector<uint64_t> shape;
+  uint64_t first_row = 0;
+  uint64_t rows = 0;
+  uint64_t cols = 1;
 };
 
 /// One matrix or vector of the model, and the tensors that fill it, one below the other.

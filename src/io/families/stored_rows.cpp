@@ -7,21 +7,27 @@ namespace {
 
 /// Copies rows of the parts, which lie one below the other, in the order that the block wants.
 void read_rows(const Slot& slot, const Parts& parts, int first, int count, float* into) {
-  const uint64_t cols = slot.matrix != nullptr ? parts[0]->shape[1] : 1;
   for (uint64_t row = first, end = row + count; row < end;) {
     uint64_t stored = stored_row(slot, row);
     uint64_t run = end - row;
     if (slot.layout == Layout::by_head) run = std::min(run, slot.head_dim - row % slot.head_dim);
-    auto part = parts.begin();
-    for (; stored >= (*part)->elements / cols; ++part) stored -= (*part)->elements / cols;
-    run = std::min(run, (*part)->elements / cols - stored);
-    (*part)->read(stored * cols, run * cols, into);
-    into += run * cols;
+    size_t part = 0;
+    for (; stored >= slot.parts[part].rows; ++part) stored -= slot.parts[part].rows;
+    const Wanted& wanted = slot.parts[part];
+    run = std::min(run, wanted.rows - stored);
+    parts[part]->read((wanted.first_row + stored) * wanted.cols, run * wanted.cols, into);
+    into += run * wanted.cols;
     row += run;
   }
 }
 
 }  // namespace
+
+int count_rows(const Slot& slot) {
+  int rows = 0;
+  for (const Wanted& part : slot.parts) rows += static_cast<int>(part.rows);
+  return rows;
+}
 
 uint64_t stored_row(const Slot& slot, uint64_t row) {
   if (slot.layout != Layout::by_head) return row;
@@ -31,9 +37,8 @@ uint64_t stored_row(const Slot& slot, uint64_t row) {
 }
 
 MatrixSource matrix_source(const Slot& slot, const Parts& parts) {
-  int rows = 0;
-  for (const StoredTensor* part : parts) rows += static_cast<int>(part->shape[0]);
-  const auto cols = static_cast<int>(parts[0]->shape[1]);
+  const int rows = count_rows(slot);
+  const auto cols = static_cast<int>(slot.parts[0].cols);
   const bool transposed = slot.layout == Layout::in_out;
   return {.outputs = transposed ? cols : rows,
           .inputs = transposed ? rows : cols,
@@ -41,12 +46,13 @@ MatrixSource matrix_source(const Slot& slot, const Parts& parts) {
           .lookup_only = slot.lookup_only,
           .read = [&](int first, int count,
                       float* into) { read_rows(slot, parts, first, count, into); },
-          .exact = slot.lookup_only && slot.role != Role::tokens};
+          .exact = slot.lookup_only && slot.role != Role::tokens,
+          // A router is tiny, and rounding it would change which experts run.
+          .format = slot.role == Role::router ? std::optional(Dtype::f32) : std::nullopt};
 }
 
 std::vector<float> read_vector(const Slot& slot, const Parts& parts) {
-  int size = 0;
-  for (const StoredTensor* part : parts) size += static_cast<int>(part->elements);
+  const int size = count_rows(slot);
   std::vector<float> values(size);
   read_rows(slot, parts, 0, size, values.data());
   return values;

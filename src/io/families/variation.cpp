@@ -47,8 +47,7 @@ void vary_positions(const Json& choice, Blueprint& blueprint) {
   } else if (name == "rotary") {
     const int dim = spec.stack.shape.dim;
     if (spec.reader().shape.dim != dim) choice.reject("the two stacks' heads differ in width");
-    const Json defaults = Json::empty(choice.source());
-    rotary = read_rotary(defaults, defaults["rope_theta"], dim);
+    rotary = read_rotary(Json::empty(choice.source()), 1e4, dim, spec.context);
   } else if (name == "relative") {
     spec.positions = {.buckets = 32, .reach = 128};
     add_binding(blueprint, Role::distance_bias, "relative_attention_bias");

@@ -42,6 +42,31 @@ class Products : public Kernels {
   float tolerance_ = by_dtype(2e-5F, 0.012F, 0.05F);
 };
 
+TEST_P(Products, AGroupedProductHasTheBitsOfItsRowsAlone) {
+  for (const auto& [inputs, outputs] : {std::pair{64, 512}, std::pair{131, 777}}) {
+    Arena arena;
+    const MatrixSource source{.outputs = outputs, .inputs = inputs, .outliers = {3, 40}};
+    std::vector<RowGroup> groups;
+    std::vector<int> sources;
+    for (const int rows : {1, 150, 7}) {
+      groups.push_back(
+          {static_cast<int>(sources.size()), rows,
+           pack_floats(*tuned_, arena, source, random_floats(size_t{1} * inputs * outputs, rows))});
+      for (int row = 0; row < rows; ++row) sources.push_back(row * 7 % 158);
+    }
+    const Rows x(158, inputs, 1);
+    const Rows gate(158, outputs, 2);
+    for (const std::span<const int> chosen : {std::span(sources), std::span<int>()}) {
+      const GroupedLinearOp op{groups, chosen, {.activation = Activation::silu, .gate = gate.view}};
+      const Rows together(158, outputs, 3);
+      const Rows alone(158, outputs, 3);
+      tuned_->grouped_linear(x.view, op, together.view);
+      tuned_->Backend::grouped_linear(x.view, op, alone.view);
+      EXPECT_TRUE(same_bits(together.floats, alone.floats));
+    }
+  }
+}
+
 TEST_P(Products, Linear) {
   struct Shape {
     int rows, inputs, outputs;

@@ -16,7 +16,7 @@ std::vector<float> turned(std::vector<float> x, int position, Pairing pairing,
                           const Backend& backend) {
   const int dims = static_cast<int>(x.size());
   std::vector<float> turns(dims);
-  write_cos_sin(position, rotary_frequencies(10000, dims), turns.data());
+  write_cos_sin(position, rotary_frequencies(10000, dims), 1, turns.data());
   backend.rotate(Tensor::dense(x.data(), 1, dims),
                  {Tensor::dense(turns.data(), 1, dims), dims, pairing});
   return x;

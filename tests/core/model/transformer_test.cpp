@@ -141,7 +141,8 @@ class Families : public ::testing::TestWithParam<std::string> {
       std::vector<Sequence> batch = {{.ids = ids,
                                       .outputs = static_cast<int>(ids.size()),
                                       .probes = probes,
-                                      .source = &source}};
+                                      .source = &source,
+                                      .later = static_cast<int>(ids_.size() - at - ids.size())}};
       if (step < ids_.size()) batch[0].cache = &cache;
       if (step != ids_.size())
         batch.insert(batch.begin(), {.ids = ids.first(1), .source = &source});
@@ -160,18 +161,26 @@ class Families : public ::testing::TestWithParam<std::string> {
 };
 
 TEST_P(Families, SameBitsForAnyThreadsBatchAndStepsAndCloseToTheReference) {
-  const std::vector<float> exact = vectors(load_fixture(GetParam(), make_reference_backend()), 70);
+  // Rounding may change which experts are the best, so here all of them run.
+  const auto smooth = [&](const Transformer& model) {
+    Spec spec = model.spec();
+    for (LayerSpec& layer : spec.stack.layers)
+      layer.mlp.experts.per_token = layer.mlp.experts.count;
+    return vectors(model.with_spec(spec), 70);
+  };
+  const std::vector<float> exact = smooth(load_fixture(GetParam(), make_reference_backend()));
   for (const std::string& name : levels_and_dtypes()) {
     SCOPED_TRACE(name);
     const std::vector<float> alone = vectors(load_fixture(GetParam(), backend_for(name, 1)), 70);
     const Transformer model = load_fixture(GetParam(), backend_for(name, 3));
     EXPECT_TRUE(same_bits(vectors(model, 100), alone));
     if (model.backend().dtype() == Dtype::f32) {
-      EXPECT_TRUE(all_near(alone, exact, 2e-4F));
+      EXPECT_TRUE(all_near(smooth(model), exact, 2e-4F));
     } else {
       // Random weights amplify rounding, T5's unscaled scores above all. Accuracy is judged on real
       // ones.
-      EXPECT_LT(relative_error(alone, exact), model.backend().dtype() == Dtype::bf16 ? 0.03 : 0.15);
+      EXPECT_LT(relative_error(smooth(model), exact),
+                model.backend().dtype() == Dtype::bf16 ? 0.03 : 0.15);
     }
     if (!model.spec().stack.causal) continue;
     for (const size_t step : {1, 9}) EXPECT_TRUE(same_bits(vectors(model, step), alone));
@@ -202,6 +211,9 @@ TEST_P(Families, EveryHookPointIsReadForFreeAndCanBeEdited) {
     const HookShape shape = hook_shape(model_.spec(), point);
     const auto nudge = [&](const Slice& slice) {
       EXPECT_TRUE(point.is_grid() || slice.values.cols == std::max(shape.heads, 1) * shape.width);
+      // Most of a mixture's columns belong to experts that do not run.
+      for (int col = 0; point.module == Module::mlp && col < slice.values.cols; ++col)
+        slice.values.row(6)[col] += static_cast<float>(col);
       slice.values.row(5)[std::min(5, slice.values.cols - 1)] += 3;
     };
     const auto look = [](const Slice&) {};

@@ -18,9 +18,14 @@ struct TrainingRig {
         blueprint(read_blueprint(config)),
         tensors(open_safetensors(fixture(name) + "/model.safetensors")),
         expected(open_safetensors(TESTS_FOLDER "/expected/training/" + name + ".safetensors")),
-        model(load_transformer(blueprint, tensors, name, std::move(backend))),
+        model(load(name, std::move(backend))),
         parameters(model, blueprint, tensors, {true, fixed_token(blueprint, config)}),
         learner(model, parameters, group, batch) {}
+
+  Transformer load(const std::string& name, std::shared_ptr<const Backend> backend) {
+    reconcile(blueprint, tensors, name);
+    return load_transformer(blueprint, tensors, name, std::move(backend));
+  }
 
   [[nodiscard]] std::vector<int> ints(const std::string& key) const {
     const std::vector<float> floats =
@@ -148,11 +153,14 @@ TEST_P(Learning, PassesAddUpToOneBatchEvenWithDropout) {
 
 INSTANTIATE_TEST_SUITE_P(Families, Learning,
                          ::testing::Values("gpt2", "llama", "bert", "marian", "gpt-neox", "mistral",
-                                           "qwen3", "gemma2", "roberta", "bart", "t5", "t5-gated"),
+                                           "qwen3", "gemma2", "roberta", "bart", "t5", "t5-gated",
+                                           "gemma3", "phi3", "olmo2", "olmo3", "smollm3", "granite",
+                                           "gpt-neo", "opt", "opt-projected", "modernbert",
+                                           "granite-moe", "mixtral", "qwen3-moe", "olmoe"),
                          test_name);
 
 TEST(Learner, TheReferenceBackendMatchesPyTorchToo) {
-  for (const char* name : {"llama", "gemma2", "t5"})
+  for (const char* name : {"llama", "gemma2", "t5", "olmoe"})
     expect_pytorchs_steps(name, make_reference_backend());
 }
 

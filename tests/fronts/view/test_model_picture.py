@@ -129,6 +129,26 @@ PRE_NORM = "input attention-norm query key value {}heads join attention-add mlp-
             ["cap(q·k × 0.302)"],
         ),
         (
+            "granite-moe",
+            "embedding final-norm logits output",
+            PRE_NORM.format("rotate ", "router gate up activation down mlp-add"),
+            ["2 of the 5 experts"],
+        ),
+        (
+            "olmo2",
+            "embedding final-norm logits output",
+            "input query key value rotate heads join attention-output-norm attention-add "
+            "gate up activation down mlp-output-norm mlp-add output",
+            ["Norm, rotate"],
+        ),
+        (
+            "modernbert",
+            "embedding embedding-norm final-norm logits output",
+            "input query key value rotate heads join attention-add mlp-norm "
+            "gate up activation down mlp-add output",
+            ["GELU(gate) × up"],
+        ),
+        (
             "gpt-neox",
             "embedding final-norm logits output",
             PRE_NORM.format("rotate ", "up activation down mlp-add"),

@@ -1,5 +1,6 @@
+#include "families/loader.h"
 #include "base/string_util.h"
-#include "families/blueprint.h"
+#include "base/system.h"
 #include "formats/file.h"
 #include "support/support.h"
 
@@ -21,9 +22,21 @@ TEST(Config, WhatIsNotUnderstoodIsRefusedByName) {
 
 TEST(Config, EachFamilyRefusesWhatItCannotComputeExactly) {
   EXPECT_TRUE(refused(R"("is_causal": false)", "is_causal"));
-  EXPECT_TRUE(refused(R"("model_type": "llama", "rope_scaling": {"type": "yarn"})", "yarn"));
+  EXPECT_TRUE(refused(R"("model_type": "llama", "rope_scaling": {"type": "proportional"})",
+                      "proportional"));
   EXPECT_TRUE(
-      refused(R"("model_type": "qwen3", "rope_parameters": {"rope_type": "dynamic"})", "dynamic"));
+      refused(R"("model_type": "qwen3", "rope_parameters": {"full_attention": {"rope_theta": 9}})",
+              "full_attention"));
+  EXPECT_TRUE(refused(R"("model_type": "qwen3_5_text")", "recurrent"));
+  EXPECT_TRUE(refused(R"("model_type": "olmoe", "clip_qkv": 8)", "clip_qkv"));
+  EXPECT_TRUE(refused(R"("model_type": "mixtral", "num_experts_per_tok": 9)", "fewer experts"));
+  EXPECT_TRUE(
+      refused(R"("model_type": "gemma3_text", "attn_logit_softcapping": 50)", "softcapping"));
+  EXPECT_TRUE(refused(R"("model_type": "phi3", "rope_scaling": {"type": "su", "long_factor": [1]})",
+                      "48 numbers"));
+  EXPECT_TRUE(
+      refused(R"("model_type": "phi3", "auto_map": {"AutoConfig": "mine.Config"})", "auto_map"));
+  EXPECT_TRUE(refused(R"("model_type": "gpt_neo", "num_layers": 3)", "attention_types"));
   EXPECT_TRUE(refused(R"("model_type": "llama", "num_key_value_heads": 5)", "must divide"));
   EXPECT_TRUE(refused(R"("model_type": "llama", "head_dim": 7)", "rotate pairs"));
   EXPECT_TRUE(refused(R"("model_type": "bert", "position_embedding_type": "relative_key")",
@@ -32,6 +45,22 @@ TEST(Config, EachFamilyRefusesWhatItCannotComputeExactly) {
   EXPECT_TRUE(refused(R"("model_type": "t5", "feed_forward_proj": "gated-mish")", "gated-mish"));
   EXPECT_TRUE(
       refused(R"("model_type": "marian", "share_encoder_decoder_embeddings": false)", "share_"));
+}
+
+TEST(Config, YarnStretchesTheContext) {
+  const Json config = Json::parse(R"({"model_type": "qwen3", "max_position_embeddings": 40960,
+    "rope_scaling": {"type": "yarn", "factor": 4, "original_max_position_embeddings": 32768}})",
+                                  "");
+  EXPECT_EQ(read_blueprint(config).spec.context, 131072);
+}
+
+TEST(Loader, AModelThatDoesNotFitIsRefusedWithTheDtypeThatWould) {
+  const auto refusal = [](double weights, std::string_view words) {
+    return fails_with([&] { require_room(weights, Dtype::f32, "the model"); }, words);
+  };
+  EXPECT_TRUE(refusal(free_memory() / 3, "`dtype=bf16`"));
+  EXPECT_TRUE(refusal(free_memory() / 1.45, "`dtype=int8`"));
+  EXPECT_TRUE(refusal(free_memory() * 2, "a smaller model"));
 }
 
 TEST(Config, AbsurdSizesAreRefused) {
