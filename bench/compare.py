@@ -13,7 +13,7 @@ from roster import NAMES
 from setting import DTYPES, GPT2, Setting, run_json, say
 
 USUAL_SECTIONS = ["speed", "attention", "memory", "startup", "tokenizer", "accuracy"]
-SECTIONS = [*USUAL_SECTIONS, "larger"]
+SECTIONS = [*USUAL_SECTIONS, "larger", "experts", "long"]
 SECTIONS_WITH_TEXT = {"tokenizer", "accuracy"}
 
 
@@ -35,7 +35,11 @@ def parse_arguments() -> tuple[list[str], Setting]:
         prog="bench/run", description=__doc__, epilog="Each filter may be given more than once."
     )
     add = parser.add_argument
-    add("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all but the last)")
+    add(
+        "sections",
+        nargs="*",
+        help=f"any of {', '.join(SECTIONS)} (default: all but the last three)",
+    )
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--peers-folder", type=Path, required=True, help=argparse.SUPPRESS)
     add("--threads", type=positive, default=2)

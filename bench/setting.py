@@ -14,6 +14,8 @@ GPT2 = "openai-community/gpt2"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"
+GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
+MODERNBERT = "answerdotai/ModernBERT-base"
 T5 = "google-t5/t5-small"
 
 DTYPES = ["f32", "bf16", "int8"]

@@ -1,4 +1,4 @@
-"""Reads a GPT-2, Llama or BERT checkpoint into one layout, for the converters.
+"""Reads a GPT-2, Llama, Granite MoE or BERT checkpoint into one layout, for the converters.
 
 Tensors are f32 and have GGUF's names. Matrices are [output, input], with the queries, keys and
 values stacked in one.
@@ -15,6 +15,7 @@ from peers.job import Floats, Job
 OUTER = {
     "gpt2": {"token_embd": "wte", "position_embd": "wpe", "output_norm": "ln_f"},
     "llama": {"token_embd": "embed_tokens", "output_norm": "norm"},
+    "granitemoe": {"token_embd": "embed_tokens", "output_norm": "norm"},
     "bert": {
         "token_embd": "embeddings.word_embeddings",
         "position_embd": "embeddings.position_embeddings",
@@ -22,7 +23,7 @@ OUTER = {
         "token_embd_norm": "embeddings.LayerNorm",
     },
 }
-BLOCKS = {"gpt2": "h", "llama": "layers", "bert": "encoder.layer"}
+BLOCKS = {"gpt2": "h", "llama": "layers", "granitemoe": "layers", "bert": "encoder.layer"}
 IN_BLOCK = {
     "gpt2": {
         "attn_norm": "ln_1",
@@ -40,6 +41,13 @@ IN_BLOCK = {
         "ffn_gate": "mlp.gate_proj",
         "ffn_up": "mlp.up_proj",
         "ffn_down": "mlp.down_proj",
+    },
+    "granitemoe": {
+        "attn_norm": "input_layernorm",
+        "attn_qkv": "self_attn.q_proj self_attn.k_proj self_attn.v_proj",
+        "attn_output": "self_attn.o_proj",
+        "ffn_norm": "post_attention_layernorm",
+        "ffn_gate_inp": "block_sparse_moe.router",
     },
     "bert": {
         "attn_qkv": "attention.self.query attention.self.key attention.self.value",
@@ -89,8 +97,13 @@ def read_checkpoint(job: Job) -> Checkpoint:
                 tensor = np.concatenate([state[f"{module}.{part}"].numpy() for module in stacked])
                 transposed = family == "gpt2" and name.startswith("blk.")
                 tensors[f"{name}.{part}"] = np.ascontiguousarray(tensor.T if transposed else tensor)
+    for layer in range(config.num_hidden_layers if family == "granitemoe" else 0):
+        experts = f"layers.{layer}.block_sparse_moe.experts"
+        gate, up = state.pop(f"{experts}.gate_up_proj").chunk(2, 1)
+        for name, stack in [("gate", gate), ("up", up), ("down", state[f"{experts}.down_proj"])]:
+            tensors[f"blk.{layer}.ffn_{name}_exps.weight"] = stack.contiguous().numpy()
 
-    epsilon = {"gpt2": "layer_norm_epsilon", "llama": "rms_norm_eps", "bert": "layer_norm_eps"}
+    epsilon = {"gpt2": "layer_norm_epsilon", "bert": "layer_norm_eps"}.get(family, "rms_norm_eps")
     return Checkpoint(
         family=family,
         layers=config.num_hidden_layers,
@@ -98,7 +111,7 @@ def read_checkpoint(job: Job) -> Checkpoint:
         kv_heads=getattr(config, "num_key_value_heads", config.num_attention_heads),
         width=config.hidden_size,
         context=config.max_position_embeddings,
-        epsilon=getattr(config, epsilon[family]),
-        rope_base=config.rope_parameters["rope_theta"] if family == "llama" else None,
+        epsilon=getattr(config, epsilon),
+        rope_base=config.rope_parameters["rope_theta"] if epsilon == "rms_norm_eps" else None,
         tensors=tensors,
     )

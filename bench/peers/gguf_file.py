@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -10,18 +11,27 @@ from peers.checkpoint import Checkpoint, read_checkpoint
 from peers.job import Floats, Job
 
 
-def add_sizes(writer: gguf.GGUFWriter, model: Checkpoint) -> None:
+def add_sizes(writer: gguf.GGUFWriter, model: Checkpoint, config: Any) -> None:
     writer.add_block_count(model.layers)
     writer.add_context_length(model.context)
     writer.add_embedding_length(model.width)
-    writer.add_feed_forward_length(len(model.tensors["blk.0.ffn_up.weight"]))
+    writer.add_feed_forward_length(
+        config.get("intermediate_size") or len(model.tensors["blk.0.ffn_up.weight"])
+    )
     writer.add_head_count(model.heads)
     writer.add_head_count_kv(model.kv_heads)
-    if model.family == "llama":
+    if model.rope_base:
         writer.add_layer_norm_rms_eps(model.epsilon)
         writer.add_rope_freq_base(model.rope_base)
     else:
         writer.add_layer_norm_eps(model.epsilon)
+    if model.family == "granitemoe":
+        writer.add_expert_count(config["num_local_experts"])
+        writer.add_expert_used_count(config["num_experts_per_tok"])
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
     if model.family == "bert":
         writer.add_causal_attention(False)
         writer.add_pooling_type(gguf.PoolingType.MEAN)
@@ -61,13 +71,15 @@ def pair_neighbours(qkv: Floats, model: Checkpoint) -> Floats:
 def write(job: Job, path: Path) -> None:
     model = read_checkpoint(job)
     writer = gguf.GGUFWriter(path, model.family)
-    add_sizes(writer, model)
+    add_sizes(writer, model, job.config)
     add_tokenizer(writer, job, model.family)
     for name, tensor in model.tensors.items():
-        if model.family == "llama" and "attn_qkv" in name:
+        if model.rope_base and "attn_qkv" in name:
             tensor = pair_neighbours(tensor, model)
         # llama.cpp needs in f32 whatever it adds rather than multiplies.
-        is_matrix = tensor.ndim == 2 and not name.startswith(("position_embd", "token_types"))
+        is_matrix = tensor.ndim > 1 and not any(
+            part in name for part in ("position_embd", "token_types", "gate_inp")
+        )
         if job.dtype == "bf16" and is_matrix:
             bf16 = gguf.GGMLQuantizationType.BF16
             writer.add_tensor(name, gguf.quantize(tensor, bf16), raw_dtype=bf16)

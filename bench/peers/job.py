@@ -68,7 +68,7 @@ class Job:
 
     @property
     def is_encoder(self) -> bool:
-        return bool(self.config["model_type"] == "bert")
+        return self.config["model_type"] in ("bert", "modernbert")
 
     def converted(self, name: str, convert: Callable[["Job", Path], None]) -> Path:
         """The stored file or folder `name`, which `convert` writes if it is not there yet."""

@@ -49,6 +49,9 @@ class Server:
         batches = [texts[first : first + step] for first in range(0, EMBED_TEXTS, step)]
         return seconds(lambda: [self.model.embed(batch) for batch in batches])
 
+    def embed_one(self, ids: list[int]) -> float:
+        return seconds(lambda: self.model.embed(np.array([ids])))
+
     def time(self, work: str, tokens: int) -> float:
         """Warms up as `clearhead bench` does, unless the work is long and has been done before."""
         measure = getattr(self, work)

@@ -11,7 +11,7 @@ from peers.job import CONTEXT, EMBED_TEXTS
 from peers.protocol import Peer
 from real_work import find_fault
 from roster import NAMES, Entry, entries
-from setting import BEHIND_FASTEST_PEER, GPT2, MINILM, SMOL, Setting, run_json, say
+from setting import BEHIND_FASTEST_PEER, GPT2, GRANITE, MINILM, SMOL, Setting, run_json, say
 
 # The first length of each has a target. The second fits no tile.
 LENGTHS = {"prompt": [512, 77], "decode": [128], "embed": [128, 23]}
@@ -157,7 +157,8 @@ class Table:
                     *map(row.cell, setting.peers),
                     report.ratio(row.ours, row.theirs.values()),
                     TARGETS[work.kind][dtype] if has_target else "",
-                    f"{max(row.ours) / limit:.0%}",
+                    # That limit counts every weight for every token.
+                    report.DASH if model == GRANITE else f"{max(row.ours) / limit:.0%}",
                 )
                 if winner := row.best():
                     winners[winner].append(f"{work} in {dtype}")
