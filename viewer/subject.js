@@ -36,8 +36,8 @@ function describeSpans(title, spans, unedited) {
   const rows = spans.slice(0, LISTED_SPANS).map((span) => {
     const tip = `${quoted(name(span))}: ${exact(span.prob)}`;
     return [
-      { text: spellOut(name(span)), tip },
-      { text: percent(span.prob), share: span.prob, tip },
+      { text: percent(span.prob), style: "number", tip },
+      { text: spellOut(name(span)), share: span.prob, tip },
     ];
   });
   const before = unedited

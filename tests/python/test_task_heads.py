@@ -105,7 +105,7 @@ def test_the_lens_ends_in_the_models_own_logit(load, name):
     assert lens.metric[-1] == pytest.approx(RESULTS[f"{name}/logits"][row, 1], abs=5e-4)
 
 
-@pytest.mark.parametrize("name", ["gpt2-labels", "gpt2-tags", "llama-span"])
+@pytest.mark.parametrize("name", ["gpt2-labels", "gpt2-tags", "llama-span", "modernbert-mean"])
 @pytest.mark.filterwarnings("ignore:the clean and corrupt")
 def test_a_circuit_of_all_edges_is_the_model(load, name):
     model, (row, chosen) = load(name), place(name)

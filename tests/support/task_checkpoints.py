@@ -50,6 +50,19 @@ CHECKPOINTS = {
     **family("gemma2", "Gemma2", "labels tags", pad_token_id=7, token_classification_bias=False),
     **family("mistral", "Mistral", "span"),
     **family("bart", "Bart", "labels"),
+    **family("modernbert", "ModernBert"),
+    **family("gemma3", "Gemma3Text", "labels", pad_token_id=7),
+    **family("gemma3-images", "Gemma3", "labels", pad_token_id=7),  # Its text_config's counts.
+    **family("gpt-neo", "GPTNeo"),
+    **family("opt-projected", "OPT", "labels span", pad_token_id=7),
+    **family("phi3", "Phi3", "labels tags"),
+    **family("olmo2", "Olmo2", "labels"),
+    **family("smollm3", "SmolLM3", "tags"),
+    **family("mixtral", "Mixtral", "span"),
+    **family("qwen3-moe", "Qwen3Moe", "labels"),
+    "modernbert-mean": TaskCheckpoint(
+        "modernbert", "ModernBert", "labels", {"classifier_pooling": "mean"}
+    ),
     "llama-span": TaskCheckpoint("llama", "Llama", "span", prefix=("model.", "transformer.")),
     "t5-labels": TaskCheckpoint("t5", "T5", "labels", {"eos_token_id": 2}, ("", "transformer.")),
     "bert-two-way": TaskCheckpoint(

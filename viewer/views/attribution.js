@@ -25,13 +25,15 @@ function scoreFigure(name, title, note, pieces, scores, largest) {
     .sort((a, b) => Math.abs(scores[b]) - Math.abs(scores[a]))
     .slice(0, MOST_LISTED)
     .sort((a, b) => a - b);
+  // A confident answer's gradients are tiny.
+  const places = clamp(1 - Math.floor(Math.log10(largest)), 3, 8);
   const rows = listed.map((i) => {
     const tip = `${quoted(tokens[i])}, position ${i}\nscore ${exact(scores[i])}`;
     const style = scores[i] < 0 ? "against" : "for";
     return [
       { text: String(i), style: "soft number" },
       { text: shown(tokens[i]) },
-      { text: rounded(scores[i], 3), share: Math.abs(scores[i]) / largest, style, tip },
+      { text: rounded(scores[i], places), share: Math.abs(scores[i]) / largest, style, tip },
     ];
   });
   const cut = listed.length < scores.length ? ` These are the ${MOST_LISTED} largest.` : "";

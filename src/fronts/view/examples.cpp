@@ -77,8 +77,8 @@ Examples::Examples(const LoadedModel& model)
     to = "";
   } else if (spec.head.kind == HeadKind::token_labels) {
     text = "Ada Lovelace wrote to Charles Babbage from London";
-    clean = "We flew to Washington on Monday";
-    corrupt = "We spoke with Washington on Monday";
+    clean = "They sailed down the Jordan yesterday";
+    corrupt = "They sat down with Jordan yesterday";
     token = "London";
     to = "";
   } else if (find_label(spec.head, "entail")) {
