@@ -41,8 +41,10 @@ FILLER = "The boats went by on the river, and nobody counted them. "
 
 def load(name):
     kind = getattr(hf, hf.AutoConfig.from_pretrained(name).architectures[0])
-    options = {"dtype": torch.float32, "attn_implementation": "eager", "output_loading_info": True}
-    model, report = kind.from_pretrained(name, **options)
+    eager = {"attn_implementation": "eager", "experts_implementation": "eager"}
+    model, report = kind.from_pretrained(
+        name, dtype=torch.float32, output_loading_info=True, **eager
+    )
     return model, sorted(report["missing_keys"])
 
 

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
-#include "families/family.h"
 
 namespace clearhead {
 namespace {
@@ -57,11 +56,8 @@ void bind_encoder_decoder(const Json& config, const std::string& family, Bluepri
                     {Role::head, "classification_head.out_proj", true}};
 }
 
-/// Every task keeps the masked-token head's hidden layer and norm.
-void bind_modernbert(const Json& config, Blueprint& blueprint) {
-  HeadSpec& head = blueprint.spec.head;
-  head.activation = read_activation(config["classifier_activation"], "gelu");
-  bind_last_matrix(blueprint, "classifier", true);
+/// Every task has the same layers, which the family's own file binds.
+void read_modernbert_pooling(const Json& config, HeadSpec& head) {
   if (head.kind != HeadKind::labels) return;
   const Json pooling = config["classifier_pooling"];
   const std::string name = pooling.string_or("cls");
@@ -120,7 +116,7 @@ void read_task_head(const Json& config, Blueprint& blueprint) {
   if (blueprint.spec.encoder) {
     bind_encoder_decoder(config, family, blueprint);
   } else if (family == "modernbert") {
-    bind_modernbert(config, blueprint);
+    read_modernbert_pooling(config, head);
   } else if (is_among(family, {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"})) {
     bind_bert(blueprint);
   } else {

@@ -80,3 +80,13 @@ def test_a_decoders_labels_lead_to_its_last_token(clearhead, live, visit, task_f
         live(*flags), view="steps", query=len(clearhead.json("tokenize", *flags)["ids"]) - 1
     )
     assert steps.texts("#guesses h3")[0].endswith("The text’s label")
+
+
+def test_a_classifier_of_the_mean_has_labels_but_no_lens(clearhead, live, visit, task_folder):
+    flags = ["--ids", "5,6,7", "-m", task_folder("modernbert-mean")]
+    url = live(*flags)
+    tab = visit(url, view="model")
+    labels = clearhead.json("classify", *flags)["results"][0]
+    assert tab.values("#model .result") == pytest.approx([x["score"] for x in labels], **SHOWN)
+    assert "read from the mean" in tab.texts("#model")[0]
+    assert "the mean of all its tokens" in visit(url, view="lens").texts(".message")[0]
