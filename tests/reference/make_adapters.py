@@ -73,6 +73,10 @@ CASES = {
         "llama", "CAUSAL_LM", QV, {"modules_to_save": ["lm_head"]}, vocab=304
     ),
     "gemma2-table": Case("gemma2", "CAUSAL_LM", ["embed_tokens", "gate_proj"]),
+    "gemma3-images": Case("gemma3-images", "CAUSAL_LM", ".*language_model.*(q_proj|down_proj)"),
+    "phi3": Case("phi3", "CAUSAL_LM", "all-linear", DORA),
+    "modernbert": Case("modernbert", None, ["Wqkv", "Wi"]),
+    "granite-moe": Case("granite-moe", "CAUSAL_LM", QV),
     "gpt-neox": Case("gpt-neox", "CAUSAL_LM", "all-linear", DORA),
     "bert": Case("bert", None, ["query", "dense"], {"bias": "all", "use_rslora": True}),
     "bert-dora": Case(
@@ -98,7 +102,7 @@ CASES = {
 def load_base(case: Case) -> Any:
     labels = {"num_labels": case.labels} if case.labels else {}
     model = getattr(transformers, CLASSES[case.task]).from_pretrained(
-        case.base, dtype=torch.float32, attn_implementation="eager", **labels
+        case.base, dtype=torch.float32, attn_implementation="eager", experts_implementation="eager", **labels
     )
     if case.vocab:
         model.resize_token_embeddings(case.vocab, mean_resizing=False)
