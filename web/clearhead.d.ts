@@ -67,6 +67,9 @@ export interface ModelInfo extends Origin {
     parameters: number;
     encoder_layers: number;
     encoder_heads: number;
+    experts: number;
+    experts_per_token: number;
+    expert_width: number;
     labels: string[];
   };
 }

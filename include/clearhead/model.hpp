@@ -47,6 +47,9 @@ struct Config {
   int encoder_layers = 0;  ///< 0 unless it is an encoder-decoder.
   int encoder_heads = 0;
   std::vector<std::string> labels;
+  int experts = 0;  ///< In a layer. These three are 0 unless it is a mixture of experts.
+  int experts_per_token = 0;
+  int expert_width = 0;
 };
 
 /// What is known of a checkpoint without its weights.

@@ -45,6 +45,9 @@ class Config:
     encoder_layers: int
     encoder_heads: int
     labels: list[str]
+    experts: int = 0
+    experts_per_token: int = 0
+    expert_width: int = 0
 
 
 @dataclass(frozen=True)

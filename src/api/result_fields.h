@@ -29,6 +29,9 @@ void for_each_field(const Config& r, auto&& f) {
   f("encoder_layers", r.encoder_layers);
   f("encoder_heads", r.encoder_heads);
   f("labels", r.labels);
+  f("experts", r.experts);
+  f("experts_per_token", r.experts_per_token);
+  f("expert_width", r.expert_width);
 }
 
 void for_each_field(const Info& r, auto&& f) {

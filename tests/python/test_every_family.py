@@ -1,5 +1,7 @@
 """Every analysis on every family. Each is checked against a plain run, or against another."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -75,3 +77,44 @@ def test_every_analysis(name, tiny):
         return
     every = model.circuit(CLEAN, CORRUPT, edges=10**6, sizes=[0], **metric)
     assert [size.kept for size in every.curve] == [near(corrupt), near(clean)]
+
+
+def test_a_sweep_takes_the_layers_that_have_its_site(tiny):
+    model, metric = tiny("modernbert"), {"answer": ANSWER, "foil": FOIL, "position": 44}
+    swept = model.patch(CLEAN, site="ln1.hook_normalized", ablate="zero", **metric)
+    assert list(swept.layers) == list(range(1, model.config.layers))
+    edit = clearhead.zero("blocks.1.ln1.hook_normalized", position=44)
+    logits = model.run(CLEAN, edits=edit).logits[-1]
+    assert swept.effects[0, 44] == pytest.approx(logits[ANSWER] - logits[FOIL], abs=1e-3)
+
+
+def test_sizes_of_a_mixture_with_a_dense_layer(tiny):
+    stored = json.loads((FIXTURES / "qwen3-moe/config.json").read_text())
+    config = tiny("qwen3-moe").config
+    assert config.experts == stored.get("num_local_experts", stored.get("num_experts"))
+    assert config.experts_per_token == stored["num_experts_per_tok"]
+    assert config.expert_width == stored["moe_intermediate_size"] != config.mlp_width
+
+
+def test_a_text_models_own_first_token():
+    stored = json.loads((FIXTURES / "gemma3-images/config.json").read_text())
+    clearhead.load(FIXTURES / "gemma3-images", bos=True)
+    assert "bos_token_id" not in stored
+
+
+def test_keep_cannot_span_a_second_reading(tiny):
+    options = {"keep": "blocks.1.hook_resid_post", "ignore_eos": True}
+    for prompt, count in (CLEAN[:30], 11), (CLEAN, 3):
+        kept = tiny("phi3").generate(prompt, max_tokens=count, **options).kept[options["keep"]]
+        assert len(kept) == len(prompt) + count - 1
+    with pytest.raises(clearhead.Error, match="again on passing 40 tokens"):
+        tiny("phi3").generate(CLEAN[:30], max_tokens=12, **options)
+
+
+def test_a_cache_that_has_slid_is_not_shared(tmp_path):
+    folder = shutil.copytree(FIXTURES / "llama", tmp_path / "short")
+    config = json.loads((folder / "config.json").read_text()) | {"max_position_embeddings": 40}
+    (folder / "config.json").write_text(json.dumps(config))
+    options = {"max_tokens": 30, "slide": True, "ignore_eos": True, "temperature": 0}
+    results = clearhead.load(folder).generate([CLEAN[:20]] * 34, **options)
+    assert results[-1].ids == results[0].ids

@@ -232,6 +232,14 @@ def test_windows_never_cut_a_word_or_repeat_one(load):
         assert set(span.text.replace("日", "").replace("本", "").split()) <= set(text.split())
 
 
+@pytest.mark.parametrize("name", ["bert-span", "llama-span"])
+def test_any_white_space_is_blank(load, name):
+    with pytest.raises(clearhead.Error, match="context is empty"):
+        load(name).answer(QUESTION, "\xa0\u3000")
+    found = load(name).answer(QUESTION, CONTEXT.replace(" ", "\xa0 \u3000"), top=20)
+    assert all(x.text and x.text == x.text.strip() for x in found)
+
+
 def test_lists_blanks_edits_and_progress(load):
     model, reports = load("bert-tags"), []
     found = model.tag([CONTEXT, "", " \n"], progress=lambda *report: reports.append(report))

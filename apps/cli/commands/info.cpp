@@ -34,6 +34,11 @@ struct Describe {
       sizes.insert(sizes.end(), {{"encoder_layers", config.encoder_layers},
                                  {"encoder_heads", config.encoder_heads}});
     }
+    if (config.experts > 0) {
+      sizes.insert(sizes.end(), {{"experts", config.experts},
+                                 {"experts_per_token", config.experts_per_token},
+                                 {"expert_width", config.expert_width}});
+    }
     if (model.json) {
       JsonWriter json = model.begin_json(info.origin);
       json.field("folder", info.origin.folder);

@@ -32,9 +32,13 @@ void choose_experts(const ExpertsSpec& spec, std::span<float> logits, std::span<
   float sum = 0;
   for (int i = 0; i < spec.count; ++i) {
     const bool counts = weights[i] != 0 || !spec.renormalize || std::isnan(logits[i]);
-    sum += logits[i] = counts ? std::exp(logits[i] - largest) : 0;
+    logits[i] = counts ? std::exp(logits[i] - largest) : 0;
+    sum += logits[i];
   }
-  for (int i = 0; i < spec.count; ++i) weights[i] *= logits[i] /= sum;
+  for (int i = 0; i < spec.count; ++i) {
+    logits[i] /= sum;
+    weights[i] *= logits[i];
+  }
 }
 
 /// Which experts were chosen is a constant, as it is in transformers.
@@ -122,7 +126,10 @@ void Experts::group_rows(bool every_expert) {
     for (int token = 0; token < weights.rows; ++token) {
       if (!runs(weights.row(token)[expert])) continue;
       routing.tokens.push_back(token);
-      routing.terms[routing.starts[token + 1]++] = {row++, weights.row(token)[expert]};
+      int& next_term = routing.starts[token + 1];
+      routing.terms[next_term] = {row, weights.row(token)[expert]};
+      ++next_term;
+      ++row;
     }
     if (row == first) continue;
     routing.groups.push_back({first, row - first, {}});

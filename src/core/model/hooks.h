@@ -1,6 +1,7 @@
 // Hook points: the named places where a run's intermediate values can be read or changed.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -192,5 +193,11 @@ class Probe {
 
   HookPoint point_;
 };
+
+/// Whether any edits attention's scores or its pattern.
+inline bool edits_grid(std::span<Probe* const> probes) {
+  return std::ranges::any_of(probes,
+                             [](const Probe* p) { return p->edits() && p->point().is_grid(); });
+}
 
 }  // namespace clearhead

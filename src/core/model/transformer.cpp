@@ -13,16 +13,14 @@ namespace clearhead {
 namespace {
 
 /// A generous guess at what one token's activations take inside a block.
-double bytes_per_row(const Spec& spec, const StackSpec& stack) {
+double bytes_per_row(const Spec& spec, const StackSpec& stack, bool every_expert = false) {
   double mlp = 0;
   for (const LayerSpec& layer : stack.layers) {
-    const double experts = layer.mlp.experts.per_token;
+    const double experts = every_expert ? layer.mlp.experts.count : layer.mlp.experts.per_token;
     mlp = std::max(mlp, 2 * std::max(experts, 1.0) * layer.mlp.width + 3 * experts * spec.width);
   }
   return sizeof(float) * (8.0 * spec.width + 6.0 * stack.shape.heads * stack.shape.dim + mlp);
 }
-
-bool edits_grid(const Probe* probe) { return probe->edits() && probe->point().is_grid(); }
 
 /// Refuses what a Spec can describe, but the block and the analyses would get wrong.
 Spec checked(Spec spec) {
@@ -120,8 +118,7 @@ void Transformer::run(const StackSpec& stack, Context& context, Batch batch,
     check(sequence.ids, past);
     if (sequence.cache != nullptr) {
       // An edited pattern may put weight on any earlier token.
-      if (past == 0 && std::ranges::any_of(sequence.probes, edits_grid))
-        sequence.cache->retain_all();
+      if (past == 0 && edits_grid(sequence.probes)) sequence.cache->retain_all();
       sequence.cache->reserve(past + sequence.size());
     } else if (sequence.size() > kStepRows) {
       require_memory(bytes_per_row(*spec_, stack) * sequence.size(), "this text",
@@ -205,9 +202,9 @@ Tensor Transformer::run_whole(Context& context, Batch sources, Batch batch) cons
   return step(spec_->stack, context, sequences);
 }
 
-double Transformer::taped_bytes(double tokens) const {
+double Transformer::taped_bytes(double tokens, bool every_expert) const {
   const auto of = [&](const StackSpec& stack) {
-    return (stack.depth() + 2) * bytes_per_row(*spec_, stack);
+    return (stack.depth() + 2) * bytes_per_row(*spec_, stack, every_expert);
   };
   return tokens * (of(spec_->stack) + (spec_->encoder ? of(*spec_->encoder) : 0));
 }

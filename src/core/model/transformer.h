@@ -57,7 +57,7 @@ class Transformer {
   /// takes a source for each. If the context has a tape, all of it is recorded there.
   [[nodiscard]] Tensor run_whole(Context& context, Batch sources, Batch batch) const;
   /// A generous guess at what that takes on a tape, with so many tokens in each stack.
-  [[nodiscard]] double taped_bytes(double tokens) const;
+  [[nodiscard]] double taped_bytes(double tokens, bool every_expert = false) const;
 
   /// Turns vectors of the last stack's residual stream into final vectors.
   [[nodiscard]] Tensor apply_final_norm(Context& context, Tensor stream) const;

@@ -11,8 +11,9 @@ EdgeGraph::EdgeGraph(const Spec& spec)
     : layers_(spec.stack.depth()), heads_(spec.stack.shape.heads) {
   const auto refuse_if = [&](bool condition, const char* reason) {
     if (condition)
-      fail(ErrorKind::unsupported, "clearhead finds no edges in this {} model, as {}; use `patch`",
-           spec.family, reason);
+      fail(ErrorKind::unsupported,
+           "clearhead finds no edges in this {} model, as {}; use activation patching", spec.family,
+           reason);
   };
   refuse_if(spec.encoder.has_value(), "it is an encoder-decoder");
   refuse_if(!spec.residuals, "it has no residual connections");

@@ -49,7 +49,7 @@ Array head_matrix(const Transformer& model, int layer, int head, char which) {
   const HeadShape shape = spec.stack.shape;
   if (spec.encoder)
     fail(ErrorKind::unsupported,
-         "an encoder-decoder has three kinds of head; multiply the matrices that `weight` gives");
+         "an encoder-decoder has three kinds of head; read their weights and multiply those");
   check_index(layer, spec.stack.depth(), "layer");
   check_index(head, shape.heads, "head");
   const SublayerWeights& weights = model.weights().stack.blocks[layer][0];

@@ -8,6 +8,7 @@
 #include "embed/windows.h"
 #include "embed/worded_text.h"
 #include "loaded/answer_range.h"
+#include "text/unicode.h"
 
 namespace clearhead {
 namespace {
@@ -64,11 +65,14 @@ AnswerSpans Model::answer(const std::string& question, const AnswerOptions& opti
     fail(ErrorKind::invalid_argument, "`top` and `max_tokens` must be 1 or more");
   require_utf8(question, "the question");
   require_utf8(options.context, "the context");
+  const auto is_blank = [](std::string_view text) {
+    return skip_white_space(text, 0) == text.size();
+  };
   const Encoding asked = impl_->require_tokenizer().pipeline().encode(question, impl_->heartbeat);
-  if (asked.empty() || trim(question).empty())
+  if (asked.empty() || is_blank(question))
     fail(ErrorKind::invalid_argument, "the question is empty; ask one");
   const WordedText context(*impl_, options.context, WordedText::Words::pre_tokenized);
-  if (context.size() == 0 || trim(options.context).empty())
+  if (context.size() == 0 || is_blank(options.context))
     fail(ErrorKind::invalid_argument, "the context is empty; give the text that holds the answer");
   const int reserved = frame_pair(*impl_, asked, {}).size();
   const std::vector<TextWindow> windows = slide_window(

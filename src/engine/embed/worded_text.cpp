@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/string_util.h"
 #include "base/utf8.h"
+#include "text/unicode.h"
 
 namespace clearhead {
 
@@ -15,14 +15,15 @@ WordedText::WordedText(const LoadedModel& model, std::string_view text, Words wo
       words == Words::pre_tokenized || tokenizer.pipeline().model().marks_continuations();
   const std::optional<int> unknown = tokenizer.special("unk_token");
   const auto is_space = [&](size_t byte) {
-    return byte < text.size() && trim(text.substr(byte, 1)).empty();
+    return byte < text.size() && is_white_space(decode_utf8(text, byte).code);
   };
   for (size_t i = 0; i < tokens_.size(); ++i) {
     EncodedToken& token = tokens_[i];
     const size_t begin = token.bytes.begin;
     // The tokens of one character all start where it does.
     const bool goes_on = i > 0 && begin < tokens_[i - 1].bytes.end;
-    const bool after_space = begin > 0 && !goes_on && (is_space(begin - 1) || is_space(begin));
+    const bool after_space =
+        begin > 0 && !goes_on && (is_space(previous_char(text, begin)) || is_space(begin));
     token.opens_word = i == 0 || after_space || (trusts_tokenizer && token.opens_word) ||
                        (words == Words::marked && token.id == unknown);
   }
@@ -33,10 +34,10 @@ ByteRange WordedText::words_of(int first, int last) const {
   while (last + 1 < size() && !opens_word(last + 1)) ++last;
   const uint32_t begin = tokens_[first].bytes.begin;
   const std::string_view words =
-      trim(ByteRange{begin, std::max(begin, tokens_[last].bytes.end)}.in(text_));
-  if (words.empty()) return {begin, begin};
-  const auto start = static_cast<size_t>(words.data() - text_.data());
-  return ByteRange::of(start, start + words.size());
+      ByteRange{begin, std::max(begin, tokens_[last].bytes.end)}.in(text_);
+  const size_t start = skip_white_space(words, 0);
+  if (start == words.size()) return {begin, begin};
+  return ByteRange::of(begin + start, begin + skip_white_space_back(words, words.size()));
 }
 
 size_t CharacterCounter::before(size_t byte) {

@@ -19,7 +19,8 @@ DecodeTask::DecodeTask(const Transformer& model, GenerationJob job, std::span<co
 Task::Needs DecodeTask::needs() const {
   const StackSpec& stack = model_.spec().stack;
   const auto prompt = static_cast<int>(job_.prompt.size());
-  const bool plain = stack.causal && !stack.has_cross_attention() &&
+  // A cache that has slid no longer holds the start of its text.
+  const bool plain = stack.causal && !stack.has_cross_attention() && !job_.settings.slide &&
                      std::ranges::none_of(job_.probes, &Probe::edits);
   // Probes and scores need every token read. The last always is, for its logits.
   const bool skips = plain && job_.probes.empty() && !scoring_.prompt;
@@ -30,7 +31,8 @@ Task::Needs DecodeTask::needs() const {
                                                           : Cuts::nowhere,
           .logits = true,
           .shares_prefix = plain,
-          .reusable_tokens = skips ? prompt - 1 : 0};
+          .reusable_tokens = skips ? prompt - 1 : 0,
+          .retain = edits_grid(job_.probes) ? Retain::all : Retain::window};
 }
 
 int DecodeTask::pending(const KvCache& cache) const {

@@ -44,6 +44,7 @@ class GenerationSetup {
     model.check(job.prompt);
     most_ = prepared_.lengths();
     most_.tokens += std::max(std::min(job.settings.max_tokens, limit - most_.tokens) - 1, 0);
+    if (!options.keep.empty()) refuse_second_reading();
     const Extent extent(prepared_.lengths(), most_);
     model.add_edits(prepared_.probes, options.edits, extent);
     const std::vector<Region> regions =
@@ -76,6 +77,19 @@ class GenerationSetup {
   }
 
  private:
+  /// It would overwrite what was kept with values that chose no token.
+  void refuse_second_reading() const {
+    const RotarySpec* rotary = model_.spec().stack.rotary_by_length();
+    if (rotary == nullptr || rotary->dynamic_factor != 0 ||
+        rotary->is_long(prepared_.prompt.size()) == rotary->is_long(most_.tokens)) {
+      return;
+    }
+    fail(ErrorKind::unsupported,
+         "this model reads its text again on passing {} tokens, so `keep` cannot span that; lower "
+         "`max_tokens`, or generate first and then run the whole text",
+         rotary->short_length);
+  }
+
   void check(const GenerateOptions& options, bool has_encoder) const {
     if (!options.keep.empty() && job.settings.beams.count > 1) {
       fail(ErrorKind::invalid_argument,

@@ -44,7 +44,7 @@ void RunningBatch::run_alone(const Transformer& model, Task& task, KvCache& cach
 }
 
 size_t RunningBatch::bytes_for(const Task::Needs& needs) const {
-  return model_.make_cache(Retain::window).bytes_for(needs.positions) +
+  return model_.make_cache(needs.retain).bytes_for(needs.positions) +
          model_.make_cache().bytes_for(needs.source_positions);
 }
 
@@ -65,7 +65,8 @@ bool RunningBatch::should_wait(const Task& task) const {
 }
 
 RunningBatch::Slot& RunningBatch::add(Task& task) {
-  Slot& slot = slots_.emplace_back(Slot{&task, task.needs(), model_.make_cache(Retain::window)});
+  Slot& slot =
+      slots_.emplace_back(Slot{&task, task.needs(), model_.make_cache(task.needs().retain)});
   promised_ += bytes_for(slot.needs);
   guarded(slot, [&] { reuse_prefix(slot); });
   return slot;

@@ -47,6 +47,7 @@ class Task {
     bool logits = false;         ///< It receives logits, and not final vectors.
     bool shares_prefix = false;  ///< Others may copy its keys and values.
     int reusable_tokens = 0;     ///< How many of its first tokens need not be read for it.
+    Retain retain = Retain::window;
   };
 
   virtual ~Task() = default;
@@ -67,10 +68,7 @@ class Task {
 inline Cuts allowed_cuts(const StackSpec& stack, std::span<Probe* const> probes) {
   if (!stack.causal) return Cuts::nowhere;
   // An edited pattern may put weight on later tokens, if they are there.
-  const auto edits_grid = [](const Probe* probe) {
-    return probe->edits() && probe->point().is_grid();
-  };
-  return std::ranges::any_of(probes, edits_grid) ? Cuts::at_steps : Cuts::anywhere;
+  return edits_grid(probes) ? Cuts::at_steps : Cuts::anywhere;
 }
 
 }  // namespace clearhead

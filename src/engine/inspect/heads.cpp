@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "families/blueprint.h"
 #include "inspect/head_scores.h"
 #include "loaded/prepared_input.h"
 
@@ -34,7 +35,7 @@ std::vector<int> repeated_tokens(const LoadedModel& impl, const HeadsOptions& op
   }
   std::vector<int> ids = ids_of(tokenizer != nullptr ? tokenizer->frame(twice) : twice);
   // Without a first token to park on, the first random one would draw the idle heads.
-  const int bos = impl.config["bos_token_id"].int_or(-1, -1);
+  const int bos = text_setting(impl.config, "bos_token_id").int_or(-1, -1);
   if (causal && ids[0] == twice[0].id && bos >= 0 && bos < impl.spec().vocab)
     ids.insert(ids.begin(), bos);
   return ids;

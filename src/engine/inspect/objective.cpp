@@ -100,8 +100,11 @@ std::vector<float> differentiate(const Transformer& model, Context& context, Bat
     for (int row = 0; row < objectives[i]->rows(); ++row)
       rows.push_back(tokens - batch[i].outputs + row);
   }
-  require_memory(model.taped_bytes(std::max(tokens, source_tokens)), "the backward pass",
-                 "use a shorter text");
+  const bool every_expert = std::ranges::any_of(batch[0].probes, [](const Probe* probe) {
+    return probe->point().site == Site::expert_weights;
+  });
+  require_memory(model.taped_bytes(std::max(tokens, source_tokens), every_expert),
+                 "the backward pass", "use a shorter text");
   Tape& tape = *context.tape;
   tape.clear();
   const ArenaScope scope(context.arena);

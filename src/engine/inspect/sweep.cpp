@@ -43,11 +43,6 @@ Sweep::Sweep(const Transformer& model, HookPoint site, std::vector<int> layers,
       after_attention_(order_.of(site) >=
                        order_.of({site.layer, Module::attn, Site::z, site.side})),
       context_(model.backend()) {
-  for (const int layer : layers_) {
-    if (order_.has(this->site(layer))) continue;
-    fail(ErrorKind::unsupported, "this model has no {}, but a sweep needs its site in every layer",
-         this->site(layer).name());
-  }
   if (!into_.empty() && model.spec().encoder)
     fail(ErrorKind::unsupported,
          "clearhead has no path patching for an encoder-decoder; leave out `into`");

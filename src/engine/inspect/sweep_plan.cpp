@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -42,14 +41,15 @@ void SweepPlan::find_site(const Spec& spec, std::string given,
 
   std::vector<std::string> known = {"head", "resid", "mlp", "neuron"};
   for (const HookPoint point : points) {
-    if (point.layer != 0 || point.side != side || point.features > 0) continue;
-    known.push_back(point.name().substr(point.name().find(".0.") + 3));
+    if (point.layer == HookPoint::kNoLayer || point.side != side || point.features > 0) continue;
+    const std::string layer = fmt::format(".{}.", point.layer);
+    known.push_back(point.name().substr(point.name().find(layer) + layer.size()));
     if (known.back() != given) continue;
-    site = point;
-    name = replace_all(site.name(), ".0.", ".*.");
-    layers.resize(spec.stack_on(side).depth());
-    return std::iota(layers.begin(), layers.end(), 0);
+    if (layers.empty()) site = point;
+    name = replace_all(point.name(), layer, ".*.");
+    layers.push_back(point.layer);
   }
+  if (!layers.empty()) return;
   const auto longer =
       std::ranges::find_if(known, [&](const std::string& each) { return each.ends_with(given); });
   fail(ErrorKind::invalid_argument,

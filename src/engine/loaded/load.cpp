@@ -1,5 +1,6 @@
 #include "loaded/load.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -13,6 +14,8 @@ Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint) {
   constexpr std::array kOutputs = {"vectors", "next-token",   "masked-token",
                                    "labels",  "token-labels", "answer-span"};
   const Spec& spec = blueprint.spec;
+  const auto experts = [](const LayerSpec& layer) { return layer.mlp.experts.count; };
+  const MlpSpec mixture = std::ranges::max(spec.stack.layers, {}, experts).mlp;
   return {checkpoint.origin(),
           {.family = spec.family,
            .kind = spec.encoder                                                  ? "encoder-decoder"
@@ -30,12 +33,15 @@ Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint) {
            .parameters = count_parameters(blueprint),
            .encoder_layers = spec.encoder ? spec.encoder->depth() : 0,
            .encoder_heads = spec.encoder ? spec.encoder->shape.heads : 0,
-           .labels = spec.head.labels}};
+           .labels = spec.head.labels,
+           .experts = mixture.experts.count,
+           .experts_per_token = mixture.experts.per_token,
+           .expert_width = mixture.experts ? mixture.width : 0}};
 }
 
 std::optional<int> find_bos(const Json& config, const LoadOptions& options) {
   if (!options.bos) return std::nullopt;
-  const Json id = config["bos_token_id"];
+  const Json id = text_setting(config, "bos_token_id");
   if (!id.present()) id.reject("`bos=true` needs it", ErrorKind::invalid_argument);
   return id.as_int();
 }
@@ -59,7 +65,8 @@ struct ModelParts {
       : config(checkpoint.settings("config.json")),
         blueprint(read_blueprint(config)),
         bos(find_bos(config, options)),
-        generation_config(config),
+        generation_config(
+            config["eos_token_id"].present() ? config : config["text_config"].otherwise(config)),
         tensors(checkpoint.tensors("")),
         tokenizer(try_tokenizer(checkpoint, config, bos)),
         recipe(try_recipe(checkpoint)) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/input_error.h"
+#include "families/blueprint.h"
 
 namespace clearhead {
 namespace {
@@ -95,7 +96,9 @@ Prompt LoadedModel::prepare(const Input& input, Fit fit) const {
 
 void LoadedModel::begin_if_empty(Prompt& prompt) const {
   if (!prompt.ids.empty() || spec().head.kind != HeadKind::next_token) return;
-  const int id = generation_config["bos_token_id"].otherwise(config["bos_token_id"]).int_or(-1, -1);
+  const int id = generation_config["bos_token_id"]
+                     .otherwise(text_setting(config, "bos_token_id"))
+                     .int_or(-1, -1);
   if (id < 0 || id >= spec().vocab) {
     fail(ErrorKind::invalid_argument,
          "the prompt is empty, and {} has no bos_token_id to start from; give a text",

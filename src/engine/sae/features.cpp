@@ -44,7 +44,7 @@ Features Model::features(const Input& input, const Sae& sae, const FeaturesOptio
     fail(ErrorKind::invalid_argument, "top is {}, but must be 1 or more", options.top);
   if (impl_->spec().encoder)
     fail(ErrorKind::unsupported,
-         "`features` takes no encoder-decoder; splice the autoencoder into `run`");
+         "clearhead lists no features of an encoder-decoder; splice the autoencoder into a run");
   const Sae::Impl& own = Sae::Impl::of(sae);
   const std::string& output = sae.config().output_hook;
   const bool was_checked = own.quality_checked.exchange(true);  // It is judged below.

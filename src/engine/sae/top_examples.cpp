@@ -149,7 +149,9 @@ TopExamples Model::top_examples(const TextSource& corpus, const ExamplesOptions&
   if (options.top < 1 || options.context < 0)
     fail(ErrorKind::invalid_argument, "`top` must be 1 or more, and `context` 0 or more");
   if (impl_->spec().encoder)
-    fail(ErrorKind::unsupported, "clearhead searches no corpus with an encoder-decoder; use `run`");
+    fail(ErrorKind::unsupported,
+         "clearhead searches no corpus with an encoder-decoder; run each text, and keep the hook "
+         "point");
   ExampleSearch search(*this, options);
   corpus([&](const Input& input) { blame_input(search.texts(), 2, [&] { search.add(input); }); });
   return search.finish();

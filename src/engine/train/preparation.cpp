@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "checkpoint/hugging_face.h"
 #include "families/loader.h"
 #include "formats/records.h"
@@ -47,8 +48,7 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
     describe_new_model(settings, *tokenizer, files);
     read_config();
   }
-  const std::vector<int> ends =
-      config["eos_token_id"].present() ? config["eos_token_id"].as_ints() : std::vector<int>{};
+  const std::vector<int> ends = text_setting(config, "eos_token_id").as_ints();
   framing = {&*tokenizer, blueprint.spec.vocab, 0,
              ends.empty() ? std::nullopt : std::optional(ends[0])};
   if (objective == TrainingObjective::pairs) {
@@ -57,7 +57,10 @@ Preparation::Preparation(const std::string& file, const RunFolder& folder,
                                 .as_int(0, framing.vocab - 1);
   }
   examples.emplace(*corpus, objective, settings, framing);
-  if (resuming) tensors = folder.saved_weights();
+  if (resuming) {
+    tensors = folder.saved_weights();
+    reconcile(blueprint, tensors, folder.path());
+  }
   if (origin) unused = unused_tensors(blueprint, tensors);
   if (!origin) tensors = fresh_weights(blueprint, RandomKey(*settings.seed).named("weights"));
   if (guards_folder && settings.overwrite) folder.check_overwrite();
@@ -135,6 +138,14 @@ TrainingObjective Preparation::start_from_scratch() {
 void Preparation::read_config() {
   config = Json::parse(files["config.json"], "config.json");
   blueprint = read_blueprint(config);
+  for (const char* key : {"output_router_logits", "router_jitter_noise"}) {
+    if (!config[key].truthy()) continue;
+    config[key].reject("training adds no noise or balancing loss to routers; remove that key",
+                       ErrorKind::unsupported);
+  }
+  // The weights, their gradients and Adam's two moments.
+  require_memory(4 * sizeof(float) * static_cast<double>(count_parameters(blueprint)),
+                 "training this model", "choose a smaller one");
 }
 
 Parameters::Rules Preparation::rules() const {

@@ -271,8 +271,6 @@ Evaluation run_training(const std::string& file, const std::string& folder,
          "only rank 0 gets standard input; give a file that all can read");
   RunFolder output(folder, group.is_root());
   const Preparation prepared(file, output, options, group.is_root());
-  const double weights = sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint));
-  require_memory(4 * weights, "training this model", "choose a smaller one");
   return Trainer(prepared, output, backend, group).run();
 }
 

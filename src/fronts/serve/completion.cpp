@@ -18,7 +18,7 @@ struct Choice {
         start(source.empty() ? 0 : model.decoder_start()),
         prompt(source.empty() ? std::span(input.prompt.ids) : std::span(&start, 1)),
         opens_text(request.is_chat || !source.empty()),
-        inspection(model.transformer, wanted, extent(), allowance),
+        inspection(model, wanted, extent(), allowance),
         task(model, job(model, index % request.choices), source,
              {request.top_logprobs, request.echo && request.top_logprobs}),
         logprobs(model.require_tokenizer().target(), input.prompt, request.echo, opens_text,

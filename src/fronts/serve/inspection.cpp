@@ -64,12 +64,12 @@ InspectionRequest::InspectionRequest(const Spec& spec, const Json& body, Allowan
   }
 }
 
-Inspection::Inspection(const Transformer& model, const InspectionRequest& request, Extent extent,
+Inspection::Inspection(const LoadedModel& model, const InspectionRequest& request, Extent extent,
                        Allowance& allowance) {
   allowance.spend(request.probe_bytes, request.edits.empty() ? "keep" : "edits");
   for (size_t i = 0; i < request.edits.size(); ++i)
     blame(fmt::format("edits[{}]", i),
-          [&] { probes_.add_edits(model, {request.edits[i]}, extent); });
+          [&] { model.add_edits(probes_, {request.edits[i]}, extent); });
   blame("keep", [&] {
     std::vector<Region> regions;
     regions.reserve(request.keep.size());

@@ -27,7 +27,7 @@ struct InspectionRequest {
 /// The same for one sequence.
 class Inspection {
  public:
-  Inspection(const Transformer& model, const InspectionRequest& request, Extent extent,
+  Inspection(const LoadedModel& model, const InspectionRequest& request, Extent extent,
              Allowance& allowance);
   Inspection(const Inspection&) = delete;
   Inspection& operator=(const Inspection&) = delete;

@@ -23,7 +23,7 @@ Lengths lengths_of(const std::vector<int>& ids) {
 
 TextCall::Text::Text(TextCall& call, Tokens given, EncodeTask::Finish finish)
     : tokens(std::move(given)),
-      inspection(call.model().transformer, call.wanted_, lengths_of(tokens.ids), call.allowance_),
+      inspection(call.model(), call.wanted_, lengths_of(tokens.ids), call.allowance_),
       task(call.model(), {.ids = tokens.ids, .probes = inspection.probes(), .types = tokens.types},
            std::move(finish)) {}
 

@@ -41,7 +41,7 @@ void write_stage(Answer& out, std::vector<double> probabilities, const std::vect
 
 }  // namespace
 
-void write_next_token(Answer& out, const LoadedModel& model, const StepwiseRun& run,
+void write_next_token(Answer& out, const LoadedModel& model, const Stepper& run,
                       const Json& question) {
   const std::vector<int>& ids = run.ids();
   const std::vector<int> end_tokens = model.generation_config["eos_token_id"].as_ints();
@@ -72,7 +72,7 @@ void write_next_token(Answer& out, const LoadedModel& model, const StepwiseRun& 
   });
 }
 
-void write_generated_pattern(Answer& out, const Spec& spec, const StepwiseRun& run,
+void write_generated_pattern(Answer& out, const Spec& spec, const Stepper& run,
                              const Json& question) {
   const int layer = question["layer"].as_int(0, spec.stack.depth() - 1);
   const int head = question["head"].as_int(0, spec.stack.shape.heads - 1);

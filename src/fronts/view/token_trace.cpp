@@ -5,9 +5,8 @@
 #include <numeric>
 
 #include "base/cosine.h"
+#include "inspect/block_parts.h"
 #include "inspect/position_analysis.h"
-#include "model/weight_list.h"
-#include "ops/reference.h"
 
 namespace clearhead::viewer {
 namespace {
@@ -27,12 +26,6 @@ double dot_product(std::span<const float> a, std::span<const float> b) {
 
 std::span<const float> at_most(size_t count, std::span<const float> values) {
   return values.first(std::min(count, values.size()));
-}
-
-std::vector<float> activate(Activation activation, std::vector<float> values) {
-  const Tensor row = Tensor::dense(values.data(), 1, static_cast<int>(values.size()));
-  make_reference_backend()->elementwise(row, {.activation = activation}, row);
-  return values;
 }
 
 bool is_rotary(const StackSpec& stack, AttentionKind kind, int layer) {
@@ -135,7 +128,7 @@ std::vector<float> TokenTrace::neurons(int layer, Site site) const {
 }
 
 const BlockWeights& TokenTrace::weights_of(int layer) const {
-  return loaded(model_).transformer.weights().of(stack_).blocks[layer];
+  return block_weights(loaded(model_), stack_, layer);
 }
 
 // The heaviest, with the token itself and the two after it, which show what a mask does.
@@ -201,14 +194,13 @@ void TokenTrace::write_head(Answer& out, int layer, int head) const {
 }
 
 void TokenTrace::write_projections(Answer& out, int layer, int head) const {
-  const Backend& backend = loaded(model_).transformer.backend();
   const HeadShape shape = stack_.shape;
   const auto write = [&](const LinearWeights& linear, int first_output,
                          std::span<const float> result) {
     const int inputs = std::min(kWindowInputs, spec_.width);
     std::vector<int> outputs(std::min(kWindowOutputs, shape.dim));
     std::iota(outputs.begin(), outputs.end(), first_output);
-    const std::vector<float> rows = rows_to_host(backend, linear.matrix, outputs);
+    const std::vector<float> rows = weight_rows(loaded(model_), linear.matrix, outputs);
     std::vector<float> window;  // [inputs, outputs]
     for (int input = 0; input < inputs; ++input) {
       for (size_t row = 0; row < outputs.size(); ++row)
@@ -278,12 +270,7 @@ std::span<const float> TokenTrace::write_sublayer(Answer& out, int layer, size_t
     out.numbers("normed", stream);
     out.numbers("sum", after);
   } else if (block.sublayers[index].norm == NormPlacement::before) {
-    const Backend& backend = loaded(model_).transformer.backend();
-    const NormWeights& norm = weights_of(layer)[index].norm;
-    const std::vector<float> gain = effective_gain(backend, spec_.norm, norm, spec_.width);
-    std::vector<float> normed = to_host(backend, norm.bias, spec_.width);
-    for (size_t i = 0; i < normed.size(); ++i) normed[i] += normalized[i] * gain[i];
-    out.numbers("normed", normed);
+    out.numbers("normed", apply_gain(loaded(model_), weights_of(layer)[index].norm, normalized));
     out.numbers("sum", after);
   } else {
     std::vector<float> sum(written.begin(), written.end());

@@ -184,11 +184,11 @@ void ViewHandler::write_about_generation(Answer& out, std::string_view name, con
   const LoadedModel& engine = loaded(model);
   ViewRequest view_request = opening_request().changed_by(engine.spec(), question);
   const std::scoped_lock lock(runs_mutex_);
-  if (!stepwise_run_ || !stepwise_run_->view_request().same_as(view_request))
-    stepwise_run_.emplace(model, std::move(view_request));
-  stepwise_run_->set_generated(model, question["generated"].as_ints());
-  if (name == "next") return write_next_token(out, engine, *stepwise_run_, question);
-  write_generated_pattern(out, engine.spec(), *stepwise_run_, question);
+  if (!stepwise_run_ || !stepwise_run_->view_request.same_as(view_request))
+    stepwise_run_.emplace(engine, std::move(view_request));
+  stepwise_run_->steps.set_generated(engine, question["generated"].as_ints());
+  if (name == "next") return write_next_token(out, engine, stepwise_run_->steps, question);
+  write_generated_pattern(out, engine.spec(), stepwise_run_->steps, question);
 }
 
 void ViewHandler::write_about_run(Answer& out, std::string_view name, const Json& question,

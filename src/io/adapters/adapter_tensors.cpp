@@ -164,6 +164,18 @@ void AdapterTensors::check_shapes() const {
     check_shape(change.copy, tensor.shape);
     if (!change.module.empty()) check_factors(tensor, change);
   }
+  if (config_.chooses_layers()) return;
+  // A shallower model's adapter has the right shapes, but stops short.
+  const Blueprint& blueprint = model_.blueprint();
+  const std::string last = std::to_string(blueprint.spec.stack.depth() - 1);
+  for (const Binding& binding : blueprint.stack) {
+    const auto first = changes_.find(replace_all(binding.name, "{}", "0") + ".weight");
+    const std::string name = replace_all(binding.name, "{}", last) + ".weight";
+    if (first != changes_.end() && first->second.a && model_.find(name) != nullptr &&
+        !changes_.contains(name)) {
+      misfit(fmt::format("it was made for fewer layers, and has nothing for {}", quote(name)));
+    }
+  }
 }
 
 /// The parameter that a tied tensor shares, which any of the others may hold.

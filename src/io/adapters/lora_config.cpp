@@ -128,6 +128,19 @@ float LoraConfig::scale(const std::string& module) const {
   return static_cast<float>(alpha / (json_["use_rslora"].truthy() ? std::sqrt(r) : r));
 }
 
+bool LoraConfig::chooses_layers() const {
+  const Json targets = json_["target_modules"];
+  if (json_["layers_to_transform"].present() || json_["exclude_modules"].truthy() ||
+      targets.is_string()) {
+    return true;
+  }
+  return std::ranges::any_of(targets.items(), [](const Json& module) {
+    return std::ranges::any_of(split(module.as_string(), '.'), [](std::string_view part) {
+      return parse_integer(part).has_value();
+    });
+  });
+}
+
 bool LoraConfig::copies(const std::string& module) const {
   return std::ranges::any_of(json_["modules_to_save"].items(), [&](const Json& tail) {
     return (module + ".").find(tail.as_string() + ".") != std::string::npos;

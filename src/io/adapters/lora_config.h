@@ -24,6 +24,8 @@ class LoraConfig {
   [[nodiscard]] int rank(const std::string& module) const;
   /// The s in W + s·B·A.
   [[nodiscard]] float scale(const std::string& module) const;
+  /// Whether it may leave some layers out.
+  [[nodiscard]] bool chooses_layers() const;
   [[nodiscard]] bool uses_dora() const { return json_["use_dora"].truthy(); }
   /// Whether `modules_to_save` gave the module, or one around it, a copy of its weights.
   [[nodiscard]] bool copies(const std::string& module) const;

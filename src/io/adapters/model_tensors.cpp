@@ -8,10 +8,16 @@
 namespace clearhead {
 namespace {
 
-/// A multimodal model's text half has moved between versions of transformers.
-std::array<std::string_view, 6> prefixes_of(const Blueprint& blueprint) {
-  return {blueprint.prefix, "", "model.", "model.language_model.", "language_model.model.",
-          "language_model."};
+/// A multimodal model's text half has moved between versions of transformers, and the classes that
+/// answer questions keep an older name for a decoder.
+std::array<std::string_view, 7> prefixes_of(const Blueprint& blueprint) {
+  return {blueprint.prefix,
+          "",
+          "model.",
+          "model.language_model.",
+          "language_model.model.",
+          "language_model.",
+          "transformer."};
 }
 
 }  // namespace

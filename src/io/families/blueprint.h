@@ -59,6 +59,11 @@ inline constexpr const char* kVariedModelType = "clearhead";
 
 /// Picks the family by `model_type`, and refuses what it does not understand.
 Blueprint read_blueprint(const Json& config);
+/// Such as a token's id, which a multimodal config may hold only for its text model.
+inline Json text_setting(const Json& config, std::string_view key) {
+  const Json own = config["text_config"][key];
+  return own.present() ? config[key].otherwise(own) : config[key];
+}
 /// The token whose vector lookups do not teach, or −1.
 int fixed_token(const Blueprint& blueprint, const Json& config);
 

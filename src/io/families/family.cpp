@@ -127,7 +127,7 @@ Blueprint read_blueprint(const Json& config) {
 }
 
 int fixed_token(const Blueprint& blueprint, const Json& config) {
-  return blueprint.fixed_padding ? config["pad_token_id"].int_or(-1, -1) : -1;
+  return blueprint.fixed_padding ? text_setting(config, "pad_token_id").int_or(-1, -1) : -1;
 }
 
 int read_width(const Json& json, int fallback) { return json.int_or(fallback, 1, 1 << 18); }

@@ -72,6 +72,18 @@ def test_a_signal_saves_and_resuming_needs_no_flags(stop, clearhead, small, corp
     assert contents(tmp_path / "stopped") == contents(tmp_path / "unbroken")
 
 
+def test_stacked_experts_resume(clearhead, fixtures, corpus, tmp_path):
+    run = ["train", "-m", fixtures / "qwen3-moe", "--file", corpus, "--context", 16, "--batch", 2]
+    run += ["--steps", 150, "--save-every", 999]
+    clearhead(*run, "--out", tmp_path / "unbroken")
+    with start(clearhead, [*run, "--out", tmp_path / "stopped"]) as process:
+        wait_for_step(process, tmp_path / "stopped", 2)
+        process.send_signal(signal.SIGINT)
+        assert b"saved step" in process.stderr.read()
+    clearhead(*run, "--out", tmp_path / "stopped", "--resume")
+    assert contents(tmp_path / "stopped") == contents(tmp_path / "unbroken")
+
+
 def test_a_reader_that_leaves_makes_it_save(clearhead, small, tmp_path):
     arguments = small("model", "--json", "--eval-every", 5, "--save-every", 10**6, steps=10**6)
     with subprocess.Popen([clearhead.program, *map(str, arguments)], stdout=subprocess.PIPE) as run:

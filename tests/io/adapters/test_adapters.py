@@ -91,6 +91,17 @@ def test_another_base_that_fits_is_a_warning(copy):
         assert error_of(package.load("gpt2", adapter=folder), "gpt2") < 1e-4
 
 
+def test_an_adapter_for_fewer_layers_is_refused(copy):
+    folder = copy("gpt2")
+    first = {name: x for name, x in load_file(folder / WEIGHTS).items() if ".h.0." in name}
+    save_file(first, folder / WEIGHTS)
+    with pytest.raises(package.Error, match="made for fewer layers"):
+        package.load(folder)
+    config = json.loads((folder / CONFIG).read_text()) | {"layers_to_transform": [0]}
+    (folder / CONFIG).write_text(json.dumps(config))
+    package.load(folder)
+
+
 def test_a_part_that_never_runs_is_a_warning(copy):
     folder = copy("embedder")
     pooler = {"base_model.model.pooler.dense.bias": np.ones(21, np.float32)}
