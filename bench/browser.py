@@ -38,7 +38,7 @@ REDRAW = """async (state) => {
 
 # Tokens a second, for the prompt and then for decoding.
 SPEED = """async ([name, dtype, prompt, decode, rounds]) => {
-  const model = await (await import("../clearhead.js")).load(name, { dtype });
+  const model = await (await import("../clearhead.js")).load(name, { dtype, draft: "none" });
   const time = async (tokens, max_tokens) => {
     let best = Infinity;
     for (let round = 0; round < rounds; round++) {

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import report
 from roster import NAMES
-from setting import DTYPES, GPT2, Setting, run_json, say
+from setting import DTYPES, GPT2, USUAL_DTYPES, Setting, run_json, say
 
 USUAL_SECTIONS = ["speed", "attention", "memory", "startup", "tokenizer", "accuracy"]
-SECTIONS = [*USUAL_SECTIONS, "larger", "experts", "long"]
+SECTIONS = [*USUAL_SECTIONS, "larger", "experts", "long", "quantized", "drafts"]
 SECTIONS_WITH_TEXT = {"tokenizer", "accuracy"}
 
 
@@ -38,7 +38,7 @@ def parse_arguments() -> tuple[list[str], Setting]:
     add(
         "sections",
         nargs="*",
-        help=f"any of {', '.join(SECTIONS)} (default: all but the last three)",
+        help=f"any of {', '.join(SECTIONS)} (default: the first six)",
     )
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--peers-folder", type=Path, required=True, help=argparse.SUPPRESS)
@@ -71,7 +71,7 @@ def parse_arguments() -> tuple[list[str], Setting]:
         threads=args.threads,
         rounds=args.rounds,
         text=args.text,
-        dtypes=[dtype for dtype in DTYPES if dtype in (args.dtype or DTYPES)],
+        dtypes=[dtype for dtype in DTYPES if dtype in (args.dtype or USUAL_DTYPES)],
         peers=[peer for peer in NAMES if peer in (args.peer or NAMES)],
         chosen_models=args.model or [],
         chosen_works=args.work or [],

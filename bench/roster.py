@@ -52,8 +52,16 @@ def recipes(peer: str, dtype: str, *names: str) -> list[Entry]:
     return [Entry(peer, name, {"recipe": name}) for name in names]
 
 
+def gguf_entry(kind: str) -> Entry:
+    return Entry("llamacpp", kind, {"batch": 512, "type": kind})
+
+
 def entries(setting: Setting, model: str, dtype: str) -> list[Entry]:
     """A peer's first entry is the one nearest to its defaults."""
+    if dtype == "int4":
+        # Where rows are not whole superblocks, Q4_K_M falls back to 5 and 8 bits.
+        kind = "Q4_0" if setting.info(model)["width"] % 256 else "Q4_K_M"
+        return [gguf_entry(kind)] if "llamacpp" in setting.peers else []
     everyone = [Entry("pytorch", name, environment=key) for key, name in PYTORCH_BUILDS.items()]
     for batch in (4, 1) if setting.info(model)["kind"] == "encoder" else (512,):
         everyone.append(Entry("llamacpp", f"batches of {batch}", {"batch": batch}))

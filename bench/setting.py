@@ -14,13 +14,15 @@ GPT2 = "openai-community/gpt2"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGEST = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 MODERNBERT = "answerdotai/ModernBERT-base"
 T5 = "google-t5/t5-small"
 
-DTYPES = ["f32", "bf16", "int8"]
+USUAL_DTYPES = ["f32", "bf16", "int8"]
+DTYPES = [*USUAL_DTYPES, "int4"]
 # As in llama.cpp's Q8_0. Levels with groups of 64 take 3% less in int8.
-BYTES_PER_WEIGHT = {"f32": 4, "bf16": 2, "int8": 1.0625}
+BYTES_PER_WEIGHT = {"f32": 4, "bf16": 2, "int8": 1.0625, "int4": 0.6}
 
 # A peer sits out the later rounds of a row once it is this many times slower than the fastest.
 BEHIND_FASTEST_PEER = 2

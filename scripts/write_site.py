@@ -160,7 +160,7 @@ def read_arguments() -> argparse.Namespace:
     )
     add(
         "--dtype",
-        choices=["f32", "bf16", "int8"],
+        choices=["f32", "bf16", "int8", "int4"],
         default="bf16",
         help="the precision to run in (default bf16); f32 also doubles the download",
     )

@@ -24,7 +24,8 @@ clearhead_layer(io/text USES formats
 clearhead_layer(io/jinja USES text)
 clearhead_layer(io/checkpoint USES hub text)
 clearhead_layer(io/families USES model checkpoint)
-clearhead_layer(io/adapters USES families)
+clearhead_layer(io/gguf USES checkpoint)
+clearhead_layer(io/adapters USES families gguf)
 
 clearhead_layer(engine/probes USES model)
 clearhead_layer(engine/loaded USES adapters probes)

@@ -5,13 +5,15 @@
  */
 export function load(source: string | Iterable<File>, options?: LoadOptions): Promise<Model>;
 
-export type Dtype = "f32" | "bf16" | "int8";
+export type Dtype = "f32" | "bf16" | "int8" | "int4";
 /** Text, or token ids. */
 export type Input = string | number[];
 
 export interface LoadOptions {
   /** The default is the site's, which is bf16 unless `scripts/site` was given another. */
   dtype?: Dtype;
+  /** Speculative decoding. It changes the speed, and never the output. */
+  draft?: "lookup" | "none";
   /** More than 1 needs a cross-origin isolated page. */
   threads?: number;
   /** Put the beginning-of-sequence token before every text. */
@@ -70,6 +72,8 @@ export interface ModelInfo extends Origin {
     experts: number;
     experts_per_token: number;
     expert_width: number;
+    dtype: Dtype;
+    bytes: number;
     labels: string[];
   };
 }
@@ -206,6 +210,8 @@ export interface Generation extends Origin {
   seed: number | null;
   prompt_tokens: number;
   cached_tokens: number;
+  drafted: number;
+  accepted: number;
   dropped: number;
   kept: Record<string, NestedNumbers>;
 }

@@ -1,5 +1,6 @@
 #include "cli/common.h"
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/utf8.h"
@@ -14,9 +15,9 @@ void ModelFlags::declare(Flags& flags, const std::string& usual, const std::stri
   flags.add("--json", json, "Print the result as JSON");
   flags.group("Model");
   flags.add("-m,--model", "NAME[@REVISION]|FOLDER", name,
-            "A model on the Hugging Face Hub, or on disk" +
+            "A model on the Hugging Face Hub or on disk; for GGUF, NAME:Q4_K_M or FILE.gguf" +
                 (fallback.empty() ? "" : " (default " + fallback + unless + ")"));
-  flags.add_table(options);
+  flags.add_table(options, {generates ? "" : "draft"});
 }
 
 JsonWriter ModelFlags::begin_json(const Origin& origin) const {
@@ -27,7 +28,9 @@ JsonWriter ModelFlags::begin_json(const Origin& origin) const {
   writer.field("model", if_any(origin.model));
   writer.field("revision", if_any(origin.revision));
   if (!origin.base.empty()) writer.field("base", origin.base);
-  writer.field("dtype", options.dtype);
+  writer.field("dtype", !dtype.empty()                ? dtype
+                        : options.dtype == kAutoDtype ? "f32"
+                                                      : options.dtype);
   return writer;
 }
 

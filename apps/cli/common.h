@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <type_traits>
 
 #include "api/json_fields.h"
 #include "api/load.h"
@@ -25,7 +26,9 @@ inline constexpr const char* kAssistant = "HuggingFaceTB/SmolLM2-360M-Instruct";
 struct ModelFlags {
   std::string name;  ///< Empty unless the user gave one.
   std::string fallback;
-  LoadOptions options;
+  LoadOptions options{.dtype = "auto"};
+  bool generates = false;     ///< Set it before `declare` to offer --draft.
+  mutable std::string dtype;  ///< What --dtype came to, once a model is open.
   bool json = false;
   std::vector<std::string> zeroed;
   std::function<void(const std::string&)> warn;  ///< Prints a warning, with its options as flags.
@@ -43,7 +46,10 @@ struct ModelFlags {
     LoadOptions with_progress = options;
     with_progress.on_progress = progress.callback();
     with_progress.on_warning = warn;
-    return opener(name.empty() ? fallback : name, with_progress);
+    auto opened = opener(name.empty() ? fallback : name, with_progress);
+    if constexpr (std::is_same_v<decltype(opened), Model>) dtype = opened.runtime().dtype;
+    if constexpr (std::is_same_v<decltype(opened), Info>) dtype = opened.config.dtype;
+    return opened;
   }
   [[nodiscard]] Model load() const { return open(clearhead::load); }
   [[nodiscard]] Model load(Purpose purpose) const {

@@ -76,6 +76,11 @@ def write(job: Job, path: Path) -> None:
     for name, tensor in model.tensors.items():
         if model.rope_base and "attn_qkv" in name:
             tensor = pair_neighbours(tensor, model)
+            if "type" in job.options:  # Published files give the values more bits.
+                ends = np.cumsum([model.heads, model.kv_heads]) * model.head_dim
+                for letter, part in zip("qkv", np.split(tensor, ends), strict=True):
+                    writer.add_tensor(name.replace("qkv", letter), part)
+                continue
         # llama.cpp needs in f32 whatever it adds rather than multiplies.
         is_matrix = tensor.ndim > 1 and not any(
             part in name for part in ("position_embd", "token_types", "gate_inp")

@@ -1,7 +1,8 @@
 """llama.cpp through its C interface, so that Python adds only a few calls to each token.
 
-The option `batch` is how many tokens it computes at once, or for an encoder how many texts. It has
-flash attention and an f16 KV cache, which were faster than plain attention and f32.
+The option `batch` is how many tokens it computes at once, or for an encoder how many texts, and
+`type` a quantisation such as Q4_K_M. It has flash attention and an f16 KV cache, which were faster
+than plain attention and f32.
 """
 
 import ctypes
@@ -50,19 +51,22 @@ def version() -> str:
 
 
 def convert(job: Job, path: Path) -> None:
-    if job.dtype != "int8":
+    if job.dtype in ("f32", "bf16"):
         from peers import gguf_file  # It imports PyTorch, which the timed process does without.
 
         return gguf_file.write(job, path)
     source = gguf_path(dataclasses.replace(job, dtype="f32"))
     params = llama.llama_model_quantize_default_params()
-    params.ftype = llama.LLAMA_FTYPE_MOSTLY_Q8_0
+    params.ftype = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{job.options.get('type', 'Q8_0')}")
     if llama.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(params)) != 0:
         raise RuntimeError("llama.cpp could not quantise the model")
 
 
 def gguf_path(job: Job) -> Path:
-    return job.converted(f"llamacpp-{job.dtype}.gguf", convert)
+    if "type" not in job.options:
+        return job.converted(f"llamacpp-{job.dtype}.gguf", convert)
+    kind = "apart" if job.dtype == "f32" else job.options["type"]
+    return job.converted(f"llamacpp-{kind}.gguf", convert)
 
 
 class Context:

@@ -25,7 +25,7 @@ WINDOWS, WINDOW_TOKENS = 8, 1024
 LINES = 400
 
 # clearhead may be a tenth further from f32 than this peer is at the same precision.
-BASELINES = {"bf16": "pytorch", "int8": "llamacpp"}
+BASELINES = {"bf16": "pytorch", "int8": "llamacpp", "int4": "llamacpp"}
 SLACK = 1.1
 PERPLEXITY_CHANGE = 0.02
 SMALLEST_COSINE = 0.999
@@ -83,8 +83,10 @@ def true_logits(setting: Setting, model: str, windows: list[list[int]]) -> list[
     return [np.load(path, mmap_mode="r") for path in paths]
 
 
-def thresholds(own: Tally, baseline: Tally | None, true_perplexity: float) -> str:
-    passed = {"perplexity": abs(own.perplexity / true_perplexity - 1) <= PERPLEXITY_CHANGE}
+def thresholds(dtype: str, own: Tally, baseline: Tally | None, true_perplexity: float) -> str:
+    passed = {}
+    if dtype != "int4":
+        passed["perplexity"] = abs(own.perplexity / true_perplexity - 1) <= PERPLEXITY_CHANGE
     if baseline:
         passed["KL"] = own.mean_divergence <= SLACK * baseline.mean_divergence
         passed["top-1"] = own.disagreement <= SLACK * baseline.disagreement
@@ -135,7 +137,7 @@ def decoder(setting: Setting, model: str, text: str) -> None:
                 baseline = Tally(**result)
         ours = load(setting, model, dtype)
         own = Tally(**score(ours.run(window).logits for window in windows))
-        show(dtype, "**clearhead**", own, thresholds(own, baseline, true.perplexity))
+        show(dtype, "**clearhead**", own, thresholds(dtype, own, baseline, true.perplexity))
 
 
 def encoder(setting: Setting, model: str, text: str) -> None:
@@ -192,7 +194,8 @@ def run(setting: Setting) -> None:
     report.heading("Accuracy")
     report.paragraph(
         "In KL and in changed top tokens, bf16 must be within a tenth of PyTorch's bf16, and int8 "
-        f"of llama.cpp's Q8_0. Perplexity must stay within {PERPLEXITY_CHANGE:.0%}, and every "
+        "of llama.cpp's Q8_0, and int4 of its Q4_K_M. Except in int4, perplexity must stay within "
+        f"{PERPLEXITY_CHANGE:.0%}, and every "
         f"embedding's cosine at {SMALLEST_COSINE} or more."
     )
     tables = {"decoder": decoder, "encoder": encoder, "encoder-decoder": translator}

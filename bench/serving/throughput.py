@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--temperature", type=float, default=0)
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    flags = ["-m", args.model, "--dtype", args.dtype]
+    flags = ["-m", args.model, "--dtype", args.dtype, "--draft", "none"]
     rng = random.Random(0)
 
     def request() -> dict[str, Any]:

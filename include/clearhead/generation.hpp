@@ -61,6 +61,8 @@ struct Generation {
   /// For the prompt and every new token but the last, which the model never reads.
   std::map<std::string, Array> kept;
   std::vector<std::string> tokens;  ///< The texts of `ids`.
+  int drafted = 0;                  ///< Tokens that speculative decoding guessed,
+  int accepted = 0;                 ///< and how many of them were right.
 };
 
 }  // namespace clearhead

@@ -50,6 +50,8 @@ struct Config {
   int experts = 0;  ///< In a layer. These three are 0 unless it is a mixture of experts.
   int experts_per_token = 0;
   int expert_width = 0;
+  std::string dtype = {};   ///< That it is loaded at, or would be,
+  std::uint64_t bytes = 0;  ///< and about what its weights then take.
 };
 
 /// What is known of a checkpoint without its weights.
@@ -60,7 +62,7 @@ struct Info {
 
 /// How a loaded model runs.
 struct Runtime {
-  std::string dtype;
+  std::string dtype;    ///< For GGUF weights that are held as stored, such as "Q4_K_M".
   std::string kernels;  ///< Such as "avx2".
   int threads = 0;
 };

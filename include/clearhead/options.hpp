@@ -17,6 +17,8 @@ struct Progress {
 using ProgressCallback = std::function<void(const Progress&)>;
 
 struct LoadOptions {
+  /// f32, bf16, int8 or int4. "auto" is f32 too, but leaves a GGUF file's weights as they are
+  /// stored.
   std::string dtype = "f32";
   std::string device = "cpu";
   int threads = 0;                    ///< 0 is one for each physical core that the process may use.
@@ -28,6 +30,9 @@ struct LoadOptions {
   /// Told, in all later work, of a result that may not be what was meant.
   std::function<void(const std::string& message)> on_warning = {};
   std::string adapter = {};  ///< A PEFT LoRA adapter to apply: a folder, or a name on the Hub.
+  /// Where speculative decoding gets its drafts: "lookup" in the text so far, "none", or a small
+  /// model with the same vocabulary. It changes the speed, and never the output.
+  std::string draft = "lookup";
 };
 
 struct TextOptions {

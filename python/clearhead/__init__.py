@@ -65,6 +65,13 @@ __all__ = [
 ]
 
 
+class _Unchosen(str):
+    """A default that can be told from the same text when a caller gives it."""
+
+
+_USUAL_DTYPE: Any = _Unchosen("f32")
+
+
 def _with(adapter: Path | None) -> dict[str, Any]:
     return {} if adapter is None else {"adapter": os.fspath(adapter)}
 
@@ -72,22 +79,26 @@ def _with(adapter: Path | None) -> dict[str, Any]:
 def load(
     name: Path,
     *,
-    dtype: Literal["f32", "bf16", "int8"] = "f32",
+    dtype: Literal["auto", "f32", "bf16", "int8", "int4"] = _USUAL_DTYPE,
     device: Literal["cpu", "cuda"] = "cpu",
     threads: int | None = None,
     offline: bool = False,
     bos: bool = False,
     adapter: Path | None = None,
+    draft: Path = "lookup",
     progress: Progress | bool = True,
 ) -> Model:
     """Loads a folder, or NAME or NAME@REVISION from the Hugging Face Hub.
 
+    A GGUF model is FILE.gguf or NAME:Q4_K_M. Its weights stay as they are stored, unless you give
+    a `dtype`. `draft` is "lookup", "none" or a small model, for speculative decoding.
     `adapter` names a PEFT LoRA adapter to apply; if `name` is one, it brings its own base. `bos`
     puts the beginning-of-sequence token before every input. Wherever `progress` is taken, True
     reports slow work on stderr, and a function is called with (task, done, total).
     """
+    dtype = "auto" if dtype is _USUAL_DTYPE else dtype
     options = {"dtype": dtype, "device": device, "threads": threads, "offline": offline, "bos": bos}
-    return Model(os.fspath(name), options | _with(adapter), progress)
+    return Model(os.fspath(name), options | _with(adapter) | {"draft": os.fspath(draft)}, progress)
 
 
 def load_tokenizer(
@@ -100,12 +111,13 @@ def load_tokenizer(
 
 def info(name: Path, *, offline: bool = False, adapter: Path | None = None) -> Info:
     """Describes a model from its config.json and its adapter, without the model's weights."""
-    return _core.info(os.fspath(name), {"offline": offline} | _with(adapter))
+    return _core.info(os.fspath(name), {"offline": offline, "dtype": "auto"} | _with(adapter))
 
 
 def pull(name: Path, *, adapter: Path | None = None, progress: Progress | bool = True) -> Info:
     """Downloads all that `load` needs."""
-    return _core.pull(os.fspath(name), {"progress": show_progress(progress)} | _with(adapter))
+    options = {"progress": show_progress(progress), "dtype": "auto"}
+    return _core.pull(os.fspath(name), options | _with(adapter))
 
 
 def list() -> builtins.list[CachedModel]:

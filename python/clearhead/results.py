@@ -48,6 +48,8 @@ class Config:
     experts: int = 0
     experts_per_token: int = 0
     expert_width: int = 0
+    dtype: str = "f32"  # That it is loaded at, or would be,
+    bytes: int = 0  # and about what its weights then take.
 
 
 @dataclass(frozen=True)
@@ -178,6 +180,8 @@ class Generation(_Keeper, Shown):
     cached_tokens: int
     kept: dict[str, Floats] = field(repr=False)
     tokens: list[str] = field(default_factory=list, repr=False)  # The texts of `ids`.
+    drafted: int = field(default=0, repr=False)  # Tokens that speculative decoding guessed,
+    accepted: int = field(default=0, repr=False)  # and how many of them were right.
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,12 @@ std::shared_ptr<const Backend> make_backend(const LoadOptions& options) {
   return cpu::make_backend(options.threads, parse_dtype(options.dtype));
 }
 
+Model load_checkpoint(Checkpoint& checkpoint, const LoadOptions& options) {
+  const std::shared_ptr<const Backend> backend =
+      cpu::make_backend(options.threads, precision_for(checkpoint, options).activations);
+  return load_model(checkpoint, options, backend, load_drafting(checkpoint, options, backend));
+}
+
 std::unique_ptr<Checkpoint> open_named(const std::string& name, const LoadOptions& options) {
   check_options(options);
   return open_checkpoint(name, options);
@@ -41,15 +47,15 @@ HeadNeed need_of(Purpose purpose) {
 }  // namespace
 
 Model load_for(Purpose purpose, const std::string& name, const LoadOptions& options) {
-  const std::shared_ptr<const Backend> backend = make_backend(options);
+  (void)make_backend(options);  // So that a wrong option costs no download.
   const std::unique_ptr<Checkpoint> checkpoint = open_named(name, options);
   check_head(*checkpoint, need_of(purpose));
-  return load_model(*checkpoint, options, backend);
+  return load_checkpoint(*checkpoint, options);
 }
 
 Model load(const std::string& name, const LoadOptions& options) {
-  const std::shared_ptr<const Backend> backend = make_backend(options);
-  return load_model(*open_named(name, options), options, backend);
+  (void)make_backend(options);  // So that a wrong option costs no download.
+  return load_checkpoint(*open_named(name, options), options);
 }
 
 Info pull(const std::string& name, const LoadOptions& options) {
@@ -57,7 +63,7 @@ Info pull(const std::string& name, const LoadOptions& options) {
 }
 
 Info info(const std::string& name, const LoadOptions& options) {
-  return describe_model(*open_named(name, options));
+  return describe_model(*open_named(name, options), options);
 }
 
 Tokenizer load_tokenizer(const std::string& name, const LoadOptions& options) {

@@ -57,10 +57,15 @@ void for_each_method(auto&& f) {
 
 void for_each_field(LoadOptions& o, auto&& f) {
   f("dtype", o.dtype,
-    {.help = "Precision of matrix products (default f32)", .choices = "f32|bf16|int8"});
+    {.help = "Precision (default auto: f32, or as a GGUF file stores it)",
+     .choices = "auto|f32|bf16|int8|int4"});
   f("device", o.device, {.help = "Where to run; only cpu is built", .choices = "cpu|cuda"});
   f("threads", o.threads, kThreadsFlag);
   f("adapter", o.adapter, {"NAME", "A PEFT LoRA adapter to apply: a folder, or a name on the Hub"});
+  f("draft", o.draft,
+    {"lookup|none|MODEL",
+     "Guess tokens ahead from the text so far (default), or with a small model. The output is the "
+     "same"});
   f("bos", o.bos, {"", "Put the beginning-of-sequence (BOS) token first"});
   f("offline", o.offline, kOfflineFlag);
   f("progress", o.on_progress);

@@ -32,6 +32,8 @@ void for_each_field(const Config& r, auto&& f) {
   f("experts", r.experts);
   f("experts_per_token", r.experts_per_token);
   f("expert_width", r.expert_width);
+  f("dtype", r.dtype);
+  f("bytes", r.bytes);
 }
 
 void for_each_field(const Info& r, auto&& f) {
@@ -122,6 +124,8 @@ void for_each_field(const Generation& r, auto&& f) {
   f("dropped", r.dropped);
   f("kept", r.kept);
   f("tokens", r.tokens);
+  f("drafted", r.drafted);
+  f("accepted", r.accepted);
 }
 
 void for_each_field(const Message& r, auto&& f) {

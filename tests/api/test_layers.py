@@ -37,7 +37,12 @@ def test_no_library_message_names_a_flag():
 
 def test_every_option_that_a_message_names_is_in_a_table():
     tables = (ROOT / "src/api/option_fields.h").read_text()
-    arguments = {"file", "ids", "subfolder", "tokenize"}  # These are arguments of a call, or a command.
+    arguments = {
+        "file",
+        "ids",
+        "subfolder",
+        "tokenize",
+    }  # These are arguments of a call, or a command.
     arguments.add("safetensors")  # In the title of the Hub's conversion pull requests.
     known = set(re.findall(r'f\("(\w+)", o\.', tables)) | arguments
     lines = lines_matching(r'".*`[a-z_]+[`=]', "src")

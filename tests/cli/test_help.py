@@ -77,7 +77,7 @@ def test_tab_offers_commands_flags_and_choices(clearhead, complete):
     commands = set(commands_in(clearhead("help")))
     assert complete("") == complete("help ") == commands
     assert complete("embed --no-q") == {"--no-quoting"}
-    assert complete("embed a --dtype ") == {"f32", "bf16", "int8"}
+    assert complete("embed a --dtype ") == {"auto", "f32", "bf16", "int8", "int4"}
     assert complete("patch --by p") == {"position"}
     assert complete("completion ") == {"bash", "zsh", "fish"}
     assert complete("embed --column ") == set()

@@ -2,18 +2,40 @@
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save
 
 TESTS = Path(__file__).parent.parent
-sys.path.insert(0, str(TESTS / "io/text"))
+sys.path[:0] = [str(TESTS / "io/text"), str(TESTS)]
 from pipelines import PIPELINES, RULES, train  # noqa: E402
 from spm_models import train_spm  # noqa: E402
+from support.gguf_files import Type, write_llama  # noqa: E402
+
+
+def small_gguf(kind, tokenizer):
+    def add_tokenizer(writer):
+        writer.add_tokenizer_model(tokenizer)
+        writer.add_tokenizer_pre("smollm")
+        writer.add_token_list(["<unk>", "<s>", "</s>", "a", "n", "an"])
+        writer.add_token_types([2, 3, 3, 1, 1, 1])
+        writer.add_token_scores([0.0, 0.0, 0.0, -1.0, -2.0, -3.0])
+        writer.add_token_merges(["a n"])
+        for add in (writer.add_unk_token_id, writer.add_bos_token_id, writer.add_sep_token_id):
+            add(1)
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_llama(Path(folder, "seed.gguf"), kind, vocab=6, change=add_tokenizer)
+        return Path(folder, "seed.gguf").read_bytes()
 
 
 def seeds():
+    for case in (Type.Q4_0, "gpt2"), (Type.Q5_1, "llama"), (Type.Q8_0, "bert"), (Type.IQ4_NL, "t5"):
+        yield "gguf", small_gguf(*case)
+    for name in ("gemma3", "granite-moe", "phi3"):
+        yield "gguf", (TESTS / f"expected/gguf/{name}.gguf").read_bytes()
     for dtype in (np.float16, np.float32, np.float64):
         yield "safetensors", save({"a": np.ones((2, 3), dtype), "b": np.zeros(2, np.int64)})
     for config in sorted(TESTS.glob("fixtures/*/config.json")):

@@ -77,6 +77,27 @@ def test_the_glass_box_at_a_narrower_dtype(fixtures, tiny, dtype):
     assert not np.array_equal(clean.logits, exact.run(ids).logits)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["gpt2", "llama", "granite-moe", "t5-gated", "modernbert"])
+def test_int4_is_the_model_that_its_weights_describe(fixtures, tiny, name):
+    model, exact = clearhead.load(fixtures / name, dtype="int4"), tiny(name)
+    first = "decoder.0." if name == "t5-gated" else "blocks.0."
+    for weight, limit in [("attn.W_Q", 0.11), ("attn.W_V", 0.03), ("attn.W_O", 0.11)]:
+        true = exact.weight(first + weight)
+        assert (
+            0 < np.linalg.norm(model.weight(first + weight) - true) < limit * np.linalg.norm(true)
+        )
+
+    # The heads' outputs are a plain product of their values with those weights.
+    ids, given = list(range(5, 25)), {"target": [0, 7, 8]} if name == "t5-gated" else {}
+    z, result = first + "attn.hook_z", first + "attn.hook_result"
+    run = model.run(ids, keep=[z, result], **given)
+    expected = np.einsum("phd,hdw->phw", run[z], model.weight(first + "attn.W_O"))
+    assert np.linalg.norm(run[result] - expected) < 0.02 * np.linalg.norm(expected)
+    metric = {"answer": 30, **given} | ({"position": 3} if name == "modernbert" else {})
+    assert np.abs(model.gradients(ids, z, **metric)[z]).sum() > 0
+
+
 def test_an_unknown_dtype_is_refused(fixtures):
-    with pytest.raises(clearhead.Error, match="use f32, bf16 or int8"):
+    with pytest.raises(clearhead.Error, match="use f32, bf16, int8 or int4"):
         clearhead.load(fixtures / "gpt2", dtype="f16")

@@ -102,7 +102,11 @@ CASES = {
 def load_base(case: Case) -> Any:
     labels = {"num_labels": case.labels} if case.labels else {}
     model = getattr(transformers, CLASSES[case.task]).from_pretrained(
-        case.base, dtype=torch.float32, attn_implementation="eager", experts_implementation="eager", **labels
+        case.base,
+        dtype=torch.float32,
+        attn_implementation="eager",
+        experts_implementation="eager",
+        **labels,
     )
     if case.vocab:
         model.resize_token_embeddings(case.vocab, mean_resizing=False)

@@ -113,7 +113,7 @@ def test_bad_calls_are_refused_by_name_and_the_model_goes_on(run):
         "model.predict([999])": "999",
         "model.attend(5)": "a text or a list of token ids",
         "model.attend('a', {kind: 'sideways'})": "encoder, decoder, cross",
-        "load('gpt2', {dtype: 'f64'})": "use f32, bf16 or int8",
+        "load('gpt2', {dtype: 'f64'})": "use f32, bf16, int8 or int4",
         "load('gpt2', {threads: 2})": "isolated",
         "load('no such name')": "not a name on the Hub",
         "load([])": "config.json",

@@ -11,7 +11,7 @@ import { Storage } from "./storage.js";
 
 /** @typedef {{source: string | Folder, engine: string, options: {dtype?: Dtype, threads: number}}} OpenRequest */
 
-const BYTES_PER_WEIGHT = { f32: 4, bf16: 2, int8: 1.1 };
+const BYTES_PER_WEIGHT = { f32: 4, bf16: 2, int8: 1.1, int4: 0.65 };
 /** The engine has 2 GiB of addresses, and a run needs some of them. */
 const MOST_WEIGHT_BYTES = 1.8e9;
 const PROGRESS_MS = 100;

@@ -76,6 +76,7 @@ struct Bench {
     flags.add("--embed", "N", embed,
               "Tokens in each of 32 texts to embed (default for encoders: 128)");
     flags.add("--runs", "N", runs, "Timed runs of each, after a warm-up (default 5)");
+    model.options.draft = "none";
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }

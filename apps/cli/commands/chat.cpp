@@ -33,6 +33,7 @@ struct Converse {
     flags.add("--system", "TEXT", system, "The system prompt");
     flags.add_table(setup);
     flags.add_table(options, {"slide"});
+    model.generates = true;
     model.declare(flags, kAssistant);
     model.declare_zero(flags);
   }

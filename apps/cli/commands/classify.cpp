@@ -33,7 +33,7 @@ struct Classify {
     flags.add_table(options);
     flags.add("--pair-column", "NAME", input.pair_column, "The file's column of second texts");
     flags.add("--top", "K", top,
-              "How many labels to show (default 3; all with --multi-label), or ranked texts (10)");
+              "How many labels to show (default 3; all with --labels), or ranked texts (10)");
     model.declare(
         flags, kSentiment,
         fmt::format("; for pairs and queries, {}; for --labels, {}", kReranker, kZeroShot));
@@ -97,7 +97,7 @@ struct Classify {
 
   void print_labels(const Chunk& chunk, const std::vector<Labels>& results) const {
     const size_t shown =
-        std::min<size_t>(top.value_or(options.multi_label ? INT_MAX : 3), results[0].size());
+        std::min<size_t>(top.value_or(options.labels.empty() ? 3 : INT_MAX), results[0].size());
     Table table("r" + std::string(shown + 1, 'l'));
     for (size_t i = 0; i < results.size(); ++i) {
       std::vector<std::string> cells = {chunk.ids.empty() ? std::to_string(chunk.first_row + i)

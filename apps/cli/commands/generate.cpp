@@ -15,6 +15,7 @@ struct Generate {
   void declare(Flags& flags) {
     input.declare(flags);
     flags.add_table(options);
+    model.generates = true;
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
   }

@@ -1,5 +1,4 @@
 // `info` and `pull`: the same report, without and with the download.
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "cli/commands.h"
@@ -59,9 +58,7 @@ struct Describe {
     table.row({"output", config.labels.empty() ? config.output
                                                : clip(printable(join(config.labels, ", ")), 80)});
     for (const auto& size : sizes) table.row({size.first, std::to_string(size.second)});
-    table.row({"memory", format_bytes(bytes_per_weight(parse_dtype(model.options.dtype)) *
-                                      static_cast<double>(config.parameters)) +
-                             " in " + model.options.dtype});
+    table.row({"memory", format_bytes(static_cast<double>(config.bytes)) + " in " + config.dtype});
     table.print();
   }
 };

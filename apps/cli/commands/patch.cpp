@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/dtype.h"
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/files/case_flags.h"
@@ -164,8 +165,8 @@ struct Patch {
     }
     options.reference = input.prompts(reference, {});
     const Model loaded = model.load();
-    if (model.options.dtype == "int8")
-      note("int8's rounding can hide small effects; check those in f32");
+    if (const std::string& dtype = model.dtype; rounds_to_bytes(dtype))
+      note(dtype + "'s rounding can hide small effects; check those in f32");
     options.edits = model.edits(loaded);
     ProgressBar progress("patches");
     options.on_progress = progress.callback();

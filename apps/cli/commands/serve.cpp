@@ -71,6 +71,7 @@ struct Serve {
     limit("--body-mb", body_mb, "MB in a request's body");
     limit("--timeout", timeout, "Seconds that a client may idle or stall");
     flags.group("Options");
+    model.generates = true;
     model.declare(flags, kGpt2);
   }
 

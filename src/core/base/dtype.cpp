@@ -6,10 +6,12 @@
 namespace clearhead {
 
 Dtype parse_dtype(std::string_view name) {
-  if (name == "f32") return Dtype::f32;
+  if (name == "f32" || name == kAutoDtype) return Dtype::f32;
   if (name == "bf16") return Dtype::bf16;
   if (name == "int8") return Dtype::int8;
-  fail(ErrorKind::unsupported, "dtype {} is not available; use f32, bf16 or int8", quote(name));
+  if (name == "int4") return Dtype::int4;
+  fail(ErrorKind::unsupported, "dtype {} is not available; use f32, bf16, int8 or int4",
+       quote(name));
 }
 
 }  // namespace clearhead

@@ -42,21 +42,27 @@ class DistanceBias {
   float padded_[2 * (kMaxBiasReach + kKeyTile) + 1];
 };
 
-/// Up to kQueryBlock neighbouring queries of one head, and what they attend to.
+/// Up to kQueryBlock queries, and what they attend to: neighbouring positions of one head, or the
+/// same few positions of several heads that share their keys, head after head.
 struct QueryBlock {
-  QueryBlock(Dtype dtype, const AttentionOp& op, const AttentionSpan& span, int head, int first)
+  QueryBlock(Dtype dtype, const AttentionOp& op, const AttentionSpan& span, int head, int first,
+             int heads = 1)
       : op(op),
         span(span),
         kv(dtype, op.shape, span, op.shape.kv_head_of(head)),
         bias(op, head),
-        rows(std::min(kQueryBlock, span.rows - first)),
+        positions(std::min(kQueryBlock, span.rows - first)),
+        rows(heads * positions),
         position(span.first_position + first),
-        queries(as_inputs(kv.dtype(),
-                          op.queries.slice_rows(span.first_row + first, rows)
-                              .slice_cols(head * op.shape.dim, op.shape.dim),
-                          query_words, round_up(op.shape.dim, kLanes))),
+        queries{query_words, rows, op.shape.dim, round_up(op.shape.dim, kLanes)},
         keys_begin(op.visible(span, position).begin / kKeyTile * kKeyTile),
-        keys_end(op.visible(span, position + rows - 1).end) {}
+        keys_end(op.visible(span, position + positions - 1).end) {
+    const Tensor own = op.queries.slice_rows(span.first_row + first, positions);
+    for (int i = 0; i < heads; ++i) {
+      as_inputs(kv.dtype(), own.slice_cols((head + i) * op.shape.dim, op.shape.dim),
+                queries.row(i * positions), queries.stride);
+    }
+  }
 
   /// What `score_tile` leaves its caller to multiply by, which the softmax does for free.
   [[nodiscard]] float pending_scale() const {
@@ -71,7 +77,7 @@ struct QueryBlock {
     for (int i = 0; i < rows && op.score_cap > 0; ++i) {
       soft_cap_row(scores[i], count, op.scale, op.score_cap);
     }
-    const bool all_seen = op.visible(span, position + rows - 1).begin <= first_key &&
+    const bool all_seen = op.visible(span, position + positions - 1).begin <= first_key &&
                           first_key + kKeyTile <= op.visible(span, position).end;
     if (all_seen && !op.distance_bias) return count;
     for (int i = 0; i < rows; ++i) {
@@ -83,7 +89,7 @@ struct QueryBlock {
           store(mul_add(load(row + j), scale, load(add + j)), row + j);
         }
       }
-      const AttentionOp::KeyRange visible = op.visible(span, position + i);
+      const AttentionOp::KeyRange visible = op.visible(span, position + i % positions);
       if (visible.begin <= first_key && first_key + kKeyTile <= visible.end) continue;
       for (int j = 0; j < round_up(count, kBundle); j += kLanes) {
         const IntVec key = lane_index() + (first_key + j);
@@ -98,6 +104,7 @@ struct QueryBlock {
   const AttentionSpan& span;
   KvTiles kv;
   DistanceBias bias;
+  int positions;
   int rows;
   int position;
   alignas(64) Word query_words[kQueryBlock * kMaxHeadDim];
@@ -173,8 +180,9 @@ struct Blends {
   Tensor view;
 };
 
+/// `out` is [positions, heads · dim].
 void attend(const QueryBlock& block, Tensor out) {
-  const int dim = out.cols;
+  const int dim = block.op.shape.dim;
   const Blends blends(block.rows, dim);
   RunningSoftmax softmax(block.rows, block.pending_scale());
 
@@ -189,10 +197,32 @@ void attend(const QueryBlock& block, Tensor out) {
   for (int i = 0; i < block.rows; ++i) {
     const float sum = softmax.sum(i);
     const float inverse = sum == 0 ? 0 : 1 / sum;
+    float* to = out.row(i % block.positions) + i / block.positions * dim;
     for (int d = 0; d < dim; d += kLanes) {
-      store(load(blends.view.row(i) + d) * inverse, out.row(i) + d, dim - d);
+      store(load(blends.view.row(i) + d) * inverse, to + d, dim - d);
     }
   }
+}
+
+/// With few queries the time goes to reading keys and values, so the heads that share them go
+/// together. Each task takes an equal run of all the sequences' heads.
+void attend_by_groups(Dtype dtype, const AttentionOp& op, ThreadPool& pool, Tensor out) {
+  const HeadShape shape = op.shape;
+  const int group = shape.heads / shape.kv_heads;
+  const int pairs = static_cast<int>(op.spans.size()) * shape.heads;
+  const int share = pairs / group >= 4 * pool.threads() ? group : ceil_div(pairs, pool.threads());
+  pool.run(ceil_div(pairs, share), [&](int task) {
+    const int end = std::min(pairs, (task + 1) * share);
+    for (int pair = task * share, heads = 0; pair < end; pair += heads) {
+      const AttentionSpan& span = op.spans[pair / shape.heads];
+      const int head = pair % shape.heads;
+      heads = std::min({end - pair, group - head % group, kQueryBlock / std::max(span.rows, 1)});
+      if (span.rows == 0) continue;
+      attend(QueryBlock(dtype, op, span, head, 0, heads),
+             out.slice_rows(span.first_row, span.rows)
+                 .slice_cols(head * shape.dim, heads * shape.dim));
+    }
+  });
 }
 
 }  // namespace
@@ -205,6 +235,8 @@ void Kernels::attention(const AttentionOp& op, Tensor out) const {
   const int pairs = static_cast<int>(op.spans.size()) * heads;
   int longest = 1;
   for (const AttentionSpan& span : op.spans) longest = std::max(longest, span.rows);
+  if (op.shape.kv_heads < heads && longest <= kQueryBlock / 2 && !op.distance_bias && pairs > 0)
+    return attend_by_groups(dtype_, op, pool_, out);
   const int parts =
       std::min(ceil_div(longest, kQueryBlock), ceil_div(16 * pool_.threads(), std::max(pairs, 1)));
 

@@ -3,41 +3,14 @@
 #include <algorithm>
 
 #include "cpu/bf16.h"
+#include "cpu/group_math.h"
 #include "cpu/transpose.h"
 
 CLEARHEAD_SIMD_BEGIN
 namespace clearhead::cpu::CLEARHEAD_LEVEL {
 namespace {
 
-/// A group in each lane, so that no step has to look across lanes.
 using Groups = Vec[kGroup];
-
-/// The Hadamard transform of `kSize` elements that lie `kStride` apart: sums and differences of
-/// ever more distant pairs.
-template <int kSize, int kStride>
-inline void butterflies(Vec* elements) {
-  Vec v[kSize];
-  CLEARHEAD_UNROLL
-  for (int i = 0; i < kSize; ++i) v[i] = elements[i * kStride];
-  CLEARHEAD_UNROLL
-  for (int gap = 1; gap < kSize; gap *= 2) {
-    CLEARHEAD_UNROLL
-    for (int i = 0; i < kSize; ++i) {
-      if ((i & gap) != 0) continue;
-      const Vec sum = v[i] + v[i + gap];
-      v[i + gap] = v[i] - v[i + gap];
-      v[i] = sum;
-    }
-  }
-  CLEARHEAD_UNROLL
-  for (int i = 0; i < kSize; ++i) elements[i * kStride] = v[i];
-}
-
-/// Done twice, it multiplies by kGroup. It goes in two rounds that each fit the registers.
-void hadamard(Groups& values) {
-  for (int i = 0; i < kGroup; i += 8) butterflies<8, 1>(values + i);
-  for (int i = 0; i < 8; ++i) butterflies<kGroup / 8, 8>(values + i);
-}
 
 /// The smallest scale at which the bytes, and every sum of their products, fit.
 ///
@@ -48,7 +21,6 @@ void hadamard(Groups& values) {
 ///   the two inputs may add up to 128 after rounding, or 127 before.
 template <bool kInputs>
 inline Vec smallest_scale(const Groups& values) {
-  constexpr float kLeast = 1e-18F;  // Keeps squares, and products of two scales, from underflowing.
   constexpr float kLongest = (kInputs ? 152 : 215) - 1.5F;
   Vec largest[2] = {};
   Vec longest{};  // Squared.
@@ -70,22 +42,8 @@ inline Vec smallest_scale(const Groups& values) {
   }
   Vec scale = max(largest[0], largest[1]) * (1.0F / 127);
   if (kNarrowSums) scale = max(scale, sqrt(longest) * (1 / kLongest));
-  return max(splat(kLeast), scale);  // A NaN has reached every element, and stays.
+  return max(splat(kLeastScale), scale);  // A NaN has reached every element, and stays.
 }
-
-/// Four elements, rounded to whole steps, as bytes that are 128 too large.
-inline BitsVec to_bytes(const Vec* four, Vec steps_per_unit) {
-  BitsVec bytes{};
-  CLEARHEAD_UNROLL
-  for (int i = 3; i >= 0; --i) {
-    bytes = (bytes << 8) | (bits_of(mul_add(four[i], steps_per_unit, splat(kRounder + 128))) & 255);
-  }
-  return bytes;
-}
-
-constexpr uint32_t kEachByte = 0x01010101U;
-constexpr uint32_t kToSigned = 128 * kEachByte;
-constexpr uint32_t kToWeight = (128 - kWeightOffset) * kEachByte;
 
 }  // namespace
 

@@ -74,6 +74,8 @@ class Kernels final : public Backend, public Backward {
   void adamw(const AdamState& state, const AdamStep& step) const override;
 
  private:
+  Matrix pack_parts(std::span<const MatrixSource> parts, Arena& arena) const;
+
   /// Enough work for a task to outweigh the cost of scheduling it.
   static int band_rows(Tensor x) { return ceil_div(16384, std::max(x.cols, 1)); }
 

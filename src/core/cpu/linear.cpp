@@ -59,6 +59,9 @@ class Slab {
     }
     if (dtype_ == Dtype::int8) {
       quantize_inputs(rows.data, count * depth / kGroup, inputs_.row(first));
+    } else if (dtype_ == Dtype::int4) {
+      quantize_code_inputs(weights_.quantization, rows.data, count * depth / kCodeGroup,
+                           inputs_.row(first));
     } else if (takes_floats(dtype_)) {
       std::copy_n(rows.data, count * depth, inputs_.row(first));
     } else {
@@ -108,11 +111,14 @@ class Slab {
     const int step = sums.rows <= kTileRows ? depth : even_share(depth, deepest, kGroup);
     product.dtype = dtype_;
     product.a_stride = inputs_.stride;
+    product.quantization = &weights_.quantization;
     for (int k = 0; k < depth; k += step, product.accumulate = true) {
       product.a = inputs_.row(row) + input_words(dtype_, k);
-      product.b = panels.at(col, weights_.first_input - lead_ + k);
+      product.first_depth = weights_.first_input - lead_ + k;
+      product.b = panels.at(col, dtype_ == Dtype::int4 ? 0 : product.first_depth);
       product.depth = std::min(step, depth - k);
-      product.next_b = k + step < depth ? product.b + panel_words(dtype_, step) : nullptr;
+      const bool goes_on = k + step < depth && dtype_ != Dtype::int4;
+      product.next_b = goes_on ? product.b + panel_words(dtype_, step) : nullptr;
       multiply(product);
     }
   }
@@ -172,6 +178,12 @@ void compute_block(const Slab& slab, const Matrix& weights, Block block, const E
 }  // namespace
 
 void Kernels::linear(Tensor x, const Matrix& weights, const Epilogue& epilogue, Tensor out) const {
+  if (const int own = weights.own_outputs(); own < out.cols) {
+    Matrix rest = *weights.rest;
+    rest.first_input = weights.first_input;
+    linear(x, rest, epilogue.from_column(own), out.slice_cols(own, out.cols - own));
+    out.cols = own;
+  }
   for (int first = 0, rows = 0; first < x.rows; first += rows) {
     rows = even_share(x.rows - first, kSlabRows, 1);
     const Slab slab(x.slice_rows(first, rows), weights);

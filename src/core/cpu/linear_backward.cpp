@@ -55,7 +55,7 @@ class Blocks {
 /// Stages weights with their outputs as the depth, and their inputs as the columns.
 void stage_weights(const Matrix& weights, int output, int input, const PanelBlock& to) {
   to.clear_last_panel();
-  if (weights.format != Dtype::f32) {
+  if (weights.format != Dtype::f32 || weights.rest != nullptr) {
     alignas(64) float row[kStagedCols];
     for (int k = 0; k < to.depth; ++k) {
       unpack_row(weights, output + k, input, to.cols, row);

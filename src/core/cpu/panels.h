@@ -17,16 +17,22 @@ class Panels {
       : dtype_(matrix.format),
         first_(static_cast<Word*>(const_cast<void*>(matrix.data))),
         outlier_words_(std::ssize(matrix.outliers) * kPanel),
-        stride_(outlier_words_ + panel_words(dtype_, round_up(matrix.inputs, kGroup))) {}
+        stride_(outlier_words_ + words(matrix, round_up(matrix.inputs, kGroup))) {}
 
   [[nodiscard]] std::ptrdiff_t stride() const { return stride_; }
   /// These two are in the panel that holds `output`.
   [[nodiscard]] float* outliers(int output) const { return first_ + output / kPanel * stride_; }
+  /// In int4, `input` must be 0.
   [[nodiscard]] Word* at(int output, int input) const {
     return outliers(output) + outlier_words_ + panel_words(dtype_, input);
   }
 
  private:
+  static std::ptrdiff_t words(const Matrix& matrix, int depth) {
+    return matrix.quantization ? CodeLayout(matrix.quantization).words(depth / kCodeGroup)
+                               : panel_words(matrix.format, depth);
+  }
+
   Dtype dtype_;
   Word* first_;
   std::ptrdiff_t outlier_words_;

@@ -29,15 +29,16 @@ bool any_probe(const AllWatchers& all, const auto& test) {
 struct HeadPart {
   HeadPart(const HeadInputs& of, int head)
       : first(of.first_output + head * of.dim),
-        lead(first % kOutputStep),
-        part{of.operations.backend().from_output(of.weights.matrix, first - lead),
-             of.weights.bias != nullptr ? of.weights.bias + first - lead : nullptr} {
+        part{of.operations.backend().from_output(of.weights.matrix, first)},
+        lead(first - (of.weights.matrix.outputs - part.matrix.outputs)) {
+    if (of.weights.bias != nullptr) part.bias = of.weights.bias + first - lead;
     part.matrix.outputs = lead + of.dim;
+    part.matrix.rest = nullptr;  // No head lies in two formats.
   }
 
   int first;
-  int lead;
   LinearWeights part;
+  int lead;
 };
 
 Tensor of_head(const HeadInputs& of, Tensor inputs, int head) {

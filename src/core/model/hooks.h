@@ -168,6 +168,8 @@ class Probe {
   [[nodiscard]] virtual bool edits() const { return false; }
   /// If not, a backward pass ends here.
   [[nodiscard]] virtual bool passes_gradient() const { return true; }
+  /// Whether it runs the user's code, which may have a state.
+  [[nodiscard]] virtual bool calls_back() const { return false; }
   /// The hook point of its own, if it is an autoencoder.
   [[nodiscard]] virtual std::optional<HookPoint> features() const { return std::nullopt; }
   /// If not, it wants only the gradient.

@@ -39,7 +39,8 @@ class Backend {
   /// Reads a matrix into `arena`, laid out for this backend's kernels.
   virtual Matrix pack(const MatrixSource& source, Arena& arena) const = 0;
 
-  /// The same weights without the outputs before `first`, which is a multiple of kOutputStep.
+  /// The same weights from output `first` on, or from the nearest before it at which they can be
+  /// cut.
   [[nodiscard]] virtual Matrix from_output(Matrix matrix, int first) const = 0;
 
   /// out[i] = row ids[i] of the table.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "base/quantization.h"
 #include "base/tensor.h"
 
 namespace clearhead {
@@ -22,14 +23,18 @@ struct Matrix {
   int layout = 0;
   int first_input = 0;  ///< A product may use only the inputs from here on, as many as it is given.
   std::span<const int> outliers = {};  ///< MatrixSource::outliers, if the dtype keeps them apart.
-  Dtype format = Dtype::f32;  ///< Of these weights. Each matrix of a model may have its own.
+  Dtype format = Dtype::f32;       ///< Of these weights. Each matrix of a model may have its own.
+  Quantization quantization = {};  ///< Set if and only if the format is int4, whatever its bits.
+  /// If the later outputs are held in another way, those. `outputs` counts them too.
+  const Matrix* rest = nullptr;
 
   explicit operator bool() const { return data != nullptr; }
+  [[nodiscard]] int own_outputs() const {
+    return rest != nullptr ? outputs - rest->outputs : outputs;
+  }
 };
 
 inline constexpr int kMaxOutliers = 14;
-/// Every layout can be cut at a multiple of this many outputs.
-inline constexpr int kOutputStep = 64;
 
 /// Where a backend reads a matrix from, a few rows at a time, so no second copy of it ever exists.
 struct MatrixSource {
@@ -43,6 +48,12 @@ struct MatrixSource {
   /// Inputs that are expected to be huge, at most kMaxOutliers. They and their weights stay f32.
   std::vector<int> outliers = {};
   std::optional<Dtype> format = {};  ///< Unset is the backend's dtype.
+  Quantization quantization = {};    ///< For the format int4. Unset is our own, of four bits.
+  /// If set, the weights are quantised in that way already, and are kept as they are. Copies the
+  /// groups of outputs [first, first + count).
+  std::function<void(int first, int count, QuantizedGroup* into)> read_groups = {};
+  /// If set, the same outputs as runs that each have a format of their own.
+  std::vector<MatrixSource> parts = {};
 };
 
 struct LinearWeights {
@@ -68,6 +79,12 @@ struct Epilogue {
 
   [[nodiscard]] bool is_empty() const {
     return bias == nullptr && activation == Activation::none && !gate && !residual && scale == 1;
+  }
+  /// For the result's columns from `first` on.
+  [[nodiscard]] Epilogue from_column(int first) const {
+    const auto later = [&](Tensor t) { return t ? t.slice_cols(first, t.cols - first) : t; };
+    return {bias != nullptr ? bias + first : nullptr, activation, later(gate), later(residual),
+            scale};
   }
 };
 

@@ -154,8 +154,9 @@ PairGroups::PairGroups(const LoadedModel& loaded, const std::vector<PatchCase>& 
       shared_start_(model_.make_cache()) {
   loaded.require_head(HeadNeed::of_logits("give a metric"));
   if (cases.empty()) fail(ErrorKind::invalid_argument, "there is no pair of prompts");
-  if (model_.backend().dtype() == Dtype::int8)
-    loaded.warn("int8's rounding blurs edges' scores and faithfulness; check them in f32");
+  if (rounds_to_bytes(loaded.runtime.dtype))
+    loaded.warn(fmt::format("{}'s rounding blurs edges' scores and faithfulness; check them in f32",
+                            loaded.runtime.dtype));
   std::vector<int> shared;
   for (size_t i = 0; i < cases.size(); ++i) {
     blame_input(i, cases.size(), [&] {

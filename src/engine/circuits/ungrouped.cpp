@@ -45,11 +45,14 @@ Transformer with_ungrouped_heads(const Transformer& model) {
     const auto read = [&](size_t first, size_t count, float* into) {
       std::copy_n(&rows[first * spec.width], count * spec.width, into);
     };
+    // Rounding codes of a few bits again would move them.
+    const bool is_coded = qkv.matrix.quantization || qkv.matrix.rest != nullptr;
+    const std::span<const int> outliers = is_coded ? std::span<const int>() : qkv.matrix.outliers;
     qkv.matrix = backend.pack({.outputs = static_cast<int>(outputs.size()),
                                .inputs = spec.width,
                                .read = read,
-                               .outliers = {qkv.matrix.outliers.begin(), qkv.matrix.outliers.end()},
-                               .format = qkv.matrix.format},
+                               .outliers = {outliers.begin(), outliers.end()},
+                               .format = is_coded ? Dtype::f32 : qkv.matrix.format},
                               storage);
   }
   return model.with_weights(std::move(spec), std::move(weights), std::move(storage));

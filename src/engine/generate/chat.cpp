@@ -85,6 +85,7 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
                     &chat.model->require_tokenizer().pipeline(), options.on_text, true};
 
   job.probes = probes;
+  job.drafting = &chat.model->drafting;
 
   // Edits may differ from turn to turn, so nothing that they touched is reused.
   if (!options.edits.empty() || chat.edited) chat.cached_ids.clear();

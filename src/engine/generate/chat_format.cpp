@@ -33,6 +33,14 @@ std::string find_template(const LoadedModel& model) {
        model.info.origin.model, HeadNeed::to_chat().suggestion);
 }
 
+std::vector<int> tokenize(const LoadedModel& model, const std::string& rendered) {
+  const TokenizerFiles& files = model.require_tokenizer().files;
+  std::vector<int> ids = ids_of(files.pipeline.encode(rendered, model.heartbeat));
+  if (files.chat_start && (ids.empty() || ids[0] != *files.chat_start))
+    ids.insert(ids.begin(), *files.chat_start);
+  return ids;
+}
+
 }  // namespace
 
 ChatFormat::ChatFormat(const LoadedModel& model)
@@ -67,8 +75,7 @@ std::string ChatFormat::render(const std::vector<std::string>& messages,
 
 std::vector<int> ChatFormat::encode(const std::vector<std::string>& messages,
                                     const std::string& variables) const {
-  return ids_of(model_->require_tokenizer().pipeline().encode(render(messages, variables, true),
-                                                              model_->heartbeat));
+  return tokenize(*model_, render(messages, variables, true));
 }
 
 std::vector<int> ChatFormat::encode(const std::vector<Message>& messages,
@@ -87,8 +94,7 @@ std::vector<int> ChatFormat::encode(const std::vector<Message>& messages,
   if (text.rfind(mark) == std::string::npos)
     fail(ErrorKind::unsupported,
          "the chat template leaves out the last message, so it cannot be continued");
-  return ids_of(model_->require_tokenizer().pipeline().encode(text.substr(0, text.rfind(mark)),
-                                                              model_->heartbeat));
+  return tokenize(*model_, text.substr(0, text.rfind(mark)));
 }
 
 GenerationSettings ChatFormat::settings(const GenerateOptions& options,

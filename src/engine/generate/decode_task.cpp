@@ -1,6 +1,8 @@
 #include "generate/decode_task.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "generate/rules.h"
 
@@ -42,6 +44,10 @@ int DecodeTask::pending(const KvCache& cache) const {
 void DecodeTask::next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) {
   if (!buffers_) {
     buffers_ = std::make_unique<Buffers>(Buffers{Sampler(job_.settings.sampling)});
+    if (job_.drafting != nullptr && job_.drafting->looks_up) {
+      buffers_->drafter.emplace(job_, source_.empty() ? job_.source_ids : source_);
+      buffers_->step.reserve(1 + Drafter::kMostTokens);
+    }
     if (!source_.empty()) {
       job_.source = &buffers_->source.emplace(
           model_.read_source(context, {.ids = source_, .probes = job_.probes}));
@@ -49,18 +55,61 @@ void DecodeTask::next_sequences(Context& context, KvCache& cache, std::vector<Se
   }
   Sequence sequence = text_.unread(cache);
   if (scores_prompt()) sequence.outputs = sequence.size();
+  step_is_over_ = false;
+  drafted_cache_ = nullptr;
+  if (buffers_->drafter && text_.generated() > 0 && sequence.size() == 1) add_drafts(sequence);
   batch.push_back(sequence);
 }
 
+void DecodeTask::add_drafts(Sequence& sequence) {
+  const int most =
+      std::min({std::exchange(allowed_drafts_, 0), text_.room_for_drafts(), Drafter::kMostTokens});
+  if (most == 0) return;
+  std::vector<int>& step = buffers_->step;
+  step.assign(1, sequence.ids[0]);
+  buffers_->drafter->guess(text_, buffers_->sampler, most, step);
+  sequence.ids = step;
+  sequence.outputs = sequence.size();
+  text_.count_drafts(sequence.size() - 1, 0);
+  drafted_cache_ = sequence.cache;
+  checked_ = 0;
+}
+
+void DecodeTask::check_draft() {
+  const std::vector<int>& step = buffers_->step;
+  const std::vector<int>& history = text_.history();
+  buffers_->drafter->observe(history.back());
+  const bool was_right = ++checked_ < step.size() && step[checked_] == history.back();
+  text_.count_drafts(0, was_right ? 1 : 0);
+  step_is_over_ = !was_right || text_.finished();
+  // What the model read of any further guesses is forgotten.
+  drafted_cache_->set_length(static_cast<int>(history.size()) - 1);
+}
+
+bool DecodeTask::read_logits(Context& context, Tensor row) {
+  try {
+    buffers_->next.read(model_.backend(), context, row);
+    return true;
+  } catch (const Error&) {
+    if (drafted_cache_ == nullptr || buffers_->step.size() == 1) throw;
+  }
+  // A guess that overflows spoils the rows before it too, since 0 · ∞ is not 0.
+  drafted_cache_->set_length(static_cast<int>(text_.history().size()) - 1);
+  buffers_->drafter.reset();
+  step_is_over_ = true;
+  return false;
+}
+
 void DecodeTask::receive(Context& context, Tensor rows) {
-  for (int row = 0; row < rows.rows; ++row) {
-    buffers_->next.read(model_.backend(), context, rows.slice_rows(row, 1));
+  for (int row = 0; row < rows.rows && !step_is_over_; ++row) {
+    if (!read_logits(context, rows.slice_rows(row, 1))) return;
     if (scores_prompt()) {
       report_token(job_.prompt[scored_++]);
       continue;
     }
     if (text_.generated() == 0) began_ = std::chrono::steady_clock::now();
     if (!text_.finished()) pick_token();
+    if (drafted_cache_ != nullptr) check_draft();
     has_report_ = true;
   }
 }
@@ -70,8 +119,10 @@ void DecodeTask::pick_token() {
   buffers_->scores = next.logits;
   apply_rules(job_.settings, text_.history(), text_.generated(), buffers_->scores);
   const int id = buffers_->sampler.pick(buffers_->scores);
-  report_.text += text_.append(id, next.logits[id] - next.log_total);
+  const std::string piece = text_.append(id, next.logits[id] - next.log_total);
+  report_.text += piece;
   report_token(id);
+  if (job_.on_text && !job_.on_text(piece)) text_.cancel();
 }
 
 void DecodeTask::report_token(int id) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 
+#include "generate/drafter.h"
 #include "generate/job.h"
 #include "generate/sampler.h"
 #include "generate/task.h"
@@ -10,7 +11,7 @@
 
 namespace clearhead {
 
-/// Generates one text: the prefill of its prompt, and then a token for each step.
+/// Generates one text: the prefill of its prompt, and then at least one token for each step.
 class DecodeTask final : public Task {
  public:
   struct Scoring {
@@ -30,11 +31,10 @@ class DecodeTask final : public Task {
   [[nodiscard]] const Generation& result() const { return text_.result(); }
   [[nodiscard]] std::chrono::steady_clock::time_point first_token_time() const { return began_; }
 
-  void cancel() { text_.cancel(); }
-
   [[nodiscard]] Needs needs() const override;
   [[nodiscard]] std::span<const int> tokens() const override { return text_.history(); }
   [[nodiscard]] int pending(const KvCache& cache) const override;
+  void allow_drafts(int most) override { allowed_drafts_ = most; }
   void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) override;
   void receive(Context& context, Tensor rows) override;
   std::optional<Report> report() override;
@@ -47,13 +47,20 @@ class DecodeTask final : public Task {
     Distribution next;
     std::vector<float> scores;
     std::vector<int> best;
+    std::optional<Drafter> drafter;
+    std::vector<int> step;  ///< The last token, and the guesses after it.
   };
 
   [[nodiscard]] bool scores_prompt() const {
     return scoring_.prompt && scored_ < job_.prompt.size();
   }
   void report_token(int id);
+  void add_drafts(Sequence& sequence);
+  /// False if the step must be run again without its guesses.
+  bool read_logits(Context& context, Tensor row);
   void pick_token();
+  /// After each token of a step with guesses.
+  void check_draft();
 
   const Transformer& model_;
   GenerationJob job_;
@@ -62,6 +69,10 @@ class DecodeTask final : public Task {
   Continuation text_;
   std::unique_ptr<Buffers> buffers_;
   size_t scored_ = 1;
+  int allowed_drafts_ = 0;
+  KvCache* drafted_cache_ = nullptr;  // Set during a step with guesses,
+  size_t checked_ = 0;                // of which so many were right so far.
+  bool step_is_over_ = false;
   Report report_;
   bool has_report_ = false;
   std::chrono::steady_clock::time_point began_;

@@ -53,6 +53,8 @@ class GenerationSetup {
                    "keep less, or lower max_tokens");
     for (const Region& region : regions) prepared_.probes.add(captures_.emplace_back(region));
     job.probes = prepared_.probes;
+    job.drafting = &model.drafting;
+    job.source_ids = prepared_.source.ids;
   }
 
   GenerationJob job;

@@ -26,11 +26,7 @@ Generation generate_tokens(const Transformer& model, const GenerationJob& job, K
 
   cache.reserve(std::min(start.positions(), static_cast<int>(job.prompt.size()) + kReservedTokens));
   DecodeTask task(model, job, {}, {});
-  RunningBatch::run_alone(model, task, cache, [&](const Report& report) {
-    if (goes_on(report.text)) return true;
-    task.cancel();
-    return false;
-  });
+  RunningBatch::run_alone(model, task, cache, [](const Report& /*report*/) { return true; });
   return task.result();
 }
 

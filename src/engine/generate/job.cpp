@@ -31,6 +31,19 @@ int Continuation::positions() const {
          std::max(std::min(limit_ - 1, spec_->context - result_.prompt_tokens), 0);
 }
 
+int Continuation::room_for_drafts() const {
+  // Later tokens must change nothing before them, and a callback must not see guesses.
+  if (!spec_->stack.causal || edits_grid(job_->probes) ||
+      std::ranges::any_of(job_->probes, &Probe::calls_back))
+    return 0;
+  const auto tokens = static_cast<int>(history_.size());
+  int end = positions();
+  const RotarySpec* rotary = spec_->stack.rotary_by_length();
+  if (rotary != nullptr && (rotary->dynamic_factor != 0 || !rotary->is_long(tokens)))
+    end = std::min(end, rotary->short_length);
+  return std::max(end - tokens, 0);
+}
+
 bool Continuation::starts_afresh(const KvCache& cache) const {
   const auto tokens = static_cast<int>(history_.size());
   // Without a mask, each new token changes all those before it.

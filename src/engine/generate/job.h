@@ -9,6 +9,7 @@
 #include "clearhead/generation.hpp"
 #include "generate/settings.h"
 #include "generate/text_stream.h"
+#include "loaded/drafting.h"
 #include "model/transformer.h"
 #include "text/pipeline.h"
 
@@ -22,6 +23,8 @@ struct GenerationJob {
   bool opens_text = false;  ///< The new text stands alone, and does not go on from the prompt's.
   const KvCache* source = nullptr;
   std::span<Probe* const> probes;
+  const Drafting* drafting = nullptr;
+  std::span<const int> source_ids = {};  ///< Those of `source`, for drafts that quote it.
 };
 
 /// A prompt and the tokens chosen after it so far. A beam search copies it at each fork.
@@ -34,6 +37,10 @@ class Continuation {
   /// The most tokens that its cache will hold.
   [[nodiscard]] int positions() const;
 
+  /// How many guessed tokens the model may read after the text, with no change to any result.
+  [[nodiscard]] int room_for_drafts() const;
+
+  [[nodiscard]] int vocab() const { return spec_->vocab; }
   [[nodiscard]] const std::vector<int>& history() const { return history_; }
   [[nodiscard]] int generated() const { return static_cast<int>(result_.ids.size()); }
   [[nodiscard]] bool finished() const {
@@ -48,6 +55,10 @@ class Continuation {
   [[nodiscard]] int pending(const KvCache& cache) const;
   /// Returns the text that has become certain.
   std::string append(int id, float logprob);
+  void count_drafts(int drafted, int accepted) {
+    result_.drafted += drafted;
+    result_.accepted += accepted;
+  }
   void cancel() { result_.finish_reason = FinishReason::stop; }
 
  private:

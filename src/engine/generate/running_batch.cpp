@@ -11,6 +11,10 @@ namespace {
 constexpr int kPrefillRowsWhileDecoding = 64;
 constexpr int kPrefillRows = 256;
 
+// Past this many rows the weights are no longer waited for, so guesses would only cost time.
+constexpr int kRowsWithDrafts = 16;
+constexpr int kMostDrafting = 4;
+
 constexpr int kWorthWaitingFor = 16;
 constexpr int kSparePositions = 128;
 
@@ -111,6 +115,10 @@ void RunningBatch::plan() {
       shares_.insert(shares_.begin() + prefills++, {&slot, pending, 0});
     }
   }
+  const auto decoding = static_cast<int>(shares_.size());
+  const bool has_spare_rows = prefills == 0 && decoding <= kMostDrafting;
+  for (const Share& share : shares_)
+    share.slot->task->allow_drafts(has_spare_rows ? kRowsWithDrafts / decoding - 1 : 0);
   if (prefills == 0) return;
   share_prefill_rows(std::span(shares_).first(prefills),
                      prefills == std::ssize(shares_) ? kPrefillRows : kPrefillRowsWhileDecoding);
@@ -150,7 +158,7 @@ void RunningBatch::add_sequences(const Share& share) {
   guarded(slot, [&] {
     slot.task->next_sequences(context_, slot.cache, batch_);
     for (Sequence& next : std::span(batch_).subspan(first)) {
-      if (slot.needs.cuts != Cuts::nowhere) next = next.part(0, share.rows);
+      if (slot.needs.cuts != Cuts::nowhere && share.pending > 1) next = next.part(0, share.rows);
       if (next.cache != nullptr)
         next.cache->reserve(next.cache->length() + next.size(), slot.needs.positions);
       if (shares_.size() > 1) next.failure = &slot.error;

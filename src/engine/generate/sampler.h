@@ -18,6 +18,8 @@ class Sampler {
       : settings_(settings), random_(settings.seed) {}
 
   int pick(std::span<const float> scores);
+  /// Goes on with the random numbers that `other` will draw.
+  void follow(const Sampler& other) { random_ = other.random_; }
   /// For each token, the probability that `pick` returns it. It draws no random number.
   std::vector<double> probabilities(std::span<const float> scores);
 

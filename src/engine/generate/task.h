@@ -57,6 +57,8 @@ class Task {
   [[nodiscard]] virtual std::span<const int> tokens() const = 0;
   /// How many tokens the model must read before the task can take its next step.
   [[nodiscard]] virtual int pending(const KvCache& cache) const = 0;
+  /// Says how many guessed tokens it may add to its next sequence.
+  virtual void allow_drafts(int /*most*/) {}
   /// Adds those tokens to the batch: a sequence, or one for each beam. If they may be cut, perhaps
   /// only a start of them is read.
   virtual void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) = 0;

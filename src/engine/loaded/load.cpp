@@ -4,16 +4,19 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "families/loader.h"
 #include "loaded/loaded_model.h"
 
 namespace clearhead {
 namespace {
 
-Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint) {
+Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint,
+              const LoadOptions& options) {
   constexpr std::array kOutputs = {"vectors", "next-token",   "masked-token",
                                    "labels",  "token-labels", "answer-span"};
   const Spec& spec = blueprint.spec;
+  const Precision precision = precision_for(checkpoint, options, count_parameters(blueprint));
   const auto experts = [](const LayerSpec& layer) { return layer.mlp.experts.count; };
   const MlpSpec mixture = std::ranges::max(spec.stack.layers, {}, experts).mlp;
   return {checkpoint.origin(),
@@ -36,7 +39,9 @@ Info describe(const Checkpoint& checkpoint, const Blueprint& blueprint) {
            .labels = spec.head.labels,
            .experts = mixture.experts.count,
            .experts_per_token = mixture.experts.per_token,
-           .expert_width = mixture.experts ? mixture.width : 0}};
+           .expert_width = mixture.experts ? mixture.width : 0,
+           .dtype = precision.name,
+           .bytes = static_cast<uint64_t>(precision.bytes)}};
 }
 
 std::optional<int> find_bos(const Json& config, const LoadOptions& options) {
@@ -128,18 +133,34 @@ struct ModelParts {
 
 }  // namespace
 
+Precision precision_for(const Checkpoint& checkpoint, const LoadOptions& options,
+                        uint64_t weights) {
+  const bool is_auto = options.dtype == kAutoDtype;
+  if (std::optional<Precision> own = checkpoint.own_precision(); own && is_auto) return *own;
+  const Dtype dtype = parse_dtype(options.dtype);
+  return {is_auto ? "f32" : options.dtype, dtype,
+          bytes_per_weight(dtype) * static_cast<double>(weights)};
+}
+
 Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
-                 const std::shared_ptr<const Backend>& backend) {
+                 const std::shared_ptr<const Backend>& backend, Drafting drafting) {
   const InputLog inputs;
-  const uint64_t weights = count_parameters(read_blueprint(checkpoint.settings("config.json")));
-  require_room(static_cast<double>(weights), backend->dtype(), checkpoint.origin().model);
+  const Info info =
+      describe(checkpoint, read_blueprint(checkpoint.settings("config.json")), options);
+  const bool as_stored = options.dtype == kAutoDtype && checkpoint.own_precision();
+  const Dtype dtype = options.dtype == kAutoDtype ? backend->dtype() : parse_dtype(options.dtype);
+  if (as_stored)
+    require_memory(static_cast<double>(info.config.bytes), info.origin.model,
+                   "choose a smaller file");
+  if (!as_stored)
+    require_room(static_cast<double>(info.config.parameters), dtype, info.origin.model);
   const ModelParts parts(checkpoint, options);
   trim_heap();  // A tokenizer's JSON takes several times what is kept of it.
   return Model(std::make_shared<Model::Impl>(Model::Impl{
-      {.info = describe(checkpoint, parts.blueprint),
-       .runtime = {options.dtype, backend->name(), backend->threads()},
+      {.info = describe(checkpoint, parts.blueprint, options),
+       .runtime = {info.config.dtype, backend->name(), backend->threads()},
        .transformer = load_transformer(parts.blueprint, parts.tensors, checkpoint.origin().model,
-                                       backend, options.heartbeat),
+                                       backend, options.heartbeat, dtype),
        .config = parts.config,
        .generation_config = parts.generation_config,
        .bos = parts.bos,
@@ -150,7 +171,8 @@ Model load_model(Checkpoint& checkpoint, const LoadOptions& options,
        .headless = parts.blueprint.headless,
        .files = inputs.files(),
        .on_warning = options.on_warning,
-       .heartbeat = options.heartbeat}}));
+       .heartbeat = options.heartbeat,
+       .drafting = std::move(drafting)}}));
 }
 
 Info check_model(Checkpoint& checkpoint, const LoadOptions& options) {
@@ -158,13 +180,13 @@ Info check_model(Checkpoint& checkpoint, const LoadOptions& options) {
   if (parts.recipe.get() == nullptr && parts.recipe.error().kind() == ErrorKind::network)
     throw Error(parts.recipe.error());
   check_tensors(parts.blueprint, parts.tensors, checkpoint.origin().model);
-  return describe(checkpoint, parts.blueprint);
+  return describe(checkpoint, parts.blueprint, options);
 }
 
-Info describe_model(Checkpoint& checkpoint) {
+Info describe_model(Checkpoint& checkpoint, const LoadOptions& options) {
   const Json config = checkpoint.settings("config.json");
   checkpoint.remember(false);
-  return describe(checkpoint, read_blueprint(config));
+  return describe(checkpoint, read_blueprint(config), options);
 }
 
 void check_head(Checkpoint& checkpoint, const HeadNeed& need) {

@@ -13,6 +13,7 @@
 #include "formats/json.h"
 #include "formats/output.h"
 #include "loaded/distribution.h"
+#include "loaded/drafting.h"
 #include "loaded/embedder.h"
 #include "loaded/head_need.h"
 #include "loaded/loaded_tokenizer.h"
@@ -82,6 +83,7 @@ struct LoadedModel {
   InputFiles files;                          ///< Those that it was loaded from.
   std::function<void(const std::string&)> on_warning;
   std::function<void()> heartbeat;  ///< For tokenizing. The transformer has its own.
+  Drafting drafting;
 
   [[nodiscard]] const Spec& spec() const { return transformer.spec(); }
   [[nodiscard]] const LoadedTokenizer& require_tokenizer() const { return tokenizer.require(); }

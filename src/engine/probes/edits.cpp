@@ -140,6 +140,7 @@ class CallbackEdit final : public RegionProbe {
 
   [[nodiscard]] bool edits() const override { return true; }
   [[nodiscard]] bool passes_gradient() const override { return false; }
+  [[nodiscard]] bool calls_back() const override { return true; }
   [[nodiscard]] bool wants_heads_together() const override { return true; }
 
   void visit(const Operations& operations, const Slice& slice) override {

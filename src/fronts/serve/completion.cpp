@@ -34,7 +34,8 @@ struct Choice {
                        .settings = input.settings,
                        .tokenizer = &model.require_tokenizer().target(),
                        .opens_text = opens_text,
-                       .probes = inspection.probes()};
+                       .probes = inspection.probes(),
+                       .drafting = &model.drafting};
     made.settings.sampling.seed += rank;
     return made;
   }
@@ -122,6 +123,12 @@ class Completion final : public Call {
     return count;
   }
 
+  [[nodiscard]] int sum_of(int Generation::*count) const {
+    int sum = 0;
+    for (const Choice& choice : choices_) sum += choice.task.result().*count;
+    return sum;
+  }
+
   void send_choice(const Output& output, Choice& choice, Ends ends) {
     send_event(output, false, [&](JsonWriter& json) { write_choice(json, choice, ends); });
   }
@@ -155,6 +162,8 @@ class Completion final : public Call {
       json.key("prompt_tokens_details").open('{');
       json.field("cached_tokens", cached_tokens_);
       json.close('}');
+      json.field("drafted", sum_of(&Generation::drafted));
+      json.field("accepted", sum_of(&Generation::accepted));
       json.close('}');
     } else if (request_.stream_usage) {
       json.key("usage").null();

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "checkpoint/hugging_face.h"
 #include "checkpoint/other_formats.h"
+#include "gguf/gguf_checkpoint.h"
 
 namespace clearhead {
 namespace {
@@ -53,6 +54,7 @@ std::unique_ptr<Checkpoint> adapt(Repository base, Repository adapter, LoraConfi
 }  // namespace
 
 std::unique_ptr<Checkpoint> open_checkpoint(const std::string& name, const LoadOptions& options) {
+  if (options.adapter.empty() && is_gguf_name(name)) return gguf_checkpoint(name, options);
   Repository named = open_repository(name, options);
   if (!options.adapter.empty()) {
     Repository adapter(options.adapter, options);

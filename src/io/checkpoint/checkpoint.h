@@ -13,7 +13,14 @@
 
 namespace clearhead {
 
-/// A model as it is stored: its settings, tensors and tokenizer. Settings and tensors go by Hugging
+/// What a `dtype` comes to for one model.
+struct Precision {
+  std::string name = "f32";
+  Dtype activations = Dtype::f32;  ///< The backend's.
+  double bytes = 0;                ///< Of the weights in memory.
+};
+
+/// A model as it is stored: its settings, tensors and tokenizer. Settings go by Hugging
 /// Face's names, whatever the format. Nothing is read or downloaded until it is asked for.
 class Checkpoint {
  public:
@@ -32,6 +39,8 @@ class Checkpoint {
   virtual std::variant<TokenizerFiles, Error> tokenizer(const Json& config) = 0;
   /// One that is stored apart from the tokenizer's settings.
   virtual std::optional<std::string> chat_template() = 0;
+  /// If its weights are held as they are stored, unless another `dtype` is asked for.
+  [[nodiscard]] virtual std::optional<Precision> own_precision() const { return std::nullopt; }
   /// Runs `work`. If that took a file for absent without knowing, returns the reason.
   virtual std::optional<Error> doubt_in(FunctionRef<void()> work) {
     work();

@@ -5,24 +5,24 @@
 #include "hub/names.h"
 
 namespace clearhead {
-namespace {
 
-[[noreturn]] void refuse_gguf(const std::string& name) {
-  fail(ErrorKind::unsupported,
-       "{} is a GGUF model, which clearhead does not read; use the model that it was made from, or "
-       "convert it with transformers: AutoModelForCausalLM.from_pretrained(FOLDER, "
-       "gguf_file=FILE).save_pretrained(NEW_FOLDER)",
-       name);
+bool is_gguf_name(const std::string& name) {
+  if (is_folder(name)) return false;
+  const size_t colon = name.rfind(':');
+  const std::string place = name.substr(0, colon);
+  const bool picks_file = colon != std::string::npos && !is_file(name) &&
+                          (is_folder(place) || (place.find('/') != std::string::npos &&
+                                                is_hub_name(place.substr(0, place.find('@')))));
+  return picks_file || ascii_lower(name).ends_with(".gguf");
 }
 
-}  // namespace
-
 void refuse_gguf_name(const std::string& name) {
-  if (is_folder(name)) return;
-  const size_t colon = name.find(':');
-  const bool picks_precision = colon != std::string::npos && name.find('/') < colon &&
-                               is_hub_name(name.substr(0, colon)) && !is_file(name);
-  if (picks_precision || ascii_lower(name).ends_with(".gguf")) refuse_gguf(name);
+  if (!is_gguf_name(name)) return;
+  fail(
+      ErrorKind::unsupported,
+      "{} is a GGUF model, which clearhead runs, but neither trains nor adapts; use the model that "
+      "it was made from",
+      name);
 }
 
 std::optional<std::string> find_adapter_config(Repository& repository) {
@@ -46,7 +46,11 @@ void refuse_adapter(Repository& repository) {
 void refuse_other_formats(Repository& repository) {
   const std::vector<std::string> files = repository.file_names();
   for (const std::string& file : files) {
-    if (ascii_lower(file).ends_with(".gguf")) refuse_gguf(repository.name());
+    if (ascii_lower(file).ends_with(".gguf")) {
+      fail(ErrorKind::invalid_argument,
+           "{0} holds GGUF files; choose one after a colon, as in {1} or {0}:Q4_K_M",
+           repository.name(), quote(repository.name() + ":" + file));
+    }
   }
   for (const std::string& file : files) {
     if (file.ends_with(".onnx") || file == "tf_model.h5" || file == "flax_model.msgpack") {

@@ -9,7 +9,9 @@
 
 namespace clearhead {
 
-/// Throws if a model's name is that of a GGUF file, or has the form REPO:Q4_K_M.
+/// Whether a model's name is that of a GGUF file, or has the form REPO:Q4_K_M.
+bool is_gguf_name(const std::string& name);
+/// Throws if it is. For what needs Hugging Face's files.
 void refuse_gguf_name(const std::string& name);
 /// The path of adapter_config.json, if there is a PEFT adapter, which transformers would apply.
 std::optional<std::string> find_adapter_config(Repository& repository);

@@ -47,6 +47,7 @@ struct Blueprint {
   std::string headless = {};
   std::string other_prefix = {};  ///< In place of `prefix`, in some checkpoints.
   Bindings stacked_experts = {};  ///< These count instead, if the checkpoint has their tensors.
+  bool from_gguf = false;
 
   /// Overrides those roles' bindings in the last stack.
   void rebind(const Bindings& bindings) {

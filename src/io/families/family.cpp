@@ -17,8 +17,8 @@ void refuse_quantized(const Json& config) {
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
     if (!config[key].truthy()) continue;
     config[key].reject(
-        "clearhead does not read quantized weights; use the model that they were made from, with "
-        "`dtype=int8` to save memory",
+        "clearhead reads quantized weights only from GGUF files; use one, or the model that they "
+        "were made from, with `dtype=int8` to save memory",
         ErrorKind::unsupported);
   }
 }
@@ -32,8 +32,7 @@ void refuse_recurrent(const Json& type) {
     if (!type.as_string().starts_with(name)) continue;
     type.reject(
         "that architecture has recurrent or convolutional layers in place of attention, and "
-        "clearhead "
-        "runs only transformers; try a model such as HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        "clearhead runs only transformers; try a model such as HuggingFaceTB/SmolLM2-1.7B-Instruct",
         ErrorKind::unsupported);
   }
 }
@@ -112,6 +111,7 @@ Blueprint read_blueprint(const Json& config) {
   settle_lengths(blueprint.spec);
   read_task_head(config, blueprint);
   blueprint.spec.family = family->first;
+  if (config["gguf_tensors"].present()) bind_gguf_names(config, blueprint);
   HeadSpec& head = blueprint.spec.head;
   const auto head_has = [&](Role role) {
     return head.kind != HeadKind::none &&

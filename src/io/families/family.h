@@ -43,6 +43,9 @@ Blueprint read_t5(const Json& config);
 /// Changes a family's norms, positions, mask or residuals, as `clearhead train` can.
 void apply_variation(const Json& variation, Blueprint& blueprint);
 
+/// For the config that is made from a GGUF file, and lists its tensors.
+void bind_gguf_names(const Json& config, Blueprint& blueprint);
+
 /// Sizes past these are taken for damage, and refused before anything is allocated.
 int read_width(const Json& json, int fallback);
 int read_depth(const Json& json, int fallback);

@@ -6,8 +6,7 @@
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/system.h"
-#include "families/outliers.h"
-#include "families/stored_rows.h"
+#include "families/matrix_formats.h"
 #include "families/tensor_names.h"
 #include "model/positions.h"
 
@@ -39,19 +38,6 @@ MatrixSource sinusoid_source(const Spec& spec) {
                 }
               },
           .exact = true};
-}
-
-/// bf16 is fine enough inside the blocks. An error in the head goes straight into the logits.
-std::vector<int> outliers_of(const Slot& slot, int inputs, const NormSpec& norms,
-                             const Backend& backend) {
-  const bool is_head = slot.role == Role::head || slot.role == Role::tokens;
-  const bool wanted = backend.dtype() == Dtype::int8 || (backend.dtype() == Dtype::bf16 && is_head);
-  std::vector<int> outliers;
-  for (const NormWeights* norm : slot.reads) {
-    if (wanted && norm != nullptr)
-      add_likely_outliers(effective_gain(backend, norms, *norm, inputs), outliers);
-  }
-  return outliers;
 }
 
 class Loader {
@@ -95,12 +81,13 @@ class Loader {
     return slots;
   }
 
-  Transformer load(std::shared_ptr<const Backend> backend, std::function<void()> heartbeat) {
+  Transformer load(std::shared_ptr<const Backend> backend, std::function<void()> heartbeat,
+                   Dtype dtype) {
     Weights weights;
     std::vector<Slot> slots = plan_weights(blueprint_, weights);
     const std::vector<Matrix*> sharers = share_tokens(slots);
     const std::vector<Parts> found = locate(slots);
-    require_room(count_elements(slots), backend->dtype(), source_);
+    if (!found[0][0]->format) require_room(count_elements(slots), dtype, source_);
 
     Arena storage = backend->make_arena();
     for (size_t i = 0; i < slots.size(); ++i) {
@@ -110,9 +97,9 @@ class Loader {
     for (size_t i = 0; i < slots.size(); ++i) {
       if (slots[i].matrix == nullptr) continue;
       if (heartbeat) heartbeat();
-      MatrixSource source =
-          found[i].empty() ? sinusoid_source(blueprint_.spec) : matrix_source(slots[i], found[i]);
-      source.outliers = outliers_of(slots[i], source.inputs, blueprint_.spec.norm, *backend);
+      const MatrixSource source =
+          found[i].empty() ? sinusoid_source(blueprint_.spec)
+                           : source_in_format(slots[i], found[i], blueprint_.spec, dtype, *backend);
       *slots[i].matrix = backend->pack(source, storage);
     }
     for (Matrix* matrix : sharers) *matrix = weights.stack.tokens;
@@ -142,13 +129,14 @@ class Loader {
 
   [[nodiscard]] const StoredTensor& require(const Wanted& wanted) const {
     const StoredTensor* tensor = find(wanted.name);
+    const char* settings = blueprint_.from_gguf ? "metadata" : "config.json";
     if (tensor == nullptr) {
-      fail(ErrorKind::bad_file, "{} lacks the tensor {}, of shape {}, that its config.json implies",
-           source_, wanted.name, format_shape(wanted.shape));
+      fail(ErrorKind::bad_file, "{} lacks the tensor {}, of shape {}, that its {} implies", source_,
+           wanted.name, format_shape(wanted.shape), settings);
     }
     if (tensor->shape != wanted.shape) {
-      fail(ErrorKind::bad_file, "{}: tensor {} has shape {}, but config.json implies {}", source_,
-           tensor->name, format_shape(tensor->shape), format_shape(wanted.shape));
+      fail(ErrorKind::bad_file, "{}: tensor {} has shape {}, but {} implies {}", source_,
+           tensor->name, format_shape(tensor->shape), settings, format_shape(wanted.shape));
     }
     tensor->require_floats();
     return *tensor;
@@ -184,7 +172,7 @@ class Loader {
 void require_room(double weights, Dtype dtype, const std::string& source) {
   std::string advice = "no `dtype` makes it fit, so choose a smaller model";
   const double available = free_memory();
-  for (const char* name : {"int8", "bf16"}) {
+  for (const char* name : {"int4", "int8", "bf16"}) {
     const double bytes = bytes_per_weight(parse_dtype(name)) * weights;
     if (bytes <= available)
       advice = fmt::format("with `dtype={}` it would take {}", name, format_bytes(bytes));
@@ -195,6 +183,14 @@ void require_room(double weights, Dtype dtype, const std::string& source) {
 void reconcile(Blueprint& blueprint, TensorIndex& tensors, const std::string& source) {
   refuse_adapter_tensors(tensors, source);
   remove_wrapper_names(tensors, source);
+  if (blueprint.from_gguf) {  // Its tensors alone show some parts of a model, such as biases.
+    if (const TensorIndex unused = unused_tensors(blueprint, tensors); !unused.empty()) {
+      fail(ErrorKind::unsupported,
+           "{} has the tensor {}, which clearhead would not use; try the model that it was made "
+           "from",
+           source, quote(unused.begin()->first));
+    }
+  }
   const Loader loader(blueprint, tensors, source);
   Weights weights;
   const std::vector<Slot> slots = plan_weights(blueprint, weights);
@@ -228,8 +224,9 @@ std::vector<Slot> stored_slots(const Blueprint& blueprint, const TensorIndex& te
 
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,
                              const std::string& source, std::shared_ptr<const Backend> backend,
-                             std::function<void()> heartbeat) {
-  return Loader(blueprint, tensors, source).load(std::move(backend), std::move(heartbeat));
+                             std::function<void()> heartbeat, std::optional<Dtype> dtype) {
+  const Dtype chosen = dtype.value_or(backend->dtype());
+  return Loader(blueprint, tensors, source).load(std::move(backend), std::move(heartbeat), chosen);
 }
 
 TensorIndex unused_tensors(const Blueprint& blueprint, const TensorIndex& tensors) {

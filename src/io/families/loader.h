@@ -18,10 +18,10 @@ void reconcile(Blueprint& blueprint, TensorIndex& tensors, const std::string& so
 /// Checks every tensor's name, shape and type. `source` names the checkpoint in messages.
 void check_tensors(const Blueprint& blueprint, const TensorIndex& tensors,
                    const std::string& source);
-/// The same, and only then reads them in.
+/// The same, and only then reads them in, at the backend's dtype unless one is given.
 Transformer load_transformer(const Blueprint& blueprint, const TensorIndex& tensors,
                              const std::string& source, std::shared_ptr<const Backend> backend,
-                             std::function<void()> heartbeat = {});
+                             std::function<void()> heartbeat = {}, std::optional<Dtype> dtype = {});
 /// The slots that those tensors fill, under the tensors' own names. A shared matrix has one.
 std::vector<Slot> stored_slots(const Blueprint& blueprint, const TensorIndex& tensors,
                                Weights& weights);

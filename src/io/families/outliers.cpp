@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/ops.h"
-
 namespace clearhead {
 
 void add_likely_outliers(std::span<const float> gains, std::vector<int>& outliers) {
@@ -26,6 +24,27 @@ void add_likely_outliers(std::span<const float> gains, std::vector<int>& outlier
   const float median = size_of(rising[count / 2]);
   for (int i = 0; i < kMostSmall && size_of(rising[i]) * kUnusual < median; ++i) add(rising[i]);
   for (int i = count - 1; size_of(rising[i]) > median * kUnusual; --i) add(rising[i]);
+}
+
+std::vector<int> find_super_neurons(const MatrixSource& down) {
+  constexpr float kHuge = 4;  // Times the median neuron's largest weight.
+  const int cols = down.transposed ? down.outputs : down.inputs;
+  std::vector<float> peaks(down.inputs);
+  std::vector<float> row(cols);
+  for (int i = 0; i < (down.transposed ? down.inputs : down.outputs); ++i) {
+    down.read(i, 1, row.data());
+    for (int j = 0; j < cols && down.transposed; ++j)
+      peaks[i] = std::max(peaks[i], std::abs(row[j]));
+    for (int j = 0; j < cols && !down.transposed; ++j)
+      peaks[j] = std::max(peaks[j], std::abs(row[j]));
+  }
+  std::vector<int> falling(peaks.size());
+  std::iota(falling.begin(), falling.end(), 0);
+  std::ranges::stable_sort(falling, std::greater<>(), [&](int neuron) { return peaks[neuron]; });
+  const float least = kHuge * peaks[falling[falling.size() / 2]];
+  falling.resize(std::min<size_t>(falling.size(), kMaxOutliers));
+  std::erase_if(falling, [&](int neuron) { return peaks[neuron] <= least; });
+  return falling;
 }
 
 }  // namespace clearhead

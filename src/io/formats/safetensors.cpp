@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/f16.h"
 #include "base/string_util.h"
 #include "formats/json.h"
 
@@ -29,14 +30,6 @@ uint64_t bits_of(const Json& dtype) {
 }
 
 float from_bf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
-
-float from_f16(uint16_t bits) {
-  // Moved into place, the exponent is too small by 127 − 15; that holds for subnormals too.
-  const uint32_t magnitude = (bits & 0x7FFFU) << 13U;
-  const float value = (bits & 0x7C00U) == 0x7C00U ? std::bit_cast<float>(magnitude | 0x7F800000U)
-                                                  : std::bit_cast<float>(magnitude) * 0x1p112F;
-  return (bits & 0x8000U) != 0 ? -value : value;
-}
 
 template <typename Stored, typename Convert>
 void read_converted(const StoredTensor& tensor, uint64_t first, size_t count, float* into,

@@ -4,9 +4,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/dtype.h"
+#include "base/quantization.h"
 #include "formats/file.h"
 #include "formats/json.h"
 
@@ -25,6 +28,11 @@ struct StoredTensor {
   std::function<float(uint64_t)> invent = {};
   /// The same for a run of elements. It has the arguments of `read`.
   std::function<void(uint64_t, size_t, float*)> compute = {};
+  /// If it is stored quantised, how, and the same for a run of groups that is whole rows.
+  Quantization quantization = {};
+  std::function<void(uint64_t, size_t, QuantizedGroup*)> read_groups = {};
+  std::optional<Dtype> format =
+      {};  ///< If set, a matrix is to be held so, whatever the model's dtype.
 
   /// Throws unless the dtype is F32, F16, BF16 or F64.
   void require_floats() const;

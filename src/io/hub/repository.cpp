@@ -15,8 +15,11 @@
 
 namespace clearhead {
 
-Repository::Repository(const std::string& name, const LoadOptions& options)
-    : name_(name), on_progress_(options.on_progress), on_warning_(options.on_warning) {
+Repository::Repository(const std::string& name, const LoadOptions& options, std::string landmark)
+    : name_(name),
+      landmark_(std::move(landmark)),
+      on_progress_(options.on_progress),
+      on_warning_(options.on_warning) {
   if (is_folder(name)) {
     folder_ = name;
     Replacement::recover(model_folder_paths(folder_));
@@ -67,7 +70,9 @@ void Repository::resolve_cached(const std::string& hub_name) {
 
 std::string Repository::ask_for_commit() {
   // A mirror's 404 names no commit, and not every repository has a config.json.
-  for (const char* file : {"config.json", "modules.json", "adapter_config.json"}) {
+  for (const char* file :
+       {"config.json", "modules.json", "adapter_config.json", landmark_.c_str()}) {
+    if (!is_safe_path(file)) continue;
     std::string commit = client_->describe(revision_, file).commit;
     if (!commit.empty()) return commit;
   }
@@ -150,8 +155,12 @@ bool Repository::has(const std::string& file, From from) {
 
 std::vector<std::string> Repository::file_names() {
   std::vector<std::string> names;
-  for (const std::filesystem::path& entry : folder_entries(folder_))
+  for (const std::filesystem::path& entry : folder_entries(folder_)) {
     names.push_back(entry.filename());
+    for (const std::filesystem::path& inner : folder_entries(entry)) {
+      if (inner.extension() == ".gguf") names.push_back(entry.filename() / inner.filename());
+    }
+  }
   if (!client_ || !cannot_ask_.empty()) return names;
   try {
     for (const Json& file : client_->ask_api("/revision/" + commit_)["siblings"].items())

@@ -20,8 +20,9 @@ class Repository {
  public:
   enum class From { model, root };  ///< Where a file's path starts. They differ after `enter`.
 
-  /// `name` is FOLDER, NAME or NAME@REVISION. A folder that exists wins.
-  Repository(const std::string& name, const LoadOptions& options);
+  /// `name` is FOLDER, NAME or NAME@REVISION. A folder that exists wins. `landmark` is a file that
+  /// it may have, though it has no config.json.
+  Repository(const std::string& name, const LoadOptions& options, std::string landmark = "");
 
   /// As it was given, without the revision.
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -38,7 +39,7 @@ class Repository {
   std::string require(const std::string& file, From from = From::model);
   /// Asks without downloading.
   bool has(const std::string& file, From from = From::model);
-  /// The names of its files, as far as they can be learned. Only for explaining a failure.
+  /// The names of its files, as far as they can be learned.
   std::vector<std::string> file_names();
   /// The same repository at the pull request that adds safetensors to this commit, if there is one.
   std::optional<Repository> ask_for_conversion();
@@ -69,6 +70,7 @@ class Repository {
   void finish_reading();
 
   std::string name_;
+  std::string landmark_;
   std::string revision_ = "main";
   std::string commit_;
   std::string folder_;

@@ -13,8 +13,8 @@ namespace {
 
 class Bpe final : public SubwordModel {
  public:
-  Bpe(const Json& vocab, const Json& merges, const Json& json)
-      : SubwordModel(Vocabulary::read(vocab)),
+  Bpe(Vocabulary pieces, const Json& json)
+      : SubwordModel(std::move(pieces)),
         prefix_(read_insertion(json["continuing_subword_prefix"])),
         suffix_(read_insertion(json["end_of_word_suffix"])),
         fuse_unknown_(json["fuse_unk"].bool_or(false)),
@@ -23,7 +23,15 @@ class Bpe final : public SubwordModel {
     if (json["dropout"].truthy()) json["dropout"].unsupported();
     drops_unknown_ = !json["unk_token"].present();
     if (!drops_unknown_) unknown_ = vocabulary().find(json["unk_token"].as_string());
+  }
+  Bpe(Vocabulary pieces, const Json& merges, const Json& json) : Bpe(std::move(pieces), json) {
     read_merges(merges);
+    index_merges();
+  }
+  Bpe(Vocabulary pieces, const std::vector<float>& scores)
+      : Bpe(std::move(pieces), built_in_stage(R"({"byte_fallback": true})")) {
+    find_merges(scores);
+    index_merges();
   }
 
   [[nodiscard]] std::vector<Subword> encode(std::string_view word) const override {
@@ -74,6 +82,26 @@ class Bpe final : public SubwordModel {
       }
       merges_.push_back({*left_id, *right_id, rank++, *result});
     }
+  }
+
+  /// Equal scores have one rank, so that the leftmost wins.
+  void find_merges(const std::vector<float>& scores) {
+    constexpr size_t kLongestPiece = 512;  // Bounds the work, which grows as its square.
+    std::vector<float> falling = scores;
+    std::ranges::sort(falling, std::greater<>());
+    for (int id = 0; id < vocabulary().size(); ++id) {
+      const std::string_view piece = vocabulary().piece(id);
+      const auto rank =
+          std::ranges::lower_bound(falling, scores[id], std::greater<>()) - falling.begin();
+      for (size_t cut = 1; cut < piece.size() && piece.size() <= kLongestPiece; ++cut) {
+        const auto left = vocabulary().find(piece.substr(0, cut));
+        const auto right = left ? vocabulary().find(piece.substr(cut)) : std::nullopt;
+        if (left && right) merges_.push_back({*left, *right, static_cast<int>(rank), id});
+      }
+    }
+  }
+
+  void index_merges() {
     // Of a pair that is listed twice, the later counts.
     std::ranges::sort(merges_, {},
                       [](const Merge& m) { return std::tuple(m.left, m.right, -m.rank); });
@@ -177,11 +205,22 @@ class Bpe final : public SubwordModel {
 }  // namespace
 
 std::unique_ptr<SubwordModel> read_bpe(const Json& json) {
-  return std::make_unique<Bpe>(json["vocab"], json["merges"], json);
+  return std::make_unique<Bpe>(Vocabulary::read(json["vocab"]), json["merges"], json);
 }
 
 std::unique_ptr<SubwordModel> make_bpe(const Json& vocab, const Json& merges) {
-  return std::make_unique<Bpe>(vocab, merges, Json::empty("no options"));
+  return std::make_unique<Bpe>(Vocabulary::read(vocab), merges, Json::empty("no options"));
+}
+
+std::unique_ptr<SubwordModel> make_bpe(Vocabulary pieces, const Json& merges,
+                                       bool whole_words_first) {
+  return std::make_unique<Bpe>(
+      std::move(pieces), merges,
+      built_in_stage(whole_words_first ? R"({"ignore_merges": true})" : "{}"));
+}
+
+std::unique_ptr<SubwordModel> make_scored_bpe(Vocabulary pieces, const std::vector<float>& scores) {
+  return std::make_unique<Bpe>(std::move(pieces), scores);
 }
 
 }  // namespace clearhead

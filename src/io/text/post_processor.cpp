@@ -53,6 +53,17 @@ PostProcessor roberta_framing(int cls_id, int sep_id) {
           .pair = {cls, {.text = 0}, sep, sep, {.text = 1}, sep}};
 }
 
+PostProcessor bracket_each_text(std::optional<int> bos, std::optional<int> eos) {
+  PostProcessor framing{.single = {}, .pair = {}};
+  for (const int text : {0, 1}) {
+    if (bos) framing.pair.push_back({.id = *bos, .type = text});
+    framing.pair.push_back({.text = text, .type = text});
+    if (eos) framing.pair.push_back({.id = *eos, .type = text});
+    if (text == 0) framing.single = framing.pair;
+  }
+  return framing;
+}
+
 PostProcessor read_post_processor(const Json& json) {
   PostProcessor result;
   for (const Json& stage : flatten_stages(json, "processors")) {

@@ -140,6 +140,15 @@ TextPipeline::Parts gemma_parts(const SpmFile& file) {
           .decoders = space_decoders(true, false)};
 }
 
+TextPipeline::Parts scored_bpe_parts(Vocabulary pieces, const std::vector<float>& scores,
+                                     bool add_space) {
+  std::vector<std::string> stages = {replace_stage("String", " ", "▁")};
+  if (add_space) stages.emplace_back(R"({"type": "Prepend", "prepend": "▁"})");
+  return {.normalizers = read_normalizers(sequence_of("normalizers", stages)),
+          .model = make_scored_bpe(std::move(pieces), scores),
+          .decoders = space_decoders(true, add_space)};
+}
+
 TextPipeline::Parts t5_parts(const SpmFile& file, int extra_ids) {
   Pieces pieces = file.pieces;
   for (int i = extra_ids - 1; i >= 0; --i) pieces.push_back({fmt::format("<extra_id_{}>", i)});

@@ -23,5 +23,9 @@ TextPipeline::Parts xlm_roberta_parts(const SpmFile& file, const std::vector<std
 /// `new_names`. With `legacy`, the text after a special token starts with a space too.
 TextPipeline::Parts plain_parts(SpmFile file, const std::map<int, std::string>& new_names,
                                 bool legacy);
+/// As llama.cpp runs SentencePiece's BPE. With `add_space`, one starts each text between special
+/// tokens.
+TextPipeline::Parts scored_bpe_parts(Vocabulary pieces, const std::vector<float>& scores,
+                                     bool add_space);
 
 }  // namespace clearhead

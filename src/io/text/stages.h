@@ -48,6 +48,8 @@ struct PostProcessor {
   bool keep_first_space = false;
 };
 PostProcessor read_post_processor(const Json& json);
+/// Each text between whichever of the two tokens are given.
+PostProcessor bracket_each_text(std::optional<int> bos, std::optional<int> eos);
 PostProcessor bert_framing(int cls_id, int sep_id);
 PostProcessor roberta_framing(int cls_id, int sep_id);
 

@@ -56,6 +56,11 @@ std::unique_ptr<SubwordModel> read_word_piece(const Json& json);
 
 /// From the "vocab" and the "merges" alone, with every option off.
 std::unique_ptr<SubwordModel> make_bpe(const Json& vocab, const Json& merges);
+/// With `whole_words_first`, a word that is a piece is not merged.
+std::unique_ptr<SubwordModel> make_bpe(Vocabulary pieces, const Json& merges,
+                                       bool whole_words_first);
+/// SentencePiece's BPE: any two pieces that spell a third may merge, the best scored first.
+std::unique_ptr<SubwordModel> make_scored_bpe(Vocabulary pieces, const std::vector<float>& scores);
 
 struct WordPieceOptions {
   std::string unknown = "[UNK]";

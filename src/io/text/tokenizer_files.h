@@ -21,6 +21,8 @@ struct TokenizerFiles {
   bool truncates_left = false;                 ///< Truncation keeps the end of a text.
   /// The class that gives these ids beside any model's config. Empty if the config's own does.
   std::string portable_class = {};
+  std::optional<int> chat_start =
+      {};  ///< If set, a chat starts with it, whatever its template does.
 };
 
 /// From tokenizer.json if there is one, or else from the older files of the model's family.

@@ -29,18 +29,6 @@ std::vector<PreTokenizer> pre_tokenizers(const std::string& list) {
       built_in_stage(R"({"type": "Sequence", "pretokenizers": [)" + list + "]}"));
 }
 
-/// Each text between whichever of the two tokens are given.
-PostProcessor bracket_each_text(std::optional<int> bos, std::optional<int> eos) {
-  PostProcessor framing{.single = {}, .pair = {}};
-  for (const int text : {0, 1}) {
-    if (bos) framing.pair.push_back({.id = *bos, .type = text});
-    framing.pair.push_back({.text = text, .type = text});
-    if (eos) framing.pair.push_back({.id = *eos, .type = text});
-    if (text == 0) framing.single = framing.pair;
-  }
-  return framing;
-}
-
 }  // namespace
 
 TokenizerSettings::TokenizerSettings(TokenizerSources sources, const TokenizerClass& kind,

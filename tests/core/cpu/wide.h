@@ -32,6 +32,14 @@ using Lanes = uint32_t __attribute__((vector_size(64)));
   return v;
 }
 
+[[gnu::noinline]] inline Vec look_up_bytes(Vec table, Vec indices) {
+  uint8_t bytes[4 * kLanes];
+  std::memcpy(bytes, &indices, sizeof bytes);
+  for (uint8_t& byte : bytes) byte = reinterpret_cast<const uint8_t*>(&table)[byte];
+  std::memcpy(&indices, bytes, sizeof bytes);
+  return indices;
+}
+
 [[gnu::noinline]] inline ByteSums dot_bytes(Vec weights, Vec inputs, ByteSums sums) {
   uint8_t w[4 * kLanes];
   int8_t x[4 * kLanes];

@@ -187,8 +187,15 @@ TEST_P(Families, SameBitsForAnyThreadsBatchAndStepsAndCloseToTheReference) {
   }
 }
 
+TEST_P(Families, Int4GivesTheSameBitsHoweverItIsRun) {
+  const std::string name = levels().front() + " int4";
+  const std::vector<float> alone = vectors(load_fixture(GetParam(), backend_for(name, 1)), 70);
+  const Transformer model = load_fixture(GetParam(), backend_for(name, 3));
+  EXPECT_TRUE(same_bits(vectors(model, model.spec().stack.causal ? 9 : 100), alone));
+}
+
 TEST_P(Families, HooksWorkAtNarrowerDtypes) {
-  for (const char* dtype : {" bf16", " int8"}) {
+  for (const char* dtype : {" bf16", " int8", " int4"}) {
     const Transformer model = load_fixture(GetParam(), backend_for(levels().front() + dtype, 1));
     const std::vector<float> plain = vectors(model, 70);
     std::deque<Lambda> readers;

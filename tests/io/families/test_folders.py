@@ -265,7 +265,7 @@ def test_an_adapter_among_the_weights_is_refused(clearhead, copy):
 @pytest.mark.parametrize(
     ("file", "words"),
     [
-        ("tiny.Q8_0.gguf", "gguf_file="),
+        ("tiny.Q8_0.gguf", "GGUF"),
         ("adapter_config.json", "peft_type is missing"),
         ("model.onnx", 'weights as "model.onnx"'),
     ],

@@ -23,6 +23,11 @@ inline Vec load_fours(const float* from, std::ptrdiff_t stride) {
   return _mm256_loadu2_m128(from + stride, from);
 }
 
+inline Vec look_up_bytes(Vec table, Vec indices) {
+  return _mm256_castsi256_ps(
+      _mm256_shuffle_epi8(_mm256_castps_si256(table), _mm256_castps_si256(indices)));
+}
+
 inline constexpr int kWeightOffset = 128;
 using ByteSums = uint16_t __attribute__((vector_size(32)));
 

@@ -35,6 +35,11 @@ inline Vec load_fours(const float* from, std::ptrdiff_t stride) {
   return v;
 }
 
+inline Vec look_up_bytes(Vec table, Vec indices) {
+  return _mm512_castsi512_ps(
+      _mm512_shuffle_epi8(_mm512_castps_si512(table), _mm512_castps_si512(indices)));
+}
+
 inline constexpr int kWeightOffset = 128;
 
 #ifndef CLEARHEAD_HAS_VNNI

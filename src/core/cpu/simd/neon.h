@@ -24,6 +24,11 @@ inline Vec splat(float value) { return vdupq_n_f32(value); }
 inline Vec mul_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
 inline Vec load_fours(const float* from, std::ptrdiff_t /*stride*/) { return vld1q_f32(from); }
 
+inline Vec look_up_bytes(Vec table, Vec indices) {
+  return vreinterpretq_f32_u8(
+      vqtbl1q_u8(vreinterpretq_u8_f32(table), vreinterpretq_u8_f32(indices)));
+}
+
 inline constexpr int kWeightOffset = 0;
 using ByteSums = IntVec;
 

@@ -22,6 +22,15 @@ inline Vec load_fours(const float* from, std::ptrdiff_t /*stride*/) {
   return Vec{from[0], from[1], from[2], from[3]};
 }
 
+/// Replaces each byte of `indices`, which is below 16, by that byte of `table`. A wider vector
+/// holds the table several times over.
+inline Vec look_up_bytes(Vec table, Vec indices) {
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  auto bytes = reinterpret_cast<Bytes>(indices);
+  for (int i = 0; i < 16; ++i) bytes[i] = reinterpret_cast<Bytes>(table)[bytes[i]];
+  return reinterpret_cast<Vec>(bytes);
+}
+
 /// What is added to each int8 weight, for an instruction that wants one side unsigned.
 inline constexpr int kWeightOffset = 128;
 /// For each lane, one 32-bit sum, or as here two 16-bit sums that wrap around.

@@ -39,6 +39,9 @@ inline constexpr int kPanel = kTileVecs * kLanes;
 
 inline BitsVec bits_of(Vec v) { return reinterpret_cast<BitsVec>(v); }
 inline Vec from_bits(BitsVec bits) { return reinterpret_cast<Vec>(bits); }
+inline Vec to_floats(IntVec wholes) { return __builtin_convertvector(wholes, Vec); }
+
+inline constexpr uint32_t kEachByte = 0x01010101U;
 
 // With memcpy in place of this type, GCC moves sums through integer registers and the stack.
 typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4), may_alias));

@@ -32,6 +32,11 @@ inline Vec mul_add(Vec a, Vec b, Vec c) {
 
 inline Vec load_fours(const float* from, std::ptrdiff_t /*stride*/) { return wasm_v128_load(from); }
 
+inline Vec look_up_bytes(Vec table, Vec indices) {
+  return reinterpret_cast<Vec>(
+      wasm_i8x16_swizzle(reinterpret_cast<v128_t>(table), reinterpret_cast<v128_t>(indices)));
+}
+
 inline constexpr int kWeightOffset = 0;
 using ByteSums = IntVec;
 
