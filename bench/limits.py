@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from setting import BYTES_PER_WEIGHT, DTYPES, Setting, run_json
+from setting import BYTES_PER_WEIGHT, USUAL_DTYPES, Setting, run_json
 
 GATED_FAMILIES = {"llama"}
 
@@ -26,19 +26,20 @@ class Limits:
 
     def __init__(self, setting: Setting) -> None:
         self.command = setting.build / "bench" / "limits", setting.threads
-        self.flops = dict.fromkeys(DTYPES, 0.0)
+        self.flops = dict.fromkeys(USUAL_DTYPES, 0.0)
         self.bytes_per_second = 0.0
 
     def measure(self) -> None:
         now = run_json(*self.command)
-        self.flops = {dtype: max(self.flops[dtype], now["flops"][dtype]) for dtype in DTYPES}
+        self.flops = {dtype: max(best, now["flops"][dtype]) for dtype, best in self.flops.items()}
         self.bytes_per_second = max(self.bytes_per_second, now["bytes_per_second"])
 
     def best_rate(self, info: Any, dtype: str, work: str, tokens: int) -> float:
         """Tokens or texts a second, if only the arithmetic or the weights' bytes took time."""
         if work == "decode":
             return float(self.bytes_per_second / (BYTES_PER_WEIGHT[dtype] * info["parameters"]))
-        tokens_a_second = self.flops[dtype] / (2 * multiply_adds_per_token(info, work, tokens))
+        flops = self.flops["int8" if dtype == "int4" else dtype]
+        tokens_a_second = flops / (2 * multiply_adds_per_token(info, work, tokens))
         return tokens_a_second / tokens if work == "embed" else tokens_a_second
 
     def __str__(self) -> str:

@@ -199,7 +199,10 @@ class BlockPanel extends Panel {
     const { weights, chosen } = ownRouting(this.picture);
     const note = `Sends this token to ${chosen.length} of the ${weights.length} experts: ${chosen.join(", ")}.`;
     this.arrowsUp(this.centre);
-    this.box(this.part("router", "Router", "mlp", "router", note, { values: weights }), this.branch);
+    this.box(
+      this.part("router", "Router", "mlp", "router", note, { values: weights }),
+      this.branch,
+    );
     this.hasBoxBelow = true;
   }
 

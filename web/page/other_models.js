@@ -8,7 +8,12 @@ import { Storage } from "../lib/storage.js";
 import { site } from "../site.js";
 import { droppedFolder } from "./dropped.js";
 
-const PRECISIONS = { f32: "f32: exact", bf16: "bf16: half the memory", int8: "int8: a quarter", int4: "int4: a sixth, and rough" };
+const PRECISIONS = {
+  f32: "f32: exact",
+  bf16: "bf16: half the memory",
+  int8: "int8: a quarter",
+  int4: "int4: a sixth, and rough",
+};
 
 /** @type {(title: string, control: HTMLElement, style?: string) => HTMLElement} */
 const field = (title, control, style = "field") =>
