@@ -15,6 +15,9 @@ class Kernels final : public Backend, public Backward {
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] int threads() const override { return pool_.threads(); }
+  void run_on_host(int count, FunctionRef<void(int)> task) const override {
+    pool_.run(count, task);
+  }
   [[nodiscard]] Dtype dtype() const override { return dtype_; }
   [[nodiscard]] const Backward& backward() const override { return *this; }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "base/function_ref.h"
 #include "base/memory.h"
 #include "base/recycler.h"
 #include "base/tensor.h"
@@ -24,6 +25,10 @@ class Backend {
 
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual int threads() const { return 1; }
+  /// Lends those threads for work on the host. A task must not call the backend.
+  virtual void run_on_host(int count, FunctionRef<void(int)> task) const {
+    for (int i = 0; i < count; ++i) task(i);
+  }
   /// Of the KV cache, and of matrices that ask for no format of their own.
   [[nodiscard]] virtual Dtype dtype() const { return Dtype::f32; }
 

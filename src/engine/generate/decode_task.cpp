@@ -108,10 +108,17 @@ void DecodeTask::receive(Context& context, Tensor rows) {
       continue;
     }
     if (text_.generated() == 0) began_ = std::chrono::steady_clock::now();
-    if (!text_.finished()) pick_token();
-    if (drafted_cache_ != nullptr) check_draft();
     has_report_ = true;
+    awaits_sampling_ = !text_.finished();
+    // The next row's logits count only if this token is the guess.
+    if (drafted_cache_ != nullptr && checked_ + 1 < buffers_->step.size()) sample();
   }
+}
+
+void DecodeTask::sample() {
+  if (!std::exchange(awaits_sampling_, false)) return;
+  pick_token();
+  if (drafted_cache_ != nullptr) check_draft();
 }
 
 void DecodeTask::pick_token() {

@@ -37,6 +37,7 @@ class DecodeTask final : public Task {
   void allow_drafts(int most) override { allowed_drafts_ = most; }
   void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) override;
   void receive(Context& context, Tensor rows) override;
+  void sample() override;
   std::optional<Report> report() override;
 
  private:
@@ -73,6 +74,7 @@ class DecodeTask final : public Task {
   KvCache* drafted_cache_ = nullptr;  // Set during a step with guesses,
   size_t checked_ = 0;                // of which so many were right so far.
   bool step_is_over_ = false;
+  bool awaits_sampling_ = false;
   Report report_;
   bool has_report_ = false;
   std::chrono::steady_clock::time_point began_;

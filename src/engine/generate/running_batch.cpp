@@ -204,6 +204,10 @@ void RunningBatch::deliver_logits(Tensor vectors) {
       guarded(slot, [&] { slot.task->receive(context_, logits.slice_rows(row, 1)); });
     }
   });
+  model_.backend().run_on_host(static_cast<int>(shares_.size()), [&](int i) {
+    Slot& slot = *shares_[i].slot;
+    guarded(slot, [&] { slot.task->sample(); });
+  });
 }
 
 }  // namespace clearhead

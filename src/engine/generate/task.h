@@ -36,7 +36,7 @@ enum class Cuts {
 };
 
 /// One text's way through the model. From its submission to its last report, only the
-/// scheduler's thread may touch it.
+/// scheduler may touch it.
 class Task {
  public:
   struct Needs {
@@ -64,6 +64,8 @@ class Task {
   virtual void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) = 0;
   /// The next of the outputs that `next_sequences` asked for.
   virtual void receive(Context& context, Tensor rows) = 0;
+  /// Ends a step, with work that needs no backend. Tasks do this at once, each on one thread.
+  virtual void sample() {}
   virtual std::optional<Report> report() = 0;
 };
 
