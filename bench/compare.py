@@ -13,7 +13,7 @@ from roster import NAMES
 from setting import DTYPES, GPT2, USUAL_DTYPES, Setting, run_json, say
 
 USUAL_SECTIONS = ["speed", "attention", "memory", "startup", "tokenizer", "accuracy"]
-SECTIONS = [*USUAL_SECTIONS, "larger", "experts", "long", "quantized", "drafts"]
+SECTIONS = [*USUAL_SECTIONS, "larger", "experts", "long", "quantized", "context", "drafts"]
 SECTIONS_WITH_TEXT = {"tokenizer", "accuracy"}
 
 
@@ -50,6 +50,7 @@ def parse_arguments() -> tuple[list[str], Setting]:
         default=Path(data, "text", "tinyshakespeare.txt") if data else None,
         help="for tokenizer and accuracy (default: $CLEARHEAD_TEST_DATA/text/tinyshakespeare.txt)",
     )
+    add("--llama-bench", type=Path, help="ik_llama.cpp's program, for quantized and context")
     add = parser.add_argument_group("filters").add_argument
     add("--model", action="append", help="part of a usual model's name, or any OWNER/NAME")
     add("--dtype", action="append", choices=DTYPES)
@@ -71,6 +72,7 @@ def parse_arguments() -> tuple[list[str], Setting]:
         threads=args.threads,
         rounds=args.rounds,
         text=args.text,
+        llama_bench=args.llama_bench,
         dtypes=[dtype for dtype in DTYPES if dtype in (args.dtype or USUAL_DTYPES)],
         peers=[peer for peer in NAMES if peer in (args.peer or NAMES)],
         chosen_models=args.model or [],

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from peers.protocol import Peer
@@ -52,8 +53,13 @@ def recipes(peer: str, dtype: str, *names: str) -> list[Entry]:
     return [Entry(peer, name, {"recipe": name}) for name in names]
 
 
-def gguf_entry(kind: str) -> Entry:
-    return Entry("llamacpp", kind, {"batch": 512, "type": kind})
+def gguf_entry(kind: str, **options: int) -> Entry:
+    return Entry("llamacpp", kind, {"batch": 512, "type": kind, **options})
+
+
+def gguf_file(setting: Setting, model: str, kind: str) -> Path:
+    """It is there once that entry has loaded."""
+    return setting.store(model) / f"llamacpp-{kind}.gguf"
 
 
 def entries(setting: Setting, model: str, dtype: str) -> list[Entry]:

@@ -62,6 +62,7 @@ class Setting:
     threads: int
     rounds: int
     text: Path | None
+    llama_bench: Path | None
     dtypes: list[str]
     peers: list[str]
     chosen_models: list[str]

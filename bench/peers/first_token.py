@@ -1,4 +1,6 @@
-"""Prints llama.cpp's first token, and its seconds. Arguments: CHECKPOINT STORE DTYPE THREADS TEXT
+"""Prints llama.cpp's first token, and its seconds.
+
+Arguments: CHECKPOINT STORE DTYPE THREADS TEXT [GGUF_TYPE]
 
 The Python package builds no program. So the clock runs while the shared library is linked, and from
 the model's loading to the token's text, but not while Python starts and imports.
@@ -33,7 +35,7 @@ def main(job: Job, text: bytes) -> None:
 
     gguf_path(job)
     start = time.perf_counter()
-    model = Writer(job, SMALL_CONTEXT)
+    model = Writer(job)
     ids = (llama.llama_token * SMALL_CONTEXT)()
     count = llama.llama_tokenize(model.vocab, text, len(text), ids, len(ids), True, False)
     piece = ctypes.create_string_buffer(256)
@@ -44,6 +46,8 @@ def main(job: Job, text: bytes) -> None:
 
 
 if __name__ == "__main__":
-    checkpoint, store, dtype, threads, prompt = sys.argv[1:]
-    options = {"batch": SMALL_CONTEXT}
+    checkpoint, store, dtype, threads, prompt, *kind = sys.argv[1:]
+    options = {"batch": SMALL_CONTEXT, "context": SMALL_CONTEXT} | (
+        {"type": kind[0]} if kind else {}
+    )
     main(Job(Path(checkpoint), Path(store), dtype, int(threads), options), prompt.encode())

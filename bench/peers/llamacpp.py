@@ -1,8 +1,8 @@
 """llama.cpp through its C interface, so that Python adds only a few calls to each token.
 
-The option `batch` is how many tokens it computes at once, or for an encoder how many texts, and
-`type` a quantisation such as Q4_K_M. It has flash attention and an f16 KV cache, which were faster
-than plain attention and f32.
+The option `batch` is how many tokens it computes at once, or for an encoder how many texts.
+`type` is a quantisation such as Q4_K_M, and `context` the size of the KV cache. It has flash
+attention and an f16 KV cache, which were faster than plain attention and f32.
 """
 
 import ctypes
@@ -112,7 +112,8 @@ class Context:
 
 
 class Writer(Context, Stepper):
-    def __init__(self, job: Job, context: int = CONTEXT) -> None:
+    def __init__(self, job: Job) -> None:
+        context = job.options.get("context", CONTEXT)
         super().__init__(job, n_ctx=context, n_batch=context, n_ubatch=job.options["batch"])
         self.assign_sequences(1, context)
         self.vocab = llama.llama_model_get_vocab(self.model)

@@ -49,6 +49,13 @@ class Server:
         batches = [texts[first : first + step] for first in range(0, EMBED_TEXTS, step)]
         return seconds(lambda: [self.model.embed(batch) for batch in batches])
 
+    def decode_after(self, context: int, tokens: int) -> float:
+        """The seconds of only the steps after a prompt."""
+        ids = self.random_ids(context + tokens).tolist()
+        self.model.feed(ids[:context], 0, 1)
+        steps = range(context, context + tokens)
+        return seconds(lambda: [self.model.feed([ids[at]], at, 1).argmax() for at in steps])
+
     def embed_one(self, ids: list[int]) -> float:
         return seconds(lambda: self.model.embed(np.array([ids])))
 

@@ -8,7 +8,7 @@ import report
 from setting import BYTES_PER_WEIGHT, GPT2, MINILM, SMOL, Setting, run_json
 
 PROBE = Path(__file__).parents[1] / "memory_probe.py"
-BYTES_PER_CACHED_NUMBER = {"f32": 4, "bf16": 2, "int8": 2}
+BYTES_PER_CACHED_NUMBER = {"f32": 4, "bf16": 2, "int8": 2, "int4": 2}
 TARGET = 1.15
 LONG_PROMPTS = [800, 2000, 4000, 8000]
 
