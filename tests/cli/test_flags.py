@@ -73,7 +73,8 @@ def test_wrong_usage_is_refused_before_a_model_loads(clearhead, line, words):
         ("attend a", "ids tokens kind key_ids key_tokens layers heads targets focus weights"),
         (
             "generate a -n1",
-            "text ids logprobs finish_reason seed prompt_tokens cached_tokens tokens",
+            "text ids logprobs finish_reason seed prompt_tokens cached_tokens tokens "
+            "drafted accepted",
         ),
         ("predict a", "predictions"),
         ("score ab", "ids tokens logprobs loss perplexity"),

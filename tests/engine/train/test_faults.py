@@ -72,8 +72,11 @@ def test_a_signal_saves_and_resuming_needs_no_flags(stop, clearhead, small, corp
     assert contents(tmp_path / "stopped") == contents(tmp_path / "unbroken")
 
 
-def test_stacked_experts_resume(clearhead, fixtures, corpus, tmp_path):
-    run = ["train", "-m", fixtures / "qwen3-moe", "--file", corpus, "--context", 16, "--batch", 2]
+@pytest.mark.parametrize("name", ["qwen3-moe", "granite-moe"])
+def test_stacked_experts_resume(clearhead, fixtures, corpus, tmp_path, name):
+    base = shutil.copytree(fixtures / name, tmp_path / "base")
+    shutil.copy(fixtures / "granite-moe" / "tokenizer.json", base)
+    run = ["train", "-m", base, "--file", corpus, "--context", 16, "--batch", 2]
     run += ["--steps", 150, "--save-every", 999]
     clearhead(*run, "--out", tmp_path / "unbroken")
     with start(clearhead, [*run, "--out", tmp_path / "stopped"]) as process:

@@ -241,8 +241,8 @@ def test_a_cross_encoders_module_settings_count_too(clearhead, copy):
     ("file", "changes", "words"),
     [
         ("adapter_config.json", {"peft_type": "LORA", "lora_bias": True}, "merge_and_unload()"),
-        ("config.json", {"quantization_config": {"bits": 4}}, "not read quantized weights"),
-        ("config.json", {"quantization": {"bits": 4}}, "not read quantized weights"),
+        ("config.json", {"quantization_config": {"bits": 4}}, "only from GGUF files"),
+        ("config.json", {"quantization": {"bits": 4}}, "only from GGUF files"),
         ("config.json", {"per_layer_config": {"0": {"n_inner": 5}}}, "per_layer_config"),
         ("config.json", {"configuration_files": ["config.4.0.0.json"]}, "configuration_files"),
     ],
@@ -271,7 +271,7 @@ def test_an_adapter_among_the_weights_is_refused(clearhead, copy):
     ],
 )
 def test_other_formats_are_named(clearhead, tmp_path, file, words):
-    (tmp_path / file).write_text("{}")
+    (tmp_path / file).write_text("{}".ljust(64))
     assert words in clearhead.error("pull", tmp_path)
     if file.endswith(".gguf"):
         assert words in clearhead.error("pull", tmp_path / file)
