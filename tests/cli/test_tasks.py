@@ -108,3 +108,10 @@ def test_chat_reads_turns_from_a_pipe_and_takes_variables(clearhead, fixtures):
     given = clearhead("chat", "the dog", "it", *flags)
     assert clearhead("chat", *flags, stdin=b"\xef\xbb\xbfthe dog\r\n\r\nit\r\n") == given
     assert clearhead("chat", "the dog", "it", "--variables", '{"opening": "b"}', *flags) != given
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("command", [["tag"], ["answer", "Who wrote?", "--context"]])
+def test_accents_apart_from_their_letters_are_warned_of(clearhead, command):
+    assert b"NFC" in clearhead.run(*command, "Mu\u0308ller wrote.").stderr
+    assert b"NFC" not in clearhead.run(*command, "M\u00fcller wrote \U0001f600.").stderr

@@ -108,6 +108,10 @@ Tags Model::tag(const std::vector<Input>& inputs, const TagOptions& options) con
       windows.emplace_back(i, window);
   }
 
+  for (const WordedText& text : texts) {
+    if (text.warn_of_separate_accents(*impl_)) break;
+  }
+
   const std::vector<std::string>& labels = impl_->spec().head.labels;
   std::vector<std::vector<WordGroup>> groups(inputs.size());
   const auto make = [&](size_t index) {

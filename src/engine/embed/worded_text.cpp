@@ -1,5 +1,7 @@
 #include "embed/worded_text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/utf8.h"
@@ -38,6 +40,21 @@ ByteRange WordedText::words_of(int first, int last) const {
   const size_t start = skip_white_space(words, 0);
   if (start == words.size()) return {begin, begin};
   return ByteRange::of(begin + start, begin + skip_white_space_back(words, words.size()));
+}
+
+bool WordedText::warn_of_separate_accents(const LoadedModel& model) const {
+  const std::optional<int> unknown = model.require_tokenizer().special("unk_token");
+  const auto word = std::ranges::find_if(tokens_, [&](const EncodedToken& token) {
+    return token.id == unknown &&
+           normalize({text_, token.bytes}, {.compose = true, .compatibility = false}).str() !=
+               token.bytes.in(text_);
+  });
+  if (word == tokens_.end()) return false;
+  model.warn(fmt::format(
+      "the model cannot read \"{}\", whose accents are stored apart from their letters; convert "
+      "the text to Unicode's composed form, NFC",
+      word->bytes.in(text_)));
+  return true;
 }
 
 size_t CharacterCounter::before(size_t byte) {

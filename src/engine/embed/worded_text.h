@@ -26,6 +26,9 @@ class WordedText {
   [[nodiscard]] bool opens_word(int token) const { return tokens_[token].opens_word; }
   /// The whole words that tokens `first` to `last` touch, without white space at either end.
   [[nodiscard]] ByteRange words_of(int first, int last) const;
+  /// Warns, and is true, if a word is unknown and has an accent apart from its letter. It looks
+  /// like a word that the model knows.
+  [[nodiscard]] bool warn_of_separate_accents(const LoadedModel& model) const;
 
  private:
   std::string_view text_;
