@@ -30,7 +30,7 @@ constexpr std::array<Endpoint, 7> kEndpoints = {{{"/v1/completions", Route::comp
 
 const Endpoint* find_endpoint(std::string_view path) {
   if (path.starts_with(kOneModel)) path = "/v1/models";
-  const auto* found = std::ranges::find(kEndpoints, path, &Endpoint::path);
+  const auto found = std::ranges::find(kEndpoints, path, &Endpoint::path);
   return found == kEndpoints.end() ? nullptr : found;
 }
 

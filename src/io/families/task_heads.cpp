@@ -97,7 +97,7 @@ std::string class_stem(std::string_view name) {
 
 void read_task_head(const Json& config, Blueprint& blueprint) {
   const std::string name = config["architectures"].first().string_or("");
-  const auto* task = std::ranges::find_if(
+  const auto task = std::ranges::find_if(
       kTaskClasses, [&](const TaskClass& each) { return name.ends_with(each.ending); });
   if (task == kTaskClasses.end()) return;
   HeadSpec& head = blueprint.spec.head;

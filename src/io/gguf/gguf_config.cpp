@@ -134,7 +134,7 @@ class ConfigReader {
   void read_architecture() {
     const Json kind = file_.metadata["general.type"];
     if (kind.string_or("model") != "model") kind.unsupported("a model");
-    const auto* found = std::ranges::find(kArchitectures, name_, &Architecture::name);
+    const auto found = std::ranges::find(kArchitectures, name_, &Architecture::name);
     if (found == kArchitectures.end()) {
       std::vector<std::string> known;
       known.reserve(kArchitectures.size());

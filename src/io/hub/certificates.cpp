@@ -28,7 +28,7 @@ const char* system_certificates() {
       "/etc/pki/tls/certs/ca-bundle.crt",                   // Amazon Linux, older RHEL
       "/etc/ssl/ca-bundle.pem",                             // SUSE
       "/etc/ssl/cert.pem"};
-  const auto* found =
+  const auto found =
       std::ranges::find_if(kFiles, [](const char* file) { return access(file, R_OK) == 0; });
   return found == kFiles.end() ? nullptr : *found;
 }
