@@ -72,8 +72,6 @@ class CodeProduct {
   [[nodiscard]] const Word* panel(int col) const { return p_.b + col / kPanel * p_.panel_stride; }
 
   [[gnu::noinline]] void read_factors(const Word* header, float* to, int stride) const {
-    for (int i = 0; i < layout_.header_rows * kPanel; i += kLineWords)
-      __builtin_prefetch(header + kCodesAhead + i);
     CLEARHEAD_UNROLL
     for (int col = 0; col < kPanel; col += kLanes) {
       widen_factors<kFactors, kOperand == Operand::scaled_by_halves && kFactors == 1>(
@@ -95,6 +93,7 @@ class CodeProduct {
   }
 
   /// As multiply.cpp's: few rows meet several panels at once, and their codes as they are.
+  /// Prefetching them by hand, at any distance, cost a sixth of the speed on Zen 3.
   template <int kRows, int kPanels>
   int multiply_wide() {
     const int run = ceil_div(p_.cols, kPanel) / kPanels;

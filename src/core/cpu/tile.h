@@ -20,10 +20,6 @@ inline constexpr int kUnrolledSteps = 1;
 inline constexpr int kUnrolledSteps = 4;
 #endif
 
-inline constexpr int kLineWords = 16;
-/// Widening leaves the processor too busy to run far ahead by itself, so codes are prefetched.
-inline constexpr int kCodesAhead = 1536;
-
 /// Memory to prefetch while a tile is computed, `step` bytes further for each word of
 /// depth.
 struct Lookahead {
@@ -227,9 +223,6 @@ class Tile {
       for (const Word*& row : a_) row = opaque(row + kCodeInputWords);
       factors_ += 2 * kVecs * kLanes;
       if constexpr (kBits < 8) b_ += kBits * kPanel;
-      CLEARHEAD_UNROLL
-      for (int i = 0; i < (kBits < 8 ? kVecs * kLanes * kBits : 0); i += kLineWords)
-        __builtin_prefetch(panel_of(i / (kBits * kLanes)) + kCodesAhead + i % (kBits * kPanel));
     }
     finish(totals);
   }
