@@ -61,6 +61,8 @@ def parse_arguments() -> tuple[list[str], Setting]:
     sections = args.sections or USUAL_SECTIONS
     if unknown := set(sections) - set(SECTIONS):
         parser.error(f"there is no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
+    if args.llama_bench and not args.llama_bench.is_file():
+        parser.error(f"there is no file {args.llama_bench}")
     if SECTIONS_WITH_TEXT & set(sections) and not (args.text and args.text.is_file()):
         if args.sections or args.text:
             parser.error("tokenizer and accuracy need a text; name an existing file with --text")
@@ -72,7 +74,7 @@ def parse_arguments() -> tuple[list[str], Setting]:
         threads=args.threads,
         rounds=args.rounds,
         text=args.text,
-        llama_bench=args.llama_bench,
+        llama_bench=args.llama_bench and args.llama_bench.resolve(),
         dtypes=[dtype for dtype in DTYPES if dtype in (args.dtype or USUAL_DTYPES)],
         peers=[peer for peer in NAMES if peer in (args.peer or NAMES)],
         chosen_models=args.model or [],

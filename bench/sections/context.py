@@ -21,10 +21,12 @@ TARGET = 1.5
 
 def our_rate(model: clearhead.Model) -> float:
     ids = np.random.default_rng(1).integers(model.config.vocab, size=CONTEXT).tolist()
-    stream = model.stream(ids, max_tokens=TOKENS + 1, temperature=0, ignore_eos=True)
+    letter = {model.tokenize("a", special=False)[0]: 1e3}  # So that each token is a piece of text.
+    stream = model.stream(ids, max_tokens=TOKENS + 1, temperature=0, logit_bias=letter)
     times = [time.perf_counter() for _ in stream]
+    assert len(times) == TOKENS + 1
     wait_until_idle()
-    return (len(times) - 1) / (times[-1] - times[0])
+    return TOKENS / (times[-1] - times[0])
 
 
 def race(setting: Setting, name: str, dtype: Any) -> dict[str, list[float]]:
@@ -42,9 +44,7 @@ def race(setting: Setting, name: str, dtype: Any) -> dict[str, list[float]]:
             rates["clearhead"].append(our_rate(model))
             if setting.llama_bench:
                 file = gguf_file(setting, name, TYPES[dtype])
-                rates[ik_llama.NAME] += ik_llama.rates(
-                    setting, file, 0, 0, "-gp", f"{CONTEXT},{TOKENS}", "-w", "0"
-                )
+                rates[ik_llama.NAME].append(ik_llama.decode_after(setting, file, CONTEXT, TOKENS))
     return rates
 
 

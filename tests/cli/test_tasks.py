@@ -111,7 +111,9 @@ def test_chat_reads_turns_from_a_pipe_and_takes_variables(clearhead, fixtures):
 
 
 @pytest.mark.models
-@pytest.mark.parametrize("command", [["tag"], ["answer", "Who wrote?", "--context"]])
+@pytest.mark.parametrize(
+    "command", [["tag"], ["answer", "Who?", "--context"], ["answer", "--context", "Ada wrote."]]
+)
 def test_accents_apart_from_their_letters_are_warned_of(clearhead, command):
     assert b"NFC" in clearhead.run(*command, "Mu\u0308ller wrote.").stderr
     assert b"NFC" not in clearhead.run(*command, "M\u00fcller wrote \U0001f600.").stderr

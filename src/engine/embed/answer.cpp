@@ -74,7 +74,9 @@ AnswerSpans Model::answer(const std::string& question, const AnswerOptions& opti
   const WordedText context(*impl_, options.context, WordedText::Words::pre_tokenized);
   if (context.size() == 0 || is_blank(options.context))
     fail(ErrorKind::invalid_argument, "the context is empty; give the text that holds the answer");
-  (void)context.warn_of_separate_accents(*impl_);
+  if (!context.warn_of_separate_accents(*impl_))
+    (void)WordedText(*impl_, question, WordedText::Words::pre_tokenized)
+        .warn_of_separate_accents(*impl_);
   const int reserved = frame_pair(*impl_, asked, {}).size();
   const std::vector<TextWindow> windows = slide_window(
       context.size(), answer_window(*impl_, options, reserved), reserved, options.overlap);

@@ -45,9 +45,10 @@ ByteRange WordedText::words_of(int first, int last) const {
 bool WordedText::warn_of_separate_accents(const LoadedModel& model) const {
   const std::optional<int> unknown = model.require_tokenizer().special("unk_token");
   const auto word = std::ranges::find_if(tokens_, [&](const EncodedToken& token) {
-    return token.id == unknown &&
-           normalize({text_, token.bytes}, {.compose = true, .compatibility = false}).str() !=
-               token.bytes.in(text_);
+    if (token.id != unknown) return false;
+    const AlignedText composed =
+        normalize({text_, token.bytes}, {.compose = true, .compatibility = false});
+    return count_chars(composed.str()) < count_chars(token.bytes.in(text_));
   });
   if (word == tokens_.end()) return false;
   model.warn(fmt::format(
