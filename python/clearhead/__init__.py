@@ -70,6 +70,7 @@ class _Unchosen(str):
 
 
 _USUAL_DTYPE: Any = _Unchosen("f32")
+_Dtype = Literal["auto", "f32", "bf16", "int8", "int4"]
 
 
 def _with(adapter: Path | None) -> dict[str, Any]:
@@ -79,7 +80,7 @@ def _with(adapter: Path | None) -> dict[str, Any]:
 def load(
     name: Path,
     *,
-    dtype: Literal["auto", "f32", "bf16", "int8", "int4"] = _USUAL_DTYPE,
+    dtype: _Dtype = _USUAL_DTYPE,
     device: Literal["cpu", "cuda"] = "cpu",
     threads: int | None = None,
     offline: bool = False,
@@ -109,9 +110,11 @@ def load_tokenizer(
     return Tokenizer(_core.load_tokenizer(os.fspath(name), options | _with(adapter)))
 
 
-def info(name: Path, *, offline: bool = False, adapter: Path | None = None) -> Info:
+def info(
+    name: Path, *, offline: bool = False, adapter: Path | None = None, dtype: _Dtype = "auto"
+) -> Info:
     """Describes a model from its config.json and its adapter, without the model's weights."""
-    return _core.info(os.fspath(name), {"offline": offline, "dtype": "auto"} | _with(adapter))
+    return _core.info(os.fspath(name), {"offline": offline, "dtype": dtype} | _with(adapter))
 
 
 def pull(name: Path, *, adapter: Path | None = None, progress: Progress | bool = True) -> Info:

@@ -137,6 +137,7 @@ def test_truncate_keeps_the_end_of_a_prompt(clearhead, tiny):
 def test_info_and_bench(clearhead, tiny):
     # 301·21 + 700·21 + 2·(4·21 + 22·63 + 22·21 + 22·37 + 38·21) + 2·21
     assert clearhead.json("info", *tiny)["parameters"] == 28151
+    assert clearhead.json("info", "--dtype", "bf16", *tiny)["bytes"] == 2 * 28151
     clearhead.env["CLEARHEAD_CPU"] = "portable"
     result = clearhead.json("bench", "--runs", 1, "--threads", 1, *tiny)
     assert (result["kernels"], result["threads"]) == ("portable", 1)

@@ -46,6 +46,7 @@ struct Describe {
       json.field("output", config.output);
       json.field("labels", config.labels);
       for (const auto& size : sizes) json.field(size.first, size.second);
+      json.field("bytes", config.bytes);
       return json.finish();
     }
     Table table("ll");

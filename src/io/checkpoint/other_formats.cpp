@@ -45,12 +45,16 @@ void refuse_adapter(Repository& repository) {
 
 void refuse_other_formats(Repository& repository) {
   const std::vector<std::string> files = repository.file_names();
+  constexpr size_t kListed = 30;
+  std::vector<std::string> ggufs;
   for (const std::string& file : files) {
-    if (ascii_lower(file).ends_with(".gguf")) {
-      fail(ErrorKind::invalid_argument,
-           "{0} holds GGUF files; choose one after a colon, as in {1} or {0}:Q4_K_M",
-           repository.name(), quote(repository.name() + ":" + file));
-    }
+    if (ascii_lower(file).ends_with(".gguf") && ggufs.size() < kListed)
+      ggufs.push_back(quote(file));
+  }
+  if (!ggufs.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "{0} holds GGUF files; choose one after a colon, as {0}:FILE, out of {1}",
+         repository.name(), join(ggufs, ", "));
   }
   for (const std::string& file : files) {
     if (file.ends_with(".onnx") || file == "tf_model.h5" || file == "flax_model.msgpack") {

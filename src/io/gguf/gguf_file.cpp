@@ -116,7 +116,9 @@ void read_signature(HeaderReader& reader, const std::string& path) {
   if (magic == "vers")
     fail(ErrorKind::bad_file, "{} is a Git LFS pointer, not the model; run `git lfs pull`", path);
   if (magic != "GGUF")
-    fail(ErrorKind::bad_file, "{} is not a GGUF file: it starts with {}", path, quote(magic));
+    fail(ErrorKind::bad_file,
+         "{} is not a GGUF file: it starts with {}; download or convert it again", path,
+         quote(magic));
   const auto version = reader.read<uint32_t>();
   if (version == 2 || version == 3) return;
   fail(ErrorKind::unsupported, "{} is {}, but clearhead reads little-endian versions 2 and 3", path,

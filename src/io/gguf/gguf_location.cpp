@@ -43,6 +43,12 @@ std::string choose_file(Repository& repository, const std::string& tag) {
     if (name.files == 0 || !matches.contains(stem)) matches[stem] = file;
   }
   if (matches.size() == 1) return matches.begin()->second;
+  if (all.empty() && !repository.is_offline()) {
+    fail(ErrorKind::not_found,
+         "{} has no GGUF files; name a repository that has, or leave out the colon and use "
+         "`dtype=int4`",
+         repository.name());
+  }
   if (!matches.empty()) all.clear();
   for (const auto& match : matches) all.push_back(match.second);
   constexpr size_t kListed = 30;

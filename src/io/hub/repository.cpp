@@ -26,7 +26,9 @@ Repository::Repository(const std::string& name, const LoadOptions& options, std:
     return;
   }
   if (is_file(name)) {
-    fail(ErrorKind::invalid_argument, "{} is a file; name the folder that holds config.json", name);
+    fail(ErrorKind::invalid_argument,
+         "{} is a file; name the folder that holds config.json, or a file whose name ends in .gguf",
+         name);
   }
   if (const size_t at = name.find('@'); at != std::string::npos) {
     name_ = name.substr(0, at);
