@@ -32,5 +32,6 @@ def test_the_choices_are_listed(clearhead, repository):
     assert "choose one after a colon" in clearhead.error("pull", "org/tiny")
     repository.files["other-Q8_0.gguf"] = b"GGUF"
     assert "more than one" in clearhead.error("pull", "org/tiny:Q8_0")
-    repository.files = {"config.json": b"{}"}
+    repository.files.clear()
+    repository.files["config.json"] = b"{}"
     assert "has no GGUF files" in clearhead.error("pull", "org/tiny:Q5_K_M")

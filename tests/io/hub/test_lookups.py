@@ -194,5 +194,6 @@ def test_the_wrong_kind_of_model_costs_no_download(clearhead, serve, command, sa
 def test_gguf_on_the_hub_is_named(clearhead, hub, is_mirror):
     hub.is_mirror = is_mirror
     hub.commits["c" * 40] = {"config.json": hub.files["config.json"], "tiny.Q4_K_M.gguf": b"GGUF"}
-    assert "org/tiny:tiny.Q4_K_M.gguf" in clearhead.error("pull", "org/tiny@" + "c" * 40)
+    message = clearhead.error("pull", "org/tiny@" + "c" * 40)
+    assert 'as org/tiny:FILE, out of "tiny.Q4_K_M.gguf"' in message
     assert hub.downloads() == []
