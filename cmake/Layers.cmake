@@ -42,6 +42,9 @@ function(clearhead_kernels level header)
                                                         CLEARHEAD_LEVEL_HEADER="${header}")
   # No vector is ever passed between levels, so their calling conventions may differ.
   target_compile_options(clearhead_${level} PRIVATE -Wno-psabi $<$<CONFIG:Dev>:-O2>)
+  if(CLEARHEAD_SANITIZE)
+    target_compile_options(clearhead_${level} PRIVATE -O1)
+  endif()
   if(CLEARHEAD_SANITIZE MATCHES undefined)
     # On unrolled tiles these take minutes to compile, and ASan checks each address anyway.
     target_compile_options(clearhead_${level} PRIVATE
