@@ -21,7 +21,7 @@ TARGET = 1.5
 
 def our_rate(model: clearhead.Model) -> float:
     ids = np.random.default_rng(1).integers(model.config.vocab, size=CONTEXT).tolist()
-    letter = {model.tokenize("a", special=False)[0]: 1e3}  # So that each token is a piece of text.
+    letter = {model.tokenize("a", special=False)[0]: 100}  # So that each token is a piece of text.
     stream = model.stream(ids, max_tokens=TOKENS + 1, temperature=0, logit_bias=letter)
     times = [time.perf_counter() for _ in stream]
     assert len(times) == TOKENS + 1
