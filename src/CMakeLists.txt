@@ -22,13 +22,14 @@ target_compile_definitions(clearhead_hub PRIVATE $<$<BOOL:${CLEARHEAD_BUNDLED}>:
 clearhead_layer(io/text USES formats
                 LIBRARIES PkgConfig::clearhead_onig PkgConfig::clearhead_utf8proc)
 clearhead_layer(io/jinja USES text)
+clearhead_layer(io/grammar USES text)
 clearhead_layer(io/checkpoint USES hub text)
 clearhead_layer(io/families USES model checkpoint)
 clearhead_layer(io/gguf USES checkpoint)
 clearhead_layer(io/adapters USES families gguf)
 
 clearhead_layer(engine/probes USES model)
-clearhead_layer(engine/loaded USES adapters probes)
+clearhead_layer(engine/loaded USES adapters grammar probes)
 clearhead_layer(engine/generate USES loaded jinja)
 clearhead_layer(engine/inspect USES generate)
 clearhead_layer(engine/circuits USES inspect)

@@ -17,8 +17,8 @@ set_target_properties(clearhead_train clearhead_circuits clearhead_sae clearhead
 
 add_library(clearhead_web OBJECT bridge.cpp platform.cpp)
 target_link_libraries(clearhead_web PRIVATE clearhead_view)
-set(layers base ops autograd model formats hub text jinja checkpoint gguf families adapters probes
-           loaded generate inspect embed api view web)
+set(layers base ops autograd model formats hub text jinja grammar checkpoint gguf families adapters
+           probes loaded generate inspect embed api view web)
 list(TRANSFORM layers PREPEND clearhead_)
 # Every visitor downloads this code, and the time goes to the kernels.
 clearhead_optimize(-Os ${layers})

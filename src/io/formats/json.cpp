@@ -1,8 +1,11 @@
 #include "formats/json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "base/error.h"
+#include "base/string_util.h"
 #include "formats/file.h"
 #include "formats/text_file.h"
 
@@ -48,6 +51,40 @@ bool find_path(const nlohmann::json& from, const nlohmann::json* target, std::st
   return false;
 }
 
+/// Where in the text each member of an object is. nlohmann's own ordered_json would take quadratic
+/// time over a large object.
+using KeyOrder = std::unordered_map<const nlohmann::json*, size_t>;
+
+/// `root` is what `text` was parsed to.
+KeyOrder find_key_order(std::string_view text, const nlohmann::json& root) {
+  struct Open {
+    const nlohmann::json* node;  // Null in a value that a repeated key has replaced.
+    size_t items = 0;
+  };
+  KeyOrder order;
+  std::vector<Open> open;
+  const nlohmann::json* next = &root;
+  std::string_view last_string;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      const size_t start = i;
+      for (++i; text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+      last_string = text.substr(start, i + 1 - start);
+    }
+    if (c == '[' || c == '{') open.push_back({next});
+    if (c == ']' || c == '}') open.pop_back();
+    if (c != '[' && c != ',' && c != ':') continue;
+    auto& [node, items] = open.back();
+    next = nullptr;
+    if (node != nullptr && node->is_array() && items < node->size()) next = &(*node)[items++];
+    if (node == nullptr || !node->is_object() || c != ':') continue;
+    const auto member = node->find(nlohmann::json::parse(last_string).get<std::string>());
+    if (member != node->end()) order[next = &*member] = i;
+  }
+  return order;
+}
+
 std::string dump_text(const nlohmann::json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
@@ -58,9 +95,10 @@ struct Json::Document {
   std::string source;
   nlohmann::json root;
   size_t keys_in_text;
+  KeyOrder key_order = {};
 };
 
-Json Json::parse(std::string_view text, std::string source) {
+std::shared_ptr<Json::Document> Json::read(std::string_view text, std::string source) {
   const size_t keys = survey(text, source);
   nlohmann::json root;
   try {
@@ -71,7 +109,18 @@ Json Json::parse(std::string_view text, std::string source) {
     fail(ErrorKind::bad_file, "{} is not valid JSON: {}", source,
          reason.substr(reason.find("] ") + 2, 200));
   }
-  auto document = std::make_shared<Document>(Document{std::move(source), std::move(root), keys});
+  return std::make_shared<Document>(Document{std::move(source), std::move(root), keys});
+}
+
+Json Json::parse(std::string_view text, std::string source) {
+  const std::shared_ptr<Document> document = read(text, std::move(source));
+  return {document, &document->root};
+}
+
+Json Json::parse_in_order(std::string_view text, std::string source) {
+  text = text.substr(0, text.find('\0'));  // The parser stops there.
+  const std::shared_ptr<Document> document = read(text, std::move(source));
+  document->key_order = find_key_order(text, document->root);
   return {document, &document->root};
 }
 
@@ -156,9 +205,11 @@ std::vector<Json> Json::items() const {
 void Json::for_each_member(FunctionRef<void(const std::string&, const Json&)> visit) const {
   if (!present()) return;
   if (!is_object()) reject("an object is expected");
-  for (auto member = node_->begin(); member != node_->end(); ++member) {
-    visit(member.key(), {document_, &*member});
-  }
+  std::vector<nlohmann::json::const_iterator> members;
+  for (auto member = node_->begin(); member != node_->end(); ++member) members.push_back(member);
+  if (const KeyOrder& order = document_->key_order; !order.empty())
+    std::ranges::sort(members, {}, [&](const auto& member) { return order.at(&*member); });
+  for (const auto& member : members) visit(member.key(), {document_, &*member});
 }
 
 Json Json::first() const {
@@ -172,7 +223,19 @@ std::vector<int> Json::as_ints(int min, int max) const {
   return numbers;
 }
 
-std::string Json::dump() const { return exists() ? dump_text(*node_) : "null"; }
+std::string Json::dump() const {
+  if (!exists()) return "null";
+  if (document_->key_order.empty() || !node_->is_structured()) return dump_text(*node_);
+  std::vector<std::string> parts;
+  if (is_array()) {
+    for (const Json& item : items()) parts.push_back(item.dump());
+    return "[" + join(parts, ",") + "]";
+  }
+  for_each_member([&](const std::string& key, const Json& value) {
+    parts.push_back(json_string(key) + ":" + value.dump());
+  });
+  return "{" + join(parts, ",") + "}";
+}
 
 void Json::reject(std::string_view why, ErrorKind kind) const {
   constexpr size_t kShown = 80;

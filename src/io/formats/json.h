@@ -31,6 +31,8 @@ class Json {
  public:
   /// `source` names the text in messages. Deep nesting is refused before it is parsed.
   static Json parse(std::string_view text, std::string source);
+  /// The same, but `for_each_member` and `dump` then keep the text's order of keys.
+  static Json parse_in_order(std::string_view text, std::string source);
   static Json load(const std::string& path);
   static Json empty(std::string source) { return parse("{}", std::move(source)); }
 
@@ -38,6 +40,8 @@ class Json {
   /// Whether a key of the top-level object occurs twice.
   [[nodiscard]] bool has_duplicate_keys() const;
 
+  /// The same for two Jsons only if they are the same place in the same document.
+  [[nodiscard]] const void* identity() const { return node_; }
   [[nodiscard]] bool exists() const { return node_ != nullptr; }
   [[nodiscard]] bool present() const;  ///< It exists and is not null.
   /// Present, and not false, 0 or empty: what Python's `if` accepts.
@@ -90,6 +94,7 @@ class Json {
 
  private:
   struct Document;
+  static std::shared_ptr<Document> read(std::string_view text, std::string source);
   Json(std::shared_ptr<const Document> document, const nlohmann::json* node)
       : document_(std::move(document)), node_(node) {}
 

@@ -80,6 +80,8 @@ bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
 }
 
+std::string_view general_category(char32_t code) { return utf8proc_category_string(as_code(code)); }
+
 bool is_white_space(char32_t code) {
   if (code < 0x100) return code == ' ' || (code >= 9 && code <= 13) || code == 0x85 || code == 0xA0;
   return category_between(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);

@@ -17,6 +17,8 @@ bool is_punctuation(char32_t code);  ///< With every ASCII symbol, as BERT has i
 bool is_control(char32_t code);      ///< Control, format and private-use characters.
 bool is_mark(char32_t code);
 bool is_nonspacing_mark(char32_t code);
+/// Such as "Lu".
+std::string_view general_category(char32_t code);
 
 /// Where the run of white space that starts, or ends, at `at` has its other end.
 size_t skip_white_space(std::string_view text, size_t at);
