@@ -7,7 +7,7 @@ clearhead_require(RAPIDCHECK_LIBRARY librapidcheck-dev rapidcheck)
 # Tests may look inside every layer.
 add_library(clearhead_inside INTERFACE)
 target_include_directories(clearhead_inside INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
-                           $<TARGET_PROPERTY:clearhead_api,INTERFACE_INCLUDE_DIRECTORIES>)
+                           $<TARGET_PROPERTY:clearhead_serve,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(clearhead_inside INTERFACE clearhead fmt::fmt)
 
 # AVX-512's tile shapes in ordinary instructions, so that every machine tests them.
@@ -30,6 +30,9 @@ target_link_libraries(encode_lines PRIVATE clearhead_text clearhead_hub clearhea
 add_executable(render_lines io/text/render_lines.cpp)
 target_link_libraries(render_lines PRIVATE clearhead_inside)
 
+add_executable(match_lines io/grammar/match_lines.cpp)
+target_link_libraries(match_lines PRIVATE clearhead_inside)
+
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_library(inject_faults MODULE faults/inject_faults.cpp)
   target_compile_options(inject_faults PRIVATE -fno-sanitize=all -fvisibility=default)
@@ -43,6 +46,7 @@ if(CLEARHEAD_FUZZ)
     cmake_path(GET source STEM name)
     add_executable(fuzz_${name} ${source})
     target_link_libraries(fuzz_${name} PRIVATE clearhead_inside)
+    target_compile_definitions(fuzz_${name} PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   endforeach()
 endif()

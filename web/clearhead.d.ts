@@ -192,6 +192,8 @@ export interface GenerateOptions extends RunOptions {
   logit_bias?: Record<number, number>;
   no_repeat_ngram?: number;
   stop?: string | string[];
+  /** A JSON Schema. The new text is then one JSON value that fits it. */
+  json_schema?: object | string;
   show_special?: boolean;
   ignore_eos?: boolean;
   slide?: boolean;

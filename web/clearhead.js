@@ -19,7 +19,11 @@ export async function load(source, options = {}) {
     tokenize: (text, options) => call("tokenize", { text }, options),
     attend: (text, options) => call("attend", { text }, options),
     predict: (text, options) => call("predict", { text }, options),
-    generate: (text, options) => call("generate", { text }, options),
+    generate: (text, options = {}) => {
+      const schema = options.json_schema;
+      const json_schema = typeof schema === "object" ? JSON.stringify(schema) : schema;
+      return call("generate", { text }, { ...options, json_schema });
+    },
     embed: (texts, options) =>
       call("embed", { texts: typeof texts === "string" ? [texts] : texts }, options),
     close: () => engine.close(),

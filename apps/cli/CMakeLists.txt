@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/flags.cpp$")
 add_executable(clearhead_cli ${sources})
 clearhead_expose(clearhead_cli cli ${CMAKE_CURRENT_SOURCE_DIR})
 # Beyond the public API, the program may use the fronts and the text and file helpers.
-foreach(layer base formats text train embed inspect api http serve view)
+foreach(layer base formats text grammar train embed inspect api http serve view)
   target_include_directories(clearhead_cli PRIVATE ${PROJECT_BINARY_DIR}/layers/${layer})
 endforeach()
 clearhead_optimize(-O1 clearhead_cli)

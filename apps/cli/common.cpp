@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "cli/terminal/terminal.h"
 #include "formats/text_file.h"
+#include "grammar/grammar_builder.h"
 
 namespace clearhead::cli {
 
@@ -14,9 +15,12 @@ void ModelFlags::declare(Flags& flags, const std::string& usual, const std::stri
   warn = [&flags](const std::string& message) { note(flags.spell(message)); };
   flags.add("--json", json, "Print the result as JSON");
   flags.group("Model");
-  flags.add("-m,--model", "NAME[@REVISION]|FOLDER", name,
-            "A model on the Hugging Face Hub or on disk; for GGUF, NAME:Q4_K_M or FILE.gguf" +
-                (fallback.empty() ? "" : " (default " + fallback + unless + ")"));
+  const auto add_model = [&](auto& target, const char* more) {
+    flags.add("-m,--model", "NAME[@REVISION]|FOLDER", target,
+              "A model on the Hugging Face Hub or on disk; for GGUF, NAME:Q4_K_M or FILE.gguf" +
+                  (fallback.empty() ? "" : " (default " + fallback + unless + ")") + more);
+  };
+  several != nullptr ? add_model(*several, "; may be repeated") : add_model(name, "");
   flags.add_table(options, {generates ? "" : "draft"});
 }
 
@@ -103,6 +107,19 @@ Input InputFlags::read() const {
   std::string own = file ? read_text(*file, reading) : text.value_or("");
   if (!file) require_utf8(own, "the text");
   return pair ? Input::pair(std::move(own), *pair) : Input(std::move(own));
+}
+
+void SchemaFlag::declare(Flags& flags) {
+  flags.add("--json-schema", "FILE", file, "Write one JSON value that fits this JSON Schema");
+}
+
+void SchemaFlag::read(GenerateOptions& options) const {
+  if (!file) return;
+  if (trim(*file).starts_with('{'))
+    throw UsageError(
+        "--json-schema takes a file; save the schema in one, or pipe it in and give -");
+  options.json_schema = read_text(*file, {});
+  (void)grammar::compile_schema(Json::parse_in_order(options.json_schema, *file));
 }
 
 void warn_if_cut(int dropped) {

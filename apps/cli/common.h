@@ -27,7 +27,9 @@ struct ModelFlags {
   std::string name;  ///< Empty unless the user gave one.
   std::string fallback;
   LoadOptions options{.dtype = "auto"};
-  bool generates = false;     ///< Set it before `declare` to offer --draft.
+  bool generates = false;  ///< Set it before `declare` to offer --draft.
+  /// Set it before `declare` to let -m be repeated. The names then go here.
+  std::vector<std::string>* several = nullptr;
   mutable std::string dtype;  ///< What --dtype came to, once a model is open.
   bool json = false;
   std::vector<std::string> zeroed;
@@ -79,6 +81,15 @@ struct InputFlags {
   [[nodiscard]] bool given() const { return text || file || ids || pair; }
   /// Call it before loading a model, so that a slip costs no download.
   [[nodiscard]] Input read() const;
+};
+
+/// --json-schema.
+struct SchemaFlag {
+  std::optional<std::string> file;
+
+  void declare(Flags& flags);
+  /// Puts the file's text in the options. Call it before loading a model, as it checks the schema.
+  void read(GenerateOptions& options) const;
 };
 
 void warn_if_cut(int dropped);

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import time
@@ -38,6 +39,11 @@ class Server:
             client.sendall(encode(path, body))
             return receive(client)
 
+    def is_healthy(self) -> bool:
+        with contextlib.suppress(ConnectionError):
+            return self.ask("/health").status == 200
+        return False
+
 
 def encode(path: str, body: dict[str, Any] | bytes | None) -> bytes:
     """In HTTP/1.0, whose answers have no chunks to undo."""
@@ -56,6 +62,24 @@ def receive(client: socket.socket, pause: float = 0) -> Reply:
             time.sleep(pause)
     head, _, body = bytes(received).partition(b"\r\n\r\n")
     return Reply(int(head.split()[1]) if head else 0, body, first_event)
+
+
+@contextlib.contextmanager
+def serving_llama_cpp(program: str, gguf: str, slots: int, context: int) -> Iterator[Server]:
+    """llama.cpp's llama-server, with `context` tokens for each slot."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [program, "-m", gguf, "--port", str(port), "--parallel", str(slots)]
+    command += ["--ctx-size", str(slots * context), "--flash-attn", "on", "--cache-ram", "0"]
+    command += ["--threads", str(len(os.sched_getaffinity(0))), "--threads-http", str(slots + 2)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            server = Server(process.pid, f"http://127.0.0.1:{port}/v1")
+            while process.poll() is None and not server.is_healthy():
+                time.sleep(0.1)
+            yield server
+        finally:
+            process.terminate()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
-"""Good, rude and slow clients at once, for some minutes. Answers must be right, and memory flat.
+"""Good, rude and slow clients of two models, for some minutes.
 
-It reads the server's memory from /proc, so it needs Linux.
+Answers must be right, and memory flat. That is read from /proc, so this needs Linux.
 """
 
 import argparse
@@ -14,11 +14,19 @@ from pathlib import Path
 from typing import Any
 
 from serving.client import GPT2, Reply, Server, encode, receive, serving
+from serving.schemas import SCHEMAS
 
 TIMEOUT = 3
 LIMITS = ["--cache-mb", "300", "--max-requests", "8", "--batch", "8", "--timeout", str(TIMEOUT)]
 COMPLETIONS = "/v1/completions"
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 PATTERNS = "blocks.*.attn.hook_pattern"
+
+
+def with_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}
+
+
 BAD_BODIES: list[dict[str, Any] | bytes] = [
     b'{"prompt": "a',
     b"[" * 50_000,
@@ -26,12 +34,14 @@ BAD_BODIES: list[dict[str, Any] | bytes] = [
     {"prompt": [1, 10**7]},
     {"prompt": "word " * 20_000},
     {"prompt": "a", "temperature": "hot"},
+    {"prompt": "a"} | with_schema({"$ref": "#"}),
+    {"prompt": "a"} | with_schema({"type": "string", "pattern": "a.{40}$"}),
     {"prompt": "a", "keep": "*", "max_tokens": 600, "n": 64},
     {"prompt": "a", "edits": [{"op": "scale", "hook": "*.hook_resid_post", "value": 3e38}]},
 ]
 
 
-def make_cases(rng: random.Random, vocab: int) -> list[tuple[str, dict[str, Any]]]:
+def make_cases(rng: random.Random, model: str, vocab: int) -> list[tuple[str, dict[str, Any]]]:
     shared = rng.choices(range(vocab), k=150)
     extras: list[dict[str, Any]] = [
         {},
@@ -41,13 +51,22 @@ def make_cases(rng: random.Random, vocab: int) -> list[tuple[str, dict[str, Any]
         {"echo": True, "logprobs": 1},
         {"keep": [{"hook": PATTERNS, "heads": [1], "positions": [-1]}]},
         {"edits": [{"op": "zero", "hook": "blocks.1.attn.hook_z", "heads": [0]}]},
+        *({"temperature": 1, "seed": 7} | with_schema(schema) for schema in SCHEMAS.values()),
     ]
     cases: list[tuple[str, dict[str, Any]]] = []
-    for extra in extras * 6:
+    for extra in extras * 4:
         prompt = shared[: rng.choice([0, 0, 40, 150])] + rng.choices(range(vocab), k=12)
         usual = {"prompt": prompt, "max_tokens": rng.randrange(1, 24), "temperature": 0}
         cases.append((COMPLETIONS, usual | extra))
-    return cases + [("/v1/embeddings", {"input": [shared[:n], shared[-n:]]}) for n in (5, 90)]
+    for size in (5, 90):
+        ids = {"model": model, "input": [shared[:size], shared[-size:]]}
+        texts = {
+            "model": EMBEDDER,
+            "input": ["word " * size, "other words " * 2 * size],
+            "truncate": True,
+        }
+        cases += [("/v1/embeddings", ids), ("/v1/embeddings", texts)] * 2
+    return cases
 
 
 def content(reply: Reply) -> list[Any]:
@@ -90,7 +109,7 @@ class Client:
 
     def leave(self) -> str:
         """In the middle of the request, or of the answer."""
-        _, body, _ = self.rng.choice(self.cases[:-2])
+        _, body, _ = self.rng.choice([case for case in self.cases if case[0] == COMPLETIONS])
         request = encode(COMPLETIONS, body | {"max_tokens": 400, "ignore_eos": True})
         with self.server.connect() as client:
             client.sendall(request[: self.rng.choice([30, -5, None, None])])
@@ -124,12 +143,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--clients", type=int, default=12)
     args = parser.parse_args()
-    with serving(args.program, "-m", args.model) as quiet:
-        requests = make_cases(random.Random(0), args.vocab)
+    models = ["-m", args.model, "-m", EMBEDDER]
+    with serving(args.program, *models) as quiet:
+        requests = make_cases(random.Random(0), args.model, args.vocab)
         cases = [(path, body, content(quiet.ask(path, body))) for path, body in requests]
 
     with (
-        serving(args.program, "-m", args.model, *LIMITS) as server,
+        serving(args.program, *models, *LIMITS) as server,
         ThreadPoolExecutor(args.clients) as pool,
     ):
         deadline = time.monotonic() + args.seconds

@@ -42,6 +42,9 @@ struct GenerateOptions {
   double frequency_penalty = 0;  ///< and this once for each time that it was.
   std::map<int, double> logit_bias = {};  ///< Added to the logits of these token ids.
   bool show_special = false;  ///< Keep special tokens in the text, the one that ends it included.
+  /// The text of a JSON Schema. The new text is then one JSON value that fits it, unless
+  /// `max_tokens` or `stop` cuts it off. Not with beams.
+  std::string json_schema = {};
 };
 
 enum class FinishReason {

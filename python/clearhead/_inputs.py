@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import os
 import sys
 import time
@@ -120,11 +121,22 @@ def show_progress(given: Progress | bool) -> Progress | None:
     return report
 
 
+def as_schema_text(given: Any) -> str:
+    if hasattr(given, "model_json_schema"):
+        given = given.model_json_schema()
+    if isinstance(given, Mapping):
+        return json.dumps(dict(given))
+    if given is None or isinstance(given, str):
+        return given or ""
+    raise TypeError(f"json_schema takes a dict, JSON text or a Pydantic model, not {given!r}")
+
+
 # These options have a short form, such as one edit for a list of them, in every method.
 _LONG_FORMS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["edits", "keep"], as_list),
     **{name: functools.partial(as_texts, name=name) for name in ("pair", "stop")},
     **dict.fromkeys(["answer", "baseline", "foil"], as_token),
+    "json_schema": as_schema_text,
     "progress": show_progress,
 }
 

@@ -21,7 +21,8 @@ class GenerateOptions(TypedDict, total=False):
 
     `presence_penalty` is subtracted from the logit of each token generated so far, and
     `frequency_penalty` once for each time that it was. `logit_bias` maps token ids to numbers that
-    are added to their logits: -100 bans a token, and 100 forces it.
+    are added to their logits: -100 bans a token, and 100 forces it. `json_schema` is a JSON Schema,
+    as a dict or as text, or a Pydantic model; the new text is then one JSON value that fits it.
     """
 
     max_tokens: int | None
@@ -32,6 +33,7 @@ class GenerateOptions(TypedDict, total=False):
     min_p: float | None
     seed: int | None
     stop: str | Sequence[str]
+    json_schema: Mapping[str, Any] | str | type | None
     show_special: bool
     beams: int | None
     length_penalty: float | None

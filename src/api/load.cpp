@@ -23,9 +23,11 @@ std::shared_ptr<const Backend> make_backend(const LoadOptions& options) {
   return cpu::make_backend(options.threads, parse_dtype(options.dtype));
 }
 
-Model load_checkpoint(Checkpoint& checkpoint, const LoadOptions& options) {
+Model load_checkpoint(Checkpoint& checkpoint, const LoadOptions& options,
+                      std::shared_ptr<ThreadPool> pool = nullptr) {
+  if (!pool) pool = std::make_shared<ThreadPool>(options.threads);
   const std::shared_ptr<const Backend> backend =
-      cpu::make_backend(options.threads, precision_for(checkpoint, options).activations);
+      cpu::make_backend(std::move(pool), precision_for(checkpoint, options).activations);
   return load_model(checkpoint, options, backend, load_drafting(checkpoint, options, backend));
 }
 
@@ -56,6 +58,18 @@ Model load_for(Purpose purpose, const std::string& name, const LoadOptions& opti
 Model load(const std::string& name, const LoadOptions& options) {
   (void)make_backend(options);  // So that a wrong option costs no download.
   return load_checkpoint(*open_named(name, options), options);
+}
+
+std::vector<Model> load_together(const std::vector<std::string>& names, LoadOptions options) {
+  (void)make_backend(options);  // So that a wrong option costs no download.
+  const auto pool = std::make_shared<ThreadPool>(options.threads);
+  std::vector<Model> models;
+  for (const std::string& name : names) {
+    models.push_back(load_checkpoint(*open_named(name, options), options, pool));
+    options.adapter.clear();
+    if (options.draft != "none") options.draft = "lookup";
+  }
+  return models;
 }
 
 Info pull(const std::string& name, const LoadOptions& options) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "clearhead/model.hpp"
 
@@ -11,6 +12,9 @@ enum class Purpose { generate, chat, predict, score, classify, zero_shot, tag, a
 
 /// As `load`, but a model that cannot serve the purpose is refused before its weights download.
 Model load_for(Purpose purpose, const std::string& name, const LoadOptions& options);
+
+/// Models that share one pool of threads. An adapter, or a draft model, is for the first.
+std::vector<Model> load_together(const std::vector<std::string>& names, LoadOptions options);
 
 /// A copy that checks and tokenizes its inputs, and calls `stop` before any layer. That must throw.
 Model stopping_before_layers(const Model& model, std::function<void()> stop);

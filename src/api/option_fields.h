@@ -129,6 +129,7 @@ void for_each_field(GenerateOptions& o, auto&& f) {
     {"ID=BIAS", "Add BIAS (-100 to 100) to this token id's logit; may be repeated", -100, 100});
   f("no_repeat_ngram", o.no_repeat_ngram, {"N", "Never repeat an n-gram of N tokens", 0});
   f("stop", o.stop, {"TEXT", "Stop before this text; may be repeated"});
+  f("json_schema", o.json_schema);
   f("show_special", o.show_special, {"", "Keep special tokens, such as <extra_id_0>, in the text"});
   f("ignore_eos", o.ignore_eos, {"", "Continue past the end-of-text (EOS) token"});
   f("truncate", o.truncate, {"", "Truncate a prompt that is too long, or a chat's oldest turns"});

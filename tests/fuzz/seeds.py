@@ -9,8 +9,9 @@ import numpy as np
 from safetensors.numpy import save
 
 TESTS = Path(__file__).parent.parent
-sys.path[:0] = [str(TESTS / "io/text"), str(TESTS)]
+sys.path[:0] = [str(TESTS / "io/text"), str(TESTS / "io/grammar"), str(TESTS)]
 from pipelines import PIPELINES, RULES, train  # noqa: E402
+from schema_cases import CASES  # noqa: E402
 from spm_models import train_spm  # noqa: E402
 from support.gguf_files import Type, write_llama  # noqa: E402
 
@@ -31,7 +32,64 @@ def small_gguf(kind, tokenizer):
         return Path(folder, "seed.gguf").read_bytes()
 
 
+def requests():
+    """Each with its place in serve::Route."""
+    schema = {"type": "object", "properties": {"a": {"enum": [1, "b"]}}}
+    function = {"name": "f", "parameters": schema, "strict": True}
+    call = {"id": "1", "function": {"name": "f", "arguments": '{"a": 1}'}}
+    said = [{"role": "user", "content": "a"}, {"role": "assistant", "tool_calls": [call]}]
+    short = {"max_tokens": 3, "stream": True}
+    answer = {"type": "json_schema", "json_schema": {"schema": schema}}
+    yield (
+        0,
+        {"prompt": ["a", [1]], "echo": True, "logprobs": 1, "stop": "b", "keep": "hook_embed"}
+        | short,
+    )
+    yield 1, {"messages": said, "response_format": answer, "truncate": True, "n": 2} | short
+    tools = [{"type": "function", "function": function}]
+    yield (
+        1,
+        {
+            "messages": [*said, {"role": "tool", "content": "b"}],
+            "tools": tools,
+            "tool_choice": "required",
+        }
+        | short,
+    )
+    yield (
+        1,
+        {"messages": [{"role": "assistant", "content": "a"}], "continue_final_message": True}
+        | short,
+    )
+    items = [
+        {"type": "function_call"} | call["function"],
+        {"type": "function_call_output", "output": "a"},
+    ]
+    flat = {"type": "function"} | function
+    yield (
+        2,
+        {
+            "input": items,
+            "tools": [flat],
+            "tool_choice": flat,
+            "max_output_tokens": 3,
+            "stream": True,
+        },
+    )
+    yield 3, {"input": ["a", "b"], "dimensions": 3, "edits": [{"op": "zero", "hook": "hook_embed"}]}
+    yield 4, {"query": "a", "texts": ["b"], "raw_scores": True}
+    yield 5, {"query": "a", "documents": ["b c", {"text": "d"}], "max_tokens_per_doc": 1}
+    yield 6, {"input": ["a", "b"], "pair": "c", "labels": None}
+
+
 def seeds():
+    for schema, _ in CASES:
+        yield "schema", json.dumps(schema).encode()
+    for route, body in requests():
+        yield "request", f"{route}{json.dumps(body)}".encode()
+    head = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
+    yield "request", head + b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n{}"
+    yield "request", head + b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n"
     for case in (Type.Q4_0, "gpt2"), (Type.Q5_1, "llama"), (Type.Q8_0, "bert"), (Type.IQ4_NL, "t5"):
         yield "gguf", small_gguf(*case)
     for name in ("gemma3", "granite-moe", "phi3"):

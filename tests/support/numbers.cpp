@@ -9,7 +9,8 @@
 #include "cpu/levels.h"
 
 namespace clearhead::cpu::wide {
-std::unique_ptr<Backend> make_backend(const std::string& name, int threads, Dtype dtype);
+std::unique_ptr<Backend> make_backend(const std::string& name, std::shared_ptr<ThreadPool> pool,
+                                      Dtype dtype);
 }
 
 namespace clearhead::test {
@@ -37,7 +38,8 @@ std::shared_ptr<const Backend> backend_for(const std::string& name, int threads)
   const std::string level(words[0]);
   const Dtype dtype = words.size() > 1 ? parse_dtype(words[1]) : Dtype::f32;
 #ifndef ONLY_FASTEST_LEVEL
-  if (level == "wide") return cpu::wide::make_backend(level, threads, dtype);
+  if (level == "wide")
+    return cpu::wide::make_backend(level, std::make_shared<ThreadPool>(threads), dtype);
 #endif
   return cpu::make_backend(threads, dtype, level);
 }

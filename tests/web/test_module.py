@@ -105,6 +105,14 @@ def test_text_streams_and_a_call_can_be_aborted(run):
     assert aborted.startswith("AbortError")
 
 
+def test_a_schema_keeps_its_order_of_keys(run):
+    schema = (
+        "{type: 'object', properties: {z: {const: 1}, a: {type: 'null'}}, required: ['a', 'z']}"
+    )
+    text = run("gpt2", f"return (await model.generate('a', {{json_schema: {schema}}})).text;")
+    assert "".join(text.split()) == '{"z":1,"a":null}'
+
+
 def test_bad_calls_are_refused_by_name_and_the_model_goes_on(run):
     calls = {
         "model.generate('a', {maxTokens: 3})": 'the nearest is "max_tokens"',

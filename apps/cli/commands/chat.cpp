@@ -22,6 +22,7 @@ struct Converse {
   std::optional<std::string> system;
   ChatOptions setup;
   GenerateOptions options;
+  SchemaFlag schema;
   ModelFlags model;
   const Flags* declared = nullptr;
 
@@ -33,6 +34,7 @@ struct Converse {
     flags.add("--system", "TEXT", system, "The system prompt");
     flags.add_table(setup);
     flags.add_table(options, {"slide"});
+    schema.declare(flags);
     model.generates = true;
     model.declare(flags, kAssistant);
     model.declare_zero(flags);
@@ -46,6 +48,7 @@ struct Converse {
       if (turns.empty()) fail(ErrorKind::invalid_argument, "{} holds no turns", text.path());
     }
     if (system) setup.messages.push_back({"system", *system});
+    schema.read(options);
     const Model loaded = model.load(Purpose::chat);
     options.edits = model.edits(loaded);
     Chat chat = loaded.chat(setup);

@@ -11,10 +11,12 @@ struct Generate {
   InputFlags input;
   ModelFlags model;
   GenerateOptions options;
+  SchemaFlag schema;
 
   void declare(Flags& flags) {
     input.declare(flags);
     flags.add_table(options);
+    schema.declare(flags);
     model.generates = true;
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
@@ -22,13 +24,15 @@ struct Generate {
 
   void run() {
     const Input prompt = input.read();
+    schema.read(options);
     const Model loaded = model.load(Purpose::generate);
     options.edits = model.edits(loaded);
     const Generation result =
         model.json ? loaded.generate(prompt, options) : stream(loaded, prompt);
     warn_if_cut(result.dropped);
     if (model.json) return model.print_json(loaded.origin(), result, {"dropped", "kept"});
-    if (loaded.config().kind != "decoder" && result.finish_reason == FinishReason::length) {
+    if ((loaded.config().kind != "decoder" || schema.file) &&
+        result.finish_reason == FinishReason::length) {
       note(fmt::format("the text was cut at {} tokens; -n allows more", result.ids.size()));
     } else if (loaded.config().kind == "decoder" && !options.slide &&
                result.prompt_tokens + static_cast<int>(result.ids.size()) ==

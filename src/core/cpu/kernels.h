@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 
 #include "base/thread_pool.h"
 #include "ops/backend.h"
@@ -10,8 +11,11 @@ namespace clearhead::cpu::CLEARHEAD_LEVEL {
 
 class Kernels final : public Backend, public Backward {
  public:
-  Kernels(std::string name, int threads, Dtype dtype)
-      : name_(std::move(name)), dtype_(dtype), pool_(threads) {}
+  Kernels(std::string name, std::shared_ptr<ThreadPool> pool, Dtype dtype)
+      : name_(std::move(name)),
+        dtype_(dtype),
+        shared_pool_(std::move(pool)),
+        pool_(*shared_pool_) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] int threads() const override { return pool_.threads(); }
@@ -99,7 +103,8 @@ class Kernels final : public Backend, public Backward {
 
   std::string name_;
   Dtype dtype_;
-  mutable ThreadPool pool_;
+  std::shared_ptr<ThreadPool> shared_pool_;
+  ThreadPool& pool_;
 };
 
 /// Applies the epilogue to `count` sums, which belong at `row`, `col` of the result.

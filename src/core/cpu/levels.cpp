@@ -10,7 +10,8 @@
 
 namespace clearhead::cpu {
 
-using Factory = std::unique_ptr<Backend>(const std::string& name, int threads, Dtype dtype);
+using Factory = std::unique_ptr<Backend>(const std::string& name, std::shared_ptr<ThreadPool> pool,
+                                         Dtype dtype);
 
 // kernels.cpp defines these, once for each level that is built.
 namespace avx512_bf16 {
@@ -92,10 +93,15 @@ std::vector<std::string> supported_levels() {
 }
 
 std::unique_ptr<Backend> make_backend(int threads, Dtype dtype, std::string level) {
+  return make_backend(std::make_shared<ThreadPool>(threads), dtype, std::move(level));
+}
+
+std::unique_ptr<Backend> make_backend(std::shared_ptr<ThreadPool> pool, Dtype dtype,
+                                      std::string level) {
   if (level.empty()) level = environment("CLEARHEAD_CPU").value_or("");
   for (const Level& candidate : runnable_levels()) {
     if (level.empty() || level == candidate.name)
-      return candidate.make(candidate.name, threads, dtype);
+      return candidate.make(candidate.name, std::move(pool), dtype);
   }
   fail(ErrorKind::unsupported, "CLEARHEAD_CPU is {}, but this processor runs only: {}",
        quote(level), join(supported_levels(), ", "));

@@ -1,9 +1,5 @@
 #include "embed/finishers.h"
 
-#include <algorithm>
-
-#include "embed/classify.h"
-
 namespace clearhead {
 
 EncodeTask::Finish finish_embedding(const LoadedModel& model, int prompt_tokens,
@@ -20,18 +16,12 @@ EncodeTask::Finish finish_embedding(const LoadedModel& model, int prompt_tokens,
       };
 }
 
-EncodeTask::Finish finish_relevance(const LoadedModel& model, std::span<const int> ids,
-                                    Label& out) {
-  const int first = model.spec().head.pooled_from(ids).value();
+EncodeTask::Finish finish_classifier(const LoadedModel& model, int first, Distribution& out) {
   return [&transformer = model.transformer, first, &out](Context& context, Tensor vectors) {
-    const HeadSpec& head = transformer.spec().head;
     const ArenaScope scope(context.arena);
     const Tensor read = context.arena.tensor(vectors.rows - first, vectors.cols);
     transformer.backend().copy(vectors.slice_rows(first, read.rows), read);
-    Distribution distribution;
-    distribution.compute(transformer, context, transformer.pool(context, read));
-    const std::vector<Label> labels = rank_labels(head, distribution);
-    out = *std::ranges::find(labels, head.labels.back(), &Label::label);
+    out.compute(transformer, context, transformer.pool(context, read));
   };
 }
 

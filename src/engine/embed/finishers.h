@@ -12,7 +12,7 @@ namespace clearhead {
 /// `prompt_tokens` are those of the prompt that was put before the text.
 EncodeTask::Finish finish_embedding(const LoadedModel& model, int prompt_tokens,
                                     std::span<float> out);
-/// Writes the classifier's last label, which of two stands for "relevant".
-EncodeTask::Finish finish_relevance(const LoadedModel& model, std::span<const int> ids, Label& out);
+/// Writes a classifier's logits. It reads the tokens from `first` on.
+EncodeTask::Finish finish_classifier(const LoadedModel& model, int first, Distribution& out);
 
 }  // namespace clearhead

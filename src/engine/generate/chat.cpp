@@ -83,7 +83,7 @@ Generation Chat::send(std::string_view text, const GenerateOptions& options) {
                         {{static_cast<int>(prompt.size())}, {chat.model->spec().context}});
   GenerationJob job{prompt, chat.format.settings(options, prompt.size()),
                     &chat.model->require_tokenizer().pipeline(), options.on_text, true};
-
+  constrain(job.settings, *chat.model, compile_json_schema(options));
   job.probes = probes;
   job.drafting = &chat.model->drafting;
 

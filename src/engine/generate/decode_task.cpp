@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/error.h"
 #include "generate/rules.h"
 
 namespace clearhead {
@@ -47,6 +48,11 @@ void DecodeTask::next_sequences(Context& context, KvCache& cache, std::vector<Se
     if (job_.drafting != nullptr && job_.drafting->looks_up) {
       buffers_->drafter.emplace(job_, source_.empty() ? job_.source_ids : source_);
       buffers_->step.reserve(1 + Drafter::kMostTokens);
+    }
+    if (const GenerationSettings& settings = job_.settings; settings.grammar) {
+      buffers_->constraint.emplace(
+          *settings.grammar, *settings.trie,
+          settings.stop_at_end_token ? settings.end_tokens : std::vector<int>());
     }
     if (!source_.empty()) {
       job_.source = &buffers_->source.emplace(
@@ -121,12 +127,33 @@ void DecodeTask::sample() {
   if (drafted_cache_ != nullptr) check_draft();
 }
 
+void DecodeTask::keep_to_grammar(grammar::Constraint& constraint) {
+  std::vector<float>& scores = buffers_->scores;
+  const auto has_choice = [&] {
+    constraint.mask(scores);
+    return std::ranges::any_of(scores, [](float score) { return score > kMasked; });
+  };
+  if (has_choice()) return;
+  scores = buffers_->next.logits;  // The grammar outranks bans, such as that of repeated n-grams.
+  if (has_choice()) return;
+  fail(ErrorKind::invalid_argument,
+       "this model has no token for what the schema needs after {}; use one whose tokenizer can "
+       "spell any text",
+       quote(text_.result().text));
+}
+
 void DecodeTask::pick_token() {
   const Distribution& next = buffers_->next;
   buffers_->scores = next.logits;
   apply_rules(job_.settings, text_.history(), text_.generated(), buffers_->scores);
+  std::optional<grammar::Constraint>& constraint = buffers_->constraint;
+  // A forced first token, such as BART's <s>, is no part of the text.
+  const bool is_free = !constraint || (job_.settings.forced_first && text_.history().size() == 1);
+  if (!is_free) keep_to_grammar(*constraint);
   const int id = buffers_->sampler.pick(buffers_->scores);
-  const std::string piece = text_.append(id, next.logits[id] - next.log_total);
+  if (!is_free) constraint->advance(id);
+  const std::string piece =
+      text_.append(id, next.logits[id] - next.log_total, !is_free && constraint->is_finished());
   report_.text += piece;
   report_token(id);
   if (job_.on_text && !job_.on_text(piece)) text_.cancel();

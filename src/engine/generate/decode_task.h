@@ -7,6 +7,7 @@
 #include "generate/job.h"
 #include "generate/sampler.h"
 #include "generate/task.h"
+#include "grammar/constraint.h"
 #include "loaded/loaded_model.h"
 
 namespace clearhead {
@@ -49,6 +50,7 @@ class DecodeTask final : public Task {
     std::vector<float> scores;
     std::vector<int> best;
     std::optional<Drafter> drafter;
+    std::optional<grammar::Constraint> constraint;
     std::vector<int> step;  ///< The last token, and the guesses after it.
   };
 
@@ -60,6 +62,7 @@ class DecodeTask final : public Task {
   /// False if the step must be run again without its guesses.
   bool read_logits(Context& context, Tensor row);
   void pick_token();
+  void keep_to_grammar(grammar::Constraint& constraint);
   /// After each token of a step with guesses.
   void check_draft();
 

@@ -13,12 +13,14 @@ class EncodeTask final : public Task {
   /// Gets every token's final vector, on the host. It runs on the scheduler's thread.
   using Finish = std::function<void(Context& context, Tensor vectors)>;
 
-  EncodeTask(const LoadedModel& model, const Sequence& text, Finish finish);
+  /// With a `source` for the encoder, the text is the decoder's.
+  EncodeTask(const LoadedModel& model, const Sequence& text, Finish finish,
+             std::span<const int> source = {});
 
   [[nodiscard]] Needs needs() const override;
   [[nodiscard]] std::span<const int> tokens() const override { return text_.ids; }
   [[nodiscard]] int pending(const KvCache& /*cache*/) const override {
-    return text_.size() - read_;
+    return text_.size() + static_cast<int>(source_.size()) - read_;
   }
   void next_sequences(Context& context, KvCache& cache, std::vector<Sequence>& batch) override;
   void receive(Context& context, Tensor rows) override;
@@ -27,6 +29,8 @@ class EncodeTask final : public Task {
  private:
   const Transformer& model_;
   Sequence text_;
+  std::span<const int> source_;
+  std::optional<KvCache> cross_kv_;
   Finish finish_;
   Cuts cuts_;
   int read_ = 0;

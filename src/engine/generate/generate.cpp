@@ -18,7 +18,8 @@ namespace {
 /// One input, ready to be continued.
 class GenerationSetup {
  public:
-  GenerationSetup(const LoadedModel& model, const Input& input, const GenerateOptions& options)
+  GenerationSetup(const LoadedModel& model, const Input& input, const GenerateOptions& options,
+                  std::shared_ptr<const grammar::Grammar> grammar)
       : model_(model), prepared_(model, input, model.fit(options.truncate, Fit::Keep::end)) {
     const bool has_encoder = model.spec().encoder.has_value();
     const int limit = model.spec().context;
@@ -40,6 +41,7 @@ class GenerationSetup {
     if (model.tokenizer.get() != nullptr || !options.stop.empty())
       job.tokenizer = &model.require_tokenizer().target();
     job.settings.slide = options.slide;
+    constrain(job.settings, model, std::move(grammar));
     check(options, has_encoder);
     model.check(job.prompt);
     most_ = prepared_.lengths();
@@ -116,7 +118,8 @@ class GenerationSetup {
 
 Generation Model::generate(const Input& input, const GenerateOptions& options) const {
   impl_->require_head(HeadNeed::to_generate());
-  return GenerationSetup(*impl_, input, options).run_alone(impl_->transformer);
+  return GenerationSetup(*impl_, input, options, compile_json_schema(options))
+      .run_alone(impl_->transformer);
 }
 
 std::vector<Generation> Model::generate_batch(const std::vector<Input>& inputs,
@@ -125,9 +128,11 @@ std::vector<Generation> Model::generate_batch(const std::vector<Input>& inputs,
   constexpr size_t kCacheBytes = size_t{1} << 30;
   impl_->require_head(HeadNeed::to_generate());
   if (options.on_text) fail(ErrorKind::invalid_argument, "only one text at a time can be streamed");
+  const auto grammar = compile_json_schema(options);
   std::deque<GenerationSetup> setups;
   for (size_t i = 0; i < inputs.size(); ++i)
-    blame_input(i, inputs.size(), [&] { setups.emplace_back(*impl_, inputs[i], options); });
+    blame_input(i, inputs.size(),
+                [&] { setups.emplace_back(*impl_, inputs[i], options, grammar); });
 
   struct Running {
     size_t index;

@@ -15,7 +15,8 @@ Continuation::Continuation(const Spec& spec, const GenerationJob& job)
       result_{.prompt_tokens = static_cast<int>(job.prompt.size())} {
   if (!job.settings.slide) limit_ = std::min(limit_, spec.context - result_.prompt_tokens);
   if (job.settings.sampling.temperature > 0) result_.seed = job.settings.sampling.seed;
-  if (job.tokenizer == nullptr) return;
+  // Cleaning up spaces would change what a grammar has allowed.
+  if (job.tokenizer == nullptr || job.settings.grammar) return;
   cleaner_ = job.tokenizer->cleaner();
   // A space that the prompt's last token ends with is not in the prompt's own text.
   if (!job.opens_text && !job.prompt.empty())
@@ -77,7 +78,7 @@ std::string Continuation::write(int id, bool shown) {
   return text + stream_.push(bytes);
 }
 
-std::string Continuation::append(int id, float logprob) {
+std::string Continuation::append(int id, float logprob, bool is_last) {
   history_.push_back(id);
   result_.ids.push_back(id);
   result_.logprobs.push_back(logprob);
@@ -85,10 +86,14 @@ std::string Continuation::append(int id, float logprob) {
   const GenerationSettings& settings = job_->settings;
   const bool ended = settings.stop_at_end_token && std::ranges::count(settings.end_tokens, id) > 0;
   std::string text;
-  if (job_->tokenizer != nullptr)
-    text = write(id, settings.show_special || !(ended || job_->tokenizer->is_special(id)));
+  if (job_->tokenizer != nullptr) {
+    const bool is_wanted =
+        settings.show_special || std::ranges::count(settings.shown_tokens, id) > 0;
+    text = write(id, is_wanted || !(ended || job_->tokenizer->is_special(id)));
+  }
   const bool forced = !settings.forced_last.empty() && generated() == settings.max_tokens;
-  if ((ended && !forced) || stream_.stopped()) result_.finish_reason = FinishReason::stop;
+  if ((ended && !forced) || is_last || stream_.stopped())
+    result_.finish_reason = FinishReason::stop;
   text = finished() ? cleaner_.finish(text + stream_.flush()) : cleaner_.push(std::move(text));
   result_.text += text;
   return text;

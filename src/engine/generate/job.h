@@ -53,8 +53,8 @@ class Continuation {
   [[nodiscard]] Sequence unread(KvCache& cache) const;
   /// How many tokens that is.
   [[nodiscard]] int pending(const KvCache& cache) const;
-  /// Returns the text that has become certain.
-  std::string append(int id, float logprob);
+  /// Returns the text that has become certain. With `is_last`, nothing can follow this token.
+  std::string append(int id, float logprob, bool is_last = false);
   void count_drafts(int drafted, int accepted) {
     result_.drafted += drafted;
     result_.accepted += accepted;

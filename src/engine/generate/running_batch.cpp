@@ -53,7 +53,8 @@ size_t RunningBatch::bytes_for(const Task::Needs& needs) const {
 }
 
 bool RunningBatch::has_room_for(const Task& task, size_t spare) const {
-  return promised_ + spare + bytes_for(task.needs()) <= cache_bytes_;
+  const size_t bytes = bytes_for(task.needs());
+  return bytes == 0 || budget_->promised + spare + bytes <= budget_->limit;
 }
 
 bool RunningBatch::should_wait(const Task& task) const {
@@ -71,7 +72,7 @@ bool RunningBatch::should_wait(const Task& task) const {
 RunningBatch::Slot& RunningBatch::add(Task& task) {
   Slot& slot =
       slots_.emplace_back(Slot{&task, task.needs(), model_.make_cache(task.needs().retain)});
-  promised_ += bytes_for(slot.needs);
+  budget_->promised += bytes_for(slot.needs);
   guarded(slot, [&] { reuse_prefix(slot); });
   return slot;
 }
@@ -80,7 +81,7 @@ void RunningBatch::reuse_prefix(Slot& slot) {
   const std::span<const int> tokens = slot.task->tokens();
   const std::span<const int> wanted = tokens.first(slot.needs.reusable_tokens);
   store_.find(wanted);  // So that others make the room.
-  store_.shrink_to(cache_bytes_ - promised_);
+  budget_->make_room();
   slot.cache.reserve(
       std::min(static_cast<int>(tokens.size()) + kSparePositions, slot.needs.positions));
 
@@ -96,7 +97,7 @@ void RunningBatch::reuse_prefix(Slot& slot) {
 }
 
 void RunningBatch::remove(Slot& slot) {
-  promised_ -= bytes_for(slot.needs);
+  budget_->promised -= bytes_for(slot.needs);
   if (slot.needs.shares_prefix)
     guarded(slot, [&] { store_.keep(slot.task->tokens(), std::move(slot.cache)); });
   slots_.remove_if([&](const Slot& other) { return &other == &slot; });

@@ -2,8 +2,9 @@
 
 #include <exception>
 #include <list>
+#include <memory>
 
-#include "generate/prefix_store.h"
+#include "generate/cache_budget.h"
 #include "generate/task.h"
 
 namespace clearhead {
@@ -21,7 +22,13 @@ class RunningBatch {
   };
 
   RunningBatch(const Transformer& model, size_t cache_bytes)
-      : model_(model), cache_bytes_(cache_bytes), context_(model.backend()) {}
+      : RunningBatch(model, std::make_shared<CacheBudget>(CacheBudget{cache_bytes})) {}
+  /// Batches that share a budget must take turns.
+  RunningBatch(const Transformer& model, std::shared_ptr<CacheBudget> budget)
+      : model_(model),
+        budget_(std::move(budget)),
+        context_(model.backend()),
+        store_(budget_->stores.emplace_back()) {}
 
   /// Runs one task on the caller's thread, until it ends or `on_report` returns false. `cache` may
   /// hold a start of its tokens.
@@ -29,8 +36,6 @@ class RunningBatch {
                         FunctionRef<bool(const Report&)> on_report);
 
   [[nodiscard]] size_t size() const { return slots_.size(); }
-  /// What the slots' caches may grow to, and what is stored for later.
-  [[nodiscard]] size_t bytes() const { return promised_ + store_.bytes(); }
   /// A slot's caches never outgrow this, so none has to make way for another.
   [[nodiscard]] size_t bytes_for(const Task::Needs& needs) const;
   /// With `spare` bytes left over.
@@ -60,11 +65,10 @@ class RunningBatch {
   void deliver_logits(Tensor vectors);
 
   const Transformer& model_;
-  size_t cache_bytes_;
-  size_t promised_ = 0;
+  std::shared_ptr<CacheBudget> budget_;
   Context context_;
   std::list<Slot> slots_;  // The oldest first.
-  PrefixStore store_;
+  PrefixStore& store_;
 
   // Kept from step to step, so that a decode step allocates nothing.
   std::vector<Share> shares_;

@@ -7,11 +7,15 @@
 
 namespace clearhead {
 
-Scheduler::Ticket::Ticket(Scheduler& scheduler, std::vector<Task*> tasks, bool eager)
-    : scheduler_(scheduler), tasks_(std::move(tasks)), eager_(eager) {
+Scheduler::Ticket::Ticket(Scheduler& scheduler, const LoadedModel& model, std::vector<Task*> tasks,
+                          bool eager)
+    : scheduler_(scheduler),
+      tasks_(std::move(tasks)),
+      lane_(scheduler.lane_for(model, tasks_)),
+      eager_(eager) {
   for (const Task* task : tasks_) {
     const Task::Needs needs = task->needs();
-    const size_t bytes = scheduler.batch_.bytes_for(needs);
+    const size_t bytes = lane_.batch.bytes_for(needs);
     if (bytes <= scheduler.limits_.cache_bytes) continue;
     fail(ErrorKind::too_large, "the keys and values of {} tokens take {}, but the cache has {}",
          needs.positions + needs.source_positions, format_bytes(static_cast<double>(bytes)),
@@ -19,12 +23,13 @@ Scheduler::Ticket::Ticket(Scheduler& scheduler, std::vector<Task*> tasks, bool e
   }
   const std::lock_guard lock(scheduler.mutex_);
   scheduler.tickets_.push_back(this);
-  scheduler.called_.notify_one();
+  scheduler.note_change();
 }
 
 Scheduler::Ticket::~Ticket() {
   std::unique_lock lock(scheduler_.mutex_);
   cancelled_ = true;
+  scheduler_.note_change();
   changed_.wait(lock, [this] { return has_ended(); });
   std::erase(scheduler_.tickets_, this);
 }
@@ -38,16 +43,47 @@ std::vector<Report> Scheduler::Ticket::collect(std::chrono::milliseconds patienc
   return std::exchange(reports_, {});
 }
 
-Scheduler::Scheduler(const LoadedModel& model, Limits limits)
-    : limits_(limits), batch_(model.transformer, limits.cache_bytes), thread_([this] { work(); }) {}
+Scheduler::Scheduler(Limits limits)
+    : limits_(limits), budget_(std::make_shared<CacheBudget>(CacheBudget{limits.cache_bytes})) {}
 
 Scheduler::~Scheduler() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
-    called_.notify_one();
+    called_.notify_all();
   }
-  thread_.join();
+  for (Lane& lane : lanes_) {
+    if (lane.thread.joinable()) lane.thread.join();
+  }
+}
+
+const LoadedModel& Scheduler::add(const LoadedModel& model) {
+  LoadedModel& copy = models_.emplace_back(model);
+  const auto pause = [this] { turns_.share(); };
+  copy.transformer = model.transformer.with_heartbeat(pause);
+  if (std::optional<Transformer>& draft = copy.drafting.model) draft = draft->with_heartbeat(pause);
+  for (const bool is_for_long_passes : {false, true}) {
+    Lane& lane = lanes_.emplace_back(Lane{copy, is_for_long_passes, {copy.transformer, budget_}});
+    lane.thread = std::thread([this, &lane] { work(lane); });
+  }
+  return copy;
+}
+
+Scheduler::Lane& Scheduler::lane_for(const LoadedModel& model, const std::vector<Task*>& tasks) {
+  constexpr size_t kLongPass = 256;
+  const bool is_long = std::ranges::any_of(tasks, [](const Task* task) {
+    const Task::Needs needs = task->needs();
+    return needs.cuts != Cuts::anywhere &&
+           task->tokens().size() + needs.source_positions > kLongPass;
+  });
+  return *std::ranges::find_if(lanes_, [&](const Lane& lane) {
+    return &lane.model == &model && lane.is_for_long_passes == is_long;
+  });
+}
+
+void Scheduler::note_change() {
+  ++changes_;
+  called_.notify_all();
 }
 
 Scheduler::Statistics Scheduler::statistics() const {
@@ -60,60 +96,74 @@ Scheduler::Statistics Scheduler::statistics() const {
   return now;
 }
 
-int Scheduler::cache_positions(int most) const {
+int Scheduler::cache_positions(const LoadedModel& model, int most) const {
+  const KvCache cache = model.transformer.make_cache(Retain::window);
   int fitting = 0;
   for (int step = 1 << 24; step > 0; step /= 2) {
     const int more = fitting + step;
-    if (more <= most && batch_.bytes_for({.positions = more}) <= limits_.cache_bytes)
-      fitting = more;
+    if (more <= most && cache.bytes_for(more) <= limits_.cache_bytes) fitting = more;
   }
   return fitting;
 }
 
-void Scheduler::work() {
+void Scheduler::work(Lane& lane) {
   std::unique_lock lock(mutex_);
-  while (!stopping_) {
-    admit(lock);
-    if (running_tasks_.empty()) {
-      called_.wait(lock);
-      continue;
-    }
-    statistics_.cache_bytes = batch_.bytes();
+  const auto unlocked = [&](const auto& action) {
     lock.unlock();
-    const int tokens = batch_.step();
+    action();
     lock.lock();
-    ++statistics_.passes;
-    statistics_.tokens_read += tokens;
-    std::erase_if(running_tasks_, [this](const Running& running) { return settle(running); });
-    statistics_.cache_bytes = batch_.bytes();
+  };
+  const auto waits_here = [&](const Ticket* t) { return &t->lane_ == &lane && t->waiting() > 0; };
+  for (uint64_t seen = 0;; seen = changes_) {
+    called_.wait(lock, [&] {
+      return stopping_ || (changes_ != seen && std::ranges::any_of(tickets_, waits_here));
+    });
+    if (stopping_) return;
+    unlocked([&] { turns_.take(); });
+    for (admit(lane, lock); !lane.running.empty(); admit(lane, lock)) {
+      statistics_.cache_bytes = budget_->used();
+      int tokens = 0;
+      unlocked([&] { tokens = lane.batch.step(); });
+      ++statistics_.passes;
+      statistics_.tokens_read += tokens;
+      if (std::erase_if(lane.running, [this](const Running& each) { return settle(each); }) > 0)
+        note_change();
+      statistics_.cache_bytes = budget_->used();
+      unlocked([&] { turns_.share(); });
+    }
+    turns_.release();
   }
 }
 
 /// The ticket with the fewest tasks running, so that a large one shuts nobody out. One that has
 /// some running leaves slots and memory free, so that a newcomer need not wait for a task to end.
-Scheduler::Ticket* Scheduler::next_in_line() const {
+Scheduler::Ticket* Scheduler::next_in_line(const Lane* lane) const {
   Ticket* next = nullptr;
   for (Ticket* ticket : tickets_) {
-    if (ticket->waiting() == 0 || ticket->running_ >= limits_.batch - batch_.size()) continue;
-    const Task& task = *ticket->tasks_[ticket->started_];
-    if (ticket->running_ > 0 && !batch_.has_room_for(task, limits_.cache_bytes / 8)) continue;
+    const RunningBatch& batch = ticket->lane_.batch;
+    if (lane != nullptr && &ticket->lane_ != lane) continue;
+    if (ticket->waiting() == 0 || ticket->running_ >= limits_.batch - batch.size()) continue;
+    if (ticket->running_ > 0 && !batch.has_room_for(ticket->next(), limits_.cache_bytes / 8))
+      continue;
     if (next != nullptr && next->running_ <= ticket->running_) continue;
-    if (!batch_.should_wait(task)) next = ticket;
+    if (!batch.should_wait(ticket->next())) next = ticket;
   }
   return next;
 }
 
-void Scheduler::admit(std::unique_lock<std::mutex>& lock) {
-  while (batch_.size() < limits_.batch) {
-    Ticket* ticket = next_in_line();
-    // Nobody overtakes a task that waits for memory, or a long one might wait for ever.
-    if (ticket == nullptr || !batch_.has_room_for(*ticket->tasks_[ticket->started_])) return;
+void Scheduler::admit(Lane& lane, std::unique_lock<std::mutex>& lock) {
+  while (Ticket* ticket = next_in_line(&lane)) {
+    // Nobody takes the memory of the task that is first in line, or a long one might wait for ever.
+    const Ticket* first = next_in_line(nullptr);
+    const size_t spare = first == ticket ? 0 : first->lane_.batch.bytes_for(first->next().needs());
+    if (!lane.batch.has_room_for(ticket->next(), spare)) return;
     const size_t task = ticket->started_++;
     ++ticket->running_;
     lock.unlock();
-    running_tasks_.push_back({ticket, task, &batch_.add(*ticket->tasks_[task])});
+    lane.running.push_back({ticket, task, &lane.batch.add(*ticket->tasks_[task])});
     lock.lock();
-    statistics_.tokens_reused += running_tasks_.back().slot->reused;
+    statistics_.tokens_reused += lane.running.back().slot->reused;
+    note_change();
   }
 }
 
@@ -129,7 +179,7 @@ bool Scheduler::settle(const Running& running) {
     ticket.reports_.push_back(std::move(*report));
   }
   if (leaves) {
-    batch_.remove(slot);
+    ticket.lane_.batch.remove(slot);
     --ticket.running_;
   }
   if (ticket.has_ended() || (ticket.eager_ && report)) ticket.changed_.notify_one();

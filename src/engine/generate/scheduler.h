@@ -9,16 +9,22 @@
 #include <thread>
 
 #include "generate/running_batch.h"
+#include "generate/turns.h"
 #include "loaded/loaded_model.h"
 
 namespace clearhead {
 
-/// Runs tasks from any number of threads, on a thread of its own. It must outlive their tickets.
+/// Runs tasks from any number of threads, on threads of its own. It must outlive their tickets.
+///
+/// Each model has two batches: one for long texts that must be read in one pass, and one for the
+/// rest. The batches take turns, and can change between any two layers.
 class Scheduler {
+  struct Lane;
+
  public:
   struct Limits {
-    size_t batch = 0;        ///< Tasks that run at once. A ticket runs fewer than remain free.
-    size_t cache_bytes = 0;  ///< For their keys and values, and those kept for reuse.
+    size_t batch = 0;        ///< Tasks in a batch. A ticket runs fewer than remain free.
+    size_t cache_bytes = 0;  ///< For all keys and values, with those kept for reuse.
   };
 
   struct Statistics {
@@ -34,7 +40,7 @@ class Scheduler {
   class Ticket {
    public:
     /// Throws if a task could never fit the cache. Only an `eager` ticket is woken before its end.
-    Ticket(Scheduler& scheduler, std::vector<Task*> tasks, bool eager);
+    Ticket(Scheduler& scheduler, const LoadedModel& model, std::vector<Task*> tasks, bool eager);
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
     /// Drops what is unfinished, and waits until the scheduler has let go of it.
@@ -49,10 +55,12 @@ class Scheduler {
     friend Scheduler;
     [[nodiscard]] bool is_void() const { return cancelled_ || error_; }
     [[nodiscard]] size_t waiting() const { return is_void() ? 0 : tasks_.size() - started_; }
+    [[nodiscard]] Task& next() const { return *tasks_[started_]; }
     [[nodiscard]] bool has_ended() const { return running_ == 0 && waiting() == 0; }
 
     Scheduler& scheduler_;
     const std::vector<Task*> tasks_;
+    Lane& lane_;
     const bool eager_;
     bool done_ = false;
 
@@ -65,14 +73,18 @@ class Scheduler {
     std::vector<Report> reports_;
   };
 
-  Scheduler(const LoadedModel& model, Limits limits);
+  explicit Scheduler(Limits limits);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();
 
+  /// Returns a copy that pauses between layers, for the tasks and tickets. Call it before any
+  /// ticket.
+  const LoadedModel& add(const LoadedModel& model);
+
   [[nodiscard]] Statistics statistics() const;
   /// How many tokens' keys and values fit the cache, up to `most`.
-  [[nodiscard]] int cache_positions(int most) const;
+  [[nodiscard]] int cache_positions(const LoadedModel& model, int most) const;
 
  private:
   struct Running {
@@ -81,22 +93,35 @@ class Scheduler {
     RunningBatch::Slot* slot;
   };
 
-  void work();
-  [[nodiscard]] Ticket* next_in_line() const;
-  void admit(std::unique_lock<std::mutex>& lock);
+  struct Lane {
+    const LoadedModel& model;
+    bool is_for_long_passes;
+    RunningBatch batch;  // Like `running` and the budget, only for the lane whose turn it is.
+    std::vector<Running> running = {};
+    std::thread thread = {};
+  };
+
+  Lane& lane_for(const LoadedModel& model, const std::vector<Task*>& tasks);
+  void note_change();
+  void work(Lane& lane);
+  /// In that lane, or in any.
+  [[nodiscard]] Ticket* next_in_line(const Lane* lane) const;
+  void admit(Lane& lane, std::unique_lock<std::mutex>& lock);
   /// Posts the task's report, and returns whether it is free.
   bool settle(const Running& running);
 
   const Limits limits_;
-  RunningBatch batch_;  // Like running_tasks_, for the scheduler's thread alone.
-  std::vector<Running> running_tasks_;
+  const std::shared_ptr<CacheBudget> budget_;
+  Turns turns_;
+  std::list<LoadedModel> models_;
+  std::list<Lane> lanes_;
 
   mutable std::mutex mutex_;
   std::condition_variable called_;
   std::vector<Ticket*> tickets_;  // The oldest first.
   Statistics statistics_;
+  uint64_t changes_ = 0;  // Of anything that might let a waiting task start.
   bool stopping_ = false;
-  std::thread thread_;
 };
 
 }  // namespace clearhead

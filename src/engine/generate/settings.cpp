@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "grammar/grammar_builder.h"
+#include "loaded/loaded_model.h"
 
 namespace clearhead {
 namespace {
@@ -137,6 +139,26 @@ GenerationSettings resolve_settings(const Json& config, const GenerateOptions& o
          "a beam search cannot also sample; give only `beams` or only `temperature`");
   }
   return settings;
+}
+
+std::shared_ptr<const grammar::Grammar> compile_json_schema(const GenerateOptions& options) {
+  if (options.json_schema.empty()) return nullptr;
+  if (options.beams.value_or(1) > 1)
+    fail(ErrorKind::unsupported, "a beam search cannot keep to a schema; leave out `beams`");
+  try {
+    return grammar::compile_schema(Json::parse_in_order(options.json_schema, "the schema"));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::bad_file) throw;
+    throw Error(ErrorKind::invalid_argument, error.what());
+  }
+}
+
+void constrain(GenerationSettings& settings, const LoadedModel& model,
+               std::shared_ptr<const grammar::Grammar> grammar) {
+  if (grammar == nullptr) return;
+  settings.grammar = std::move(grammar);
+  settings.trie = &model.require_tokenizer().trie();
+  settings.beams.count = 1;
 }
 
 }  // namespace clearhead

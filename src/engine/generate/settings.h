@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -9,6 +10,12 @@
 #include "formats/json.h"
 
 namespace clearhead {
+
+namespace grammar {
+struct Grammar;
+struct TokenTrie;
+}  // namespace grammar
+struct LoadedModel;
 
 struct SamplingSettings {
   double temperature = 0;  ///< 0 is greedy.
@@ -41,6 +48,7 @@ struct GenerationSettings {
   bool slide = false;
   std::vector<std::string> stop_strings;
   bool show_special = false;
+  std::vector<int> shown_tokens;  ///< Special tokens that are kept in the text even so.
 
   float repetition_penalty = 1;
   float presence_penalty = 0;   ///< Taken from the score of each token that has been generated,
@@ -51,6 +59,9 @@ struct GenerationSettings {
   std::optional<int> forced_first;
   std::vector<int> forced_last;
 
+  std::shared_ptr<const grammar::Grammar> grammar;  ///< If set, the text keeps to it.
+  const grammar::TokenTrie* trie = nullptr;
+
   SamplingSettings sampling;
   BeamSettings beams;
 };
@@ -59,5 +70,11 @@ struct GenerationSettings {
 /// `fallback_tokens` is the limit if nothing else sets one.
 GenerationSettings resolve_settings(const Json& config, const GenerateOptions& options, int vocab,
                                     int prompt_tokens, int fallback_tokens = 64);
+
+/// Null if the options have no `json_schema`.
+std::shared_ptr<const grammar::Grammar> compile_json_schema(const GenerateOptions& options);
+/// Keeps the text to `grammar`, unless that is null. A checkpoint's beam search gives way to it.
+void constrain(GenerationSettings& settings, const LoadedModel& model,
+               std::shared_ptr<const grammar::Grammar> grammar);
 
 }  // namespace clearhead

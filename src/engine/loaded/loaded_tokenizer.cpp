@@ -6,6 +6,11 @@
 
 namespace clearhead {
 
+const grammar::TokenTrie& LoadedTokenizer::trie() const {
+  std::call_once(lazy_trie->once, [this] { lazy_trie->trie.emplace(target()); });
+  return *lazy_trie->trie;
+}
+
 std::optional<int> LoadedTokenizer::special(const std::string& role) const {
   const auto found = files.special.find(role);
   return found == files.special.end() ? std::nullopt : pipeline().find(found->second);

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "base/string_util.h"
+#include "http/overflow.h"
 #include "http/request_reader.h"
 #include "http/response_writer.h"
 
@@ -20,8 +21,7 @@ namespace {
 /// How often a thread that waits looks whether it should stop.
 constexpr std::chrono::milliseconds kPollInterval{100};
 constexpr std::chrono::seconds kLinger{1};
-/// Threads that see to it that a client hears why it was turned away.
-constexpr size_t kRefusalThreads = 32;
+constexpr std::chrono::milliseconds kOverflowInterval{2};
 
 class Connection {
  public:
@@ -98,17 +98,6 @@ class Connection {
   const std::atomic<bool>& stop_;
 };
 
-void turn_away(const Socket& client, const Service& service, Clock::duration linger) {
-  const Response busy = service.refuse({}, {429, "there are too many connections"});
-  service.record({}, busy.status, 0);
-  try {
-    ResponseWriter(client, {}).write(busy, {});
-    client.linger(linger);
-  } catch (const ClientLeft&) {
-    return;
-  }
-}
-
 /// False if there are `most` threads already, or if the system can start no more.
 bool try_thread(std::list<std::future<void>>& threads, size_t most,
                 const std::function<void()>& work) {
@@ -128,14 +117,15 @@ bool try_thread(std::list<std::future<void>>& threads, size_t most,
 void serve(Socket listener, const Service& service, const Limits& limits,
            const std::atomic<bool>& stop) {
   std::list<std::future<void>> connections;  // Each waits for its thread when it is destroyed.
-  std::list<std::future<void>> refusals;
+  Overflow overflow(service);
   const auto has_ended = [](const std::future<void>& thread) {
     return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   };
   while (!stop) {
-    const bool knocked = listener.readable_by(Clock::now() + kPollInterval);
+    const bool knocked =
+        listener.readable_by(Clock::now() + (overflow.empty() ? kPollInterval : kOverflowInterval));
     connections.remove_if(has_ended);
-    refusals.remove_if(has_ended);
+    overflow.attend();
     if (!knocked) continue;
     std::optional<Socket> client = listener.accept();
     if (!client) {
@@ -144,23 +134,21 @@ void serve(Socket listener, const Service& service, const Limits& limits,
     }
     const auto socket = std::make_shared<Socket>(std::move(*client));
     const auto answer = [&, socket] { Connection(*socket, service, limits, stop).run(); };
-    const auto refuse = [&, socket] { turn_away(*socket, service, kLinger); };
-    if (!try_thread(connections, limits.connections, answer) &&
-        !try_thread(refusals, kRefusalThreads, refuse)) {
-      turn_away(*socket, service, {});
-    }
+    if (!try_thread(connections, limits.connections, answer)) overflow.add(std::move(*socket));
   }
   const Socket closing = std::move(listener);  // Before the wait, so that a proxy tries elsewhere.
 }
 
 // A tunnel may give it another port.
+bool names_host(std::string_view host, std::string_view name) {
+  if (!host.starts_with(name)) return false;
+  const std::string_view port = host.substr(name.size());
+  return port.empty() || (port.starts_with(':') && parse_integer(port.substr(1)));
+}
+
 bool is_loopback_host(std::string_view host) {
-  for (const std::string_view name : {"localhost", "127.0.0.1", "[::1]"}) {
-    if (!host.starts_with(name)) continue;
-    const std::string_view port = host.substr(name.size());
-    return port.empty() || (port.starts_with(':') && parse_integer(port.substr(1)));
-  }
-  return false;
+  return names_host(host, "localhost") || names_host(host, "127.0.0.1") ||
+         names_host(host, "[::1]");
 }
 
 std::optional<Refusal> refuse_foreign(const Request& request) {

@@ -69,6 +69,9 @@ class Service {
   /// Puts a refusal, the server's own or `screen`'s, in the form that its clients expect.
   /// `request` is as much as was read.
   [[nodiscard]] virtual Response refuse(const Request& request, const Refusal& refusal) const = 0;
+  /// Such a request is answered even if there are too many connections. It has no headers, and
+  /// `respond` must not wait over it.
+  [[nodiscard]] virtual bool is_health_check(const Request& /*request*/) const { return false; }
   /// Hears how each request ended.
   virtual void record(const Request& /*request*/, int /*status*/, double /*seconds*/) const {}
 };
@@ -77,6 +80,8 @@ class Service {
 void serve(Socket listener, const Service& service, const Limits& limits,
            const std::atomic<bool>& stop);
 
+/// Whether a Host header has this name, with any port.
+bool names_host(std::string_view host, std::string_view name);
 /// Whether a Host header names this machine's loopback, with any port.
 bool is_loopback_host(std::string_view host);
 

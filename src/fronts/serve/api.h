@@ -1,25 +1,33 @@
-// OpenAI's API over one model: JSON in and JSON out, with no word of HTTP but its status codes.
+// OpenAI's API over some models: JSON in and JSON out, with no word of HTTP but its status codes.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "clearhead/model.hpp"
 
 namespace clearhead::serve {
 
 struct Settings {
-  std::string name;  ///< What requests call the model.
   int batch = 32;
   int requests = 128;         ///< Running or waiting.
   int encoder_tokens = 2048;  ///< An encoder reads a text in one pass, which others must wait out.
   int cache_mb = 2048;
-  int request_mb = 64;  ///< For one request's tokens and results.
+  int request_mb = 64;    ///< For one request's tokens and results.
+  bool truncate = false;  ///< These two hold unless a request says otherwise.
+  bool separate_reasoning = false;
+  bool ignore_tools = false;  ///< Where the model has no way to call them, and none is required.
 };
 
-enum class Route { completions, chat, embeddings, rerank };
+struct NamedModel {
+  std::string name;  ///< What requests call it.
+  Model model;
+};
+
+enum class Route { completions, chat, responses, embeddings, rerank, rerank_v2, classify };
 
 /// It may throw to abandon the request.
 using Output = std::function<void(std::string_view)>;
@@ -30,12 +38,12 @@ struct Reply {
   std::function<void(const Output&)> write;
 };
 
-struct Engine;
+struct Server;
 
 /// Safe to call on many threads. What goes wrong with a request is thrown as a Fault.
 class Api {
  public:
-  Api(const Model& model, Settings settings);
+  Api(const std::vector<NamedModel>& models, const Settings& settings);
   ~Api();
 
   /// `heartbeat` is called while the request waits, and may throw to abandon it.
@@ -50,8 +58,7 @@ class Api {
   [[nodiscard]] std::string metrics() const;
 
  private:
-  Model model_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Server> server_;
 };
 
 }  // namespace clearhead::serve

@@ -20,13 +20,17 @@ struct Endpoint {
   [[nodiscard]] const char* method() const { return work ? "POST" : "GET"; }
 };
 
-constexpr std::array<Endpoint, 7> kEndpoints = {{{"/v1/completions", Route::completions},
-                                                 {"/v1/chat/completions", Route::chat},
-                                                 {"/v1/embeddings", Route::embeddings},
-                                                 {"/v1/rerank", Route::rerank},
-                                                 {"/v1/models"},
-                                                 {"/health"},
-                                                 {"/metrics"}}};
+constexpr std::array<Endpoint, 11> kEndpoints = {{{"/v1/completions", Route::completions},
+                                                  {"/v1/chat/completions", Route::chat},
+                                                  {"/v1/responses", Route::responses},
+                                                  {"/v1/embeddings", Route::embeddings},
+                                                  {"/v1/classify", Route::classify},
+                                                  {"/v1/rerank", Route::rerank},
+                                                  {"/v2/rerank", Route::rerank_v2},
+                                                  {"/rerank", Route::rerank},
+                                                  {"/v1/models"},
+                                                  {"/health"},
+                                                  {"/metrics"}}};
 
 const Endpoint* find_endpoint(std::string_view path) {
   if (path.starts_with(kOneModel)) path = "/v1/models";
@@ -76,9 +80,16 @@ bool ApiService::has_key(const http::Request& request) const {
 std::optional<http::Refusal> ApiService::screen(const http::Request& request) const {
   // Without a key, only these two keep out a page that the user's browser has open.
   const std::string host = ascii_lower(request.header("host"));
-  if (access_.key.empty() && access_.on_loopback && !http::is_loopback_host(host))
-    return http::Refusal{
-        403, "without an API key, the Host must be localhost or 127.0.0.1, not " + quote(host)};
+  const auto is_named = [&](const std::string& name) {
+    return http::names_host(host, ascii_lower(name));
+  };
+  if (access_.key.empty() && (access_.on_loopback || !access_.hosts.empty()) &&
+      !http::is_loopback_host(host) && std::ranges::none_of(access_.hosts, is_named)) {
+    return http::Refusal{403,
+                         "without an API key, the Host must be localhost, 127.0.0.1 or a name "
+                         "that --allow-host gives, not " +
+                             quote(host)};
+  }
   if (request.headers.contains("origin") && !is_from_welcome_page(request))
     return http::Refusal{403, "pages from " + quote(request.header("origin")) +
                                   " are not allowed; add it to the server's CORS origins"};

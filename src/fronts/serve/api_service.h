@@ -13,6 +13,7 @@ namespace clearhead::serve {
 struct Access {
   std::string key;                   ///< Empty if none is needed.
   std::vector<std::string> origins;  ///< Of the web pages that may; "*" is any.
+  std::vector<std::string> hosts;    ///< Names that clients may use for the server, with no key.
   bool on_loopback = true;
 };
 
@@ -28,6 +29,9 @@ class ApiService final : public http::Service {
   [[nodiscard]] http::Response respond(const http::Request& request) const override;
   [[nodiscard]] http::Response refuse(const http::Request& request,
                                       const http::Refusal& refusal) const override;
+  [[nodiscard]] bool is_health_check(const http::Request& request) const override {
+    return request.path == "/health";
+  }
   void record(const http::Request& request, int status, double seconds) const override;
 
  private:

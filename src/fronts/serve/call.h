@@ -5,27 +5,26 @@
 #include <vector>
 
 #include "formats/json_writer.h"
-#include "generate/chat_format.h"
 #include "generate/scheduler.h"
 #include "serve/allowance.h"
+#include "serve/chat/dialect.h"
 #include "serve/metrics.h"
 
 namespace clearhead::serve {
 
-/// What all requests share.
+/// What the requests for one model share.
 struct Engine {
-  Engine(const LoadedModel& model, Settings chosen);
+  Engine(const NamedModel& named, const Settings& settings, Scheduler& scheduler, Metrics& metrics);
 
+  const std::string name;
   const LoadedModel& model;
-  const Settings settings;
   const int input_limit;  ///< In tokens.
-  const int64_t started;
-  const Deferred<ChatFormat> chat;
-  Scheduler scheduler;
-  Load load;
-  Metrics metrics;
-  std::mutex
-      large_body;  ///< Its tree and its tokens are far larger still, so one is read at a time.
+  const Deferred<ChatDialect> chat;
+
+  // These are for all models.
+  const Settings& settings;
+  Scheduler& scheduler;
+  Metrics& metrics;
 };
 
 /// One request that has been understood: its work, and how to word the results.
@@ -46,8 +45,11 @@ class Call {
 
 std::unique_ptr<Call> read_completion(Engine& engine, const Json& body, Allowance& allowance);
 std::unique_ptr<Call> read_chat(Engine& engine, const Json& body, Allowance& allowance);
+std::unique_ptr<Call> read_response(Engine& engine, const Json& body, Allowance& allowance);
 std::unique_ptr<Call> read_embedding(Engine& engine, const Json& body, Allowance& allowance);
 std::unique_ptr<Call> read_rerank(Engine& engine, const Json& body, Allowance& allowance);
+std::unique_ptr<Call> read_rerank_v2(Engine& engine, const Json& body, Allowance& allowance);
+std::unique_ptr<Call> read_classify(Engine& engine, const Json& body, Allowance& allowance);
 
 /// Such as "cmpl-3f9a…".
 std::string fresh_id(std::string_view prefix);

@@ -1,104 +1,35 @@
 // The answers of /v1/completions and /v1/chat/completions, whole or as events.
-#include <deque>
-
-#include "serve/completion_request.h"
-#include "serve/inspection.h"
-#include "serve/logprob_writer.h"
+#include "serve/generation_call.h"
 
 namespace clearhead::serve {
 namespace {
 
-/// One text that is being written.
-struct Choice {
-  Choice(const LoadedModel& model, const CompletionRequest& request,
-         const InspectionRequest& wanted, size_t index, Allowance& allowance)
-      : index(index),
-        input(request.inputs[index / request.choices]),
-        source(model.spec().encoder ? std::span(input.prompt.ids) : std::span<const int>()),
-        start(source.empty() ? 0 : model.decoder_start()),
-        prompt(source.empty() ? std::span(input.prompt.ids) : std::span(&start, 1)),
-        opens_text(request.is_chat || !source.empty()),
-        inspection(model, wanted, extent(), allowance),
-        task(model, job(model, index % request.choices), source,
-             {request.top_logprobs, request.echo && request.top_logprobs}),
-        logprobs(model.require_tokenizer().target(), input.prompt, request.echo, opens_text,
-                 input.settings.show_special) {}
-
-  [[nodiscard]] Extent extent() const {
-    const Lengths first{static_cast<int>(prompt.size()), static_cast<int>(source.size())};
-    return {first, {first.tokens + std::max(input.settings.max_tokens - 1, 0), first.source}};
-  }
-
-  [[nodiscard]] GenerationJob job(const LoadedModel& model, size_t rank) const {
-    GenerationJob made{.prompt = prompt,
-                       .settings = input.settings,
-                       .tokenizer = &model.require_tokenizer().target(),
-                       .opens_text = opens_text,
-                       .probes = inspection.probes(),
-                       .drafting = &model.drafting};
-    made.settings.sampling.seed += rank;
-    return made;
-  }
-
-  const size_t index;
-  const CompletionRequest::Item& input;
-  const std::span<const int> source;
-  const int start;
-  const std::span<const int> prompt;
-  const bool opens_text;
-  Inspection inspection;
-  DecodeTask task;
-  LogprobWriter logprobs;
-
-  bool begun = false;
-  Report unsent;
-};
-
-class Completion final : public Call {
+class Completion final : public GenerationCall {
  public:
   Completion(Engine& engine, CompletionRequest request, const Json& body, Allowance& allowance)
-      : engine_(engine),
-        request_(std::move(request)),
-        id_(fresh_id(request_.is_chat ? "chatcmpl" : "cmpl")) {
-    const InspectionRequest wanted(engine.model.spec(), body, allowance);
-    for (size_t i = 0; i < request_.inputs.size() * request_.choices; ++i)
-      choices_.emplace_back(engine.model, request_, wanted, i, allowance);
-  }
-
-  [[nodiscard]] std::vector<Task*> tasks() override {
-    std::vector<Task*> all;
-    for (Choice& choice : choices_) all.push_back(&choice.task);
-    return all;
-  }
-
-  [[nodiscard]] bool is_stream() const override { return request_.stream; }
+      : GenerationCall(engine, std::move(request), body, allowance),
+        id_(fresh_id(request_.is_chat ? "chatcmpl" : "cmpl")) {}
 
   void take(Report&& report, const Output& output) override {
-    Choice& choice = choices_[report.task];
-    Report& unsent = choice.unsent;
-    const bool begins = !std::exchange(choice.begun, true);
-    if (begins) {
-      const std::chrono::duration<double> waited = choice.task.first_token_time() - arrived_;
-      engine_.metrics.count_first_token(waited.count());
-      if (request_.echo) unsent.text = choice.input.prompt.text;
-      if (choice.index % request_.choices == 0) cached_tokens_ += report.reused;
-    }
-    unsent.text += report.text;
-    std::ranges::move(report.tokens, std::back_inserter(unsent.tokens));
+    const bool begins = !choices_[report.task].begun;
+    const bool ends = report.last;
+    Choice& choice = receive(std::move(report));
     if (!request_.stream) return;
-    if (begins || !unsent.text.empty() || !unsent.tokens.empty())
+    if (begins || !choice.unsent.empty() || !choice.unsent_tokens.empty())
       send_choice(output, choice, {.opens = begins});
-    if (report.last) send_choice(output, choice, {.closes = true});
+    if (ends) send_choice(output, choice, {.closes = true});
   }
 
   void finish(const Output& output) override {
     if (request_.stream) {
-      if (request_.stream_usage) send_event(output, true, [](JsonWriter& /*json*/) {});
+      if (request_.stream_usage) send_chunk(output, true, [](JsonWriter& /*json*/) {});
       output("data: [DONE]\n\n");
     } else {
-      write_object(output, true, [&](JsonWriter& json) {
+      JsonWriter whole(output);
+      write_fields(whole, true, [&](JsonWriter& json) {
         for (Choice& choice : choices_) write_choice(json, choice, {.opens = true, .closes = true});
       });
+      whole.finish();
     }
     engine_.metrics.count_tokens(prompt_tokens(), generated_tokens());
   }
@@ -111,18 +42,6 @@ class Completion final : public Call {
   };
   using WriteChoices = FunctionRef<void(JsonWriter&)>;
 
-  [[nodiscard]] size_t prompt_tokens() const {
-    size_t count = 0;
-    for (const CompletionRequest::Item& input : request_.inputs) count += input.prompt.ids.size();
-    return count;
-  }
-
-  [[nodiscard]] size_t generated_tokens() const {
-    size_t count = 0;
-    for (const Choice& choice : choices_) count += choice.task.result().ids.size();
-    return count;
-  }
-
   [[nodiscard]] int sum_of(int Generation::*count) const {
     int sum = 0;
     for (const Choice& choice : choices_) sum += choice.task.result().*count;
@@ -130,27 +49,20 @@ class Completion final : public Call {
   }
 
   void send_choice(const Output& output, Choice& choice, Ends ends) {
-    send_event(output, false, [&](JsonWriter& json) { write_choice(json, choice, ends); });
+    send_chunk(output, false, [&](JsonWriter& json) { write_choice(json, choice, ends); });
   }
 
-  /// In one write, unless what was kept makes it large.
-  void send_event(const Output& output, bool with_usage, WriteChoices choices) {
-    std::string prefix = "data: ";
-    write_object(
-        [&](std::string_view piece) {
-          output(std::exchange(prefix, {}).append(piece).append(piece.ends_with('\n') ? "\n" : ""));
-        },
-        with_usage, choices);
+  void send_chunk(const Output& output, bool with_usage, WriteChoices choices) const {
+    send_event(output, "", [&](JsonWriter& json) { write_fields(json, with_usage, choices); });
   }
 
-  void write_object(const Output& output, bool with_usage, WriteChoices choices) const {
-    JsonWriter json(output);
+  void write_fields(JsonWriter& json, bool with_usage, WriteChoices choices) const {
     json.field("id", id_);
     json.field("object", !request_.is_chat ? "text_completion"
                          : request_.stream ? "chat.completion.chunk"
                                            : "chat.completion");
     json.field("created", created_);
-    json.field("model", engine_.settings.name);
+    json.field("model", engine_.name);
     json.key("choices").open('[');
     choices(json);
     json.close(']');
@@ -168,29 +80,46 @@ class Completion final : public Call {
     } else if (request_.stream_usage) {
       json.key("usage").null();
     }
-    json.finish();
+  }
+
+  void write_message(JsonWriter& json, Choice& choice, const ReplyParts& piece) const {
+    if (!piece.reasoning.empty()) json.field("reasoning_content", piece.reasoning);
+    json.key("content");
+    piece.content.empty() && !piece.calls.empty() ? json.null() : json.value(piece.content);
+    if (piece.calls.empty()) return;
+    json.key("tool_calls").objects(piece.calls, [&](const ToolCall& call) {
+      if (request_.stream) json.field("index", choice.calls_sent);
+      ++choice.calls_sent;
+      json.field("id", fresh_id("call"));
+      json.field("type", "function");
+      json.key("function").open('{');
+      json.field("name", call.name);
+      json.field("arguments", call.arguments);
+      json.close('}');
+    });
   }
 
   void write_choice(JsonWriter& json, Choice& choice, Ends ends) const {
-    const Report piece = std::exchange(choice.unsent, {});
+    const ReplyParts piece = std::exchange(choice.unsent, {});
+    const std::vector<ScoredToken> tokens = std::exchange(choice.unsent_tokens, {});
     const bool only_closes = ends.closes && !ends.opens;
     json.open('{');
     json.field("index", choice.index);
     if (request_.is_chat) {
       json.key(request_.stream ? "delta" : "message").open('{');
       if (ends.opens) json.field("role", "assistant");
-      if (!only_closes) json.field("content", piece.text);
+      if (!only_closes) write_message(json, choice, piece);
       json.close('}');
     } else {
-      json.field("text", piece.text);
+      json.field("text", piece.content);
     }
     json.key("logprobs");
     if (!request_.top_logprobs || only_closes) {
       json.null();
     } else if (request_.is_chat) {
-      choice.logprobs.write_for_chat(json, piece.tokens);
+      choice.logprobs.write_for_chat(json, tokens);
     } else {
-      choice.logprobs.write_for_text(json, piece.tokens);
+      choice.logprobs.write_for_text(json, tokens);
     }
     json.key("finish_reason");
     ends.closes ? write_ending(json, choice) : json.null();
@@ -199,7 +128,9 @@ class Completion final : public Call {
 
   void write_ending(JsonWriter& json, const Choice& choice) const {
     const Generation& result = choice.task.result();
-    json.value(result.finish_reason == FinishReason::stop ? "stop" : "length");
+    json.value(result.finish_reason == FinishReason::length ? "length"
+               : choice.calls_sent > 0                      ? "tool_calls"
+                                                            : "stop");
     // The model never reads the last token that it wrote.
     const std::span<const int> tokens = choice.task.tokens();
     choice.inspection.write(json, engine_.model,
@@ -207,13 +138,7 @@ class Completion final : public Call {
                             choice.source);
   }
 
-  Engine& engine_;
-  const CompletionRequest request_;
   const std::string id_;
-  const int64_t created_ = unix_time();
-  const std::chrono::steady_clock::time_point arrived_ = std::chrono::steady_clock::now();
-  std::deque<Choice> choices_;
-  size_t cached_tokens_ = 0;
 };
 
 }  // namespace

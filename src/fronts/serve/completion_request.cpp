@@ -5,6 +5,8 @@
 #include "api/option_fields.h"
 #include "base/error.h"
 #include "base/string_util.h"
+#include "grammar/grammar_builder.h"
+#include "serve/chat/reply_grammar.h"
 #include "serve/fault.h"
 #include "serve/fields.h"
 
@@ -16,13 +18,8 @@ constexpr int kMaxChoices = 128;
 constexpr int kMaxTopLogprobs = 20;
 constexpr size_t kMaxStops = 256;
 constexpr size_t kMaxStopBytes = 256;
-constexpr size_t kMaxMessages = 4096;
 
 constexpr double kBytesPerReport = 160;
-
-constexpr std::string_view kSharedFields =
-    "model max_tokens temperature n seed stop stream stream_options logprobs logit_bias user top_k "
-    "min_tokens ignore_eos skip_special_tokens keep edits";
 
 /// Calls f(name, field, flag) on the numbers that a request gives just as the command line does.
 void for_each_plain_number(GenerateOptions& options, auto&& f) {
@@ -102,10 +99,9 @@ class SamplingFields {
 };
 
 CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
-  std::string known = fmt::format("{} {}", kSharedFields, own_fields);
-  GenerateOptions blank;
-  for_each_plain_number(blank, [&](const char* name, auto&&...) { (known += ' ') += name; });
-  refuse_unknown(body, known);
+  refuse_unknown(body,
+                 fmt::format("{} max_tokens n logprobs keep edits response_format truncate {}",
+                             sampling_fields(), own_fields));
   refuse_unknown(body["stream_options"], "include_usage include_obfuscation");
   return {.choices = body["n"].int_or(1, 1, kMaxChoices),
           .stream = body["stream"].bool_or(false),
@@ -116,7 +112,7 @@ CompletionRequest read_shared(const Json& body, std::string_view own_fields) {
 void clamp_implied_limit(const Engine& engine, const CompletionRequest& request, size_t inputs,
                          int prompt_tokens, GenerationSettings& settings) {
   const int context = engine.model.spec().context;
-  const int cached = engine.scheduler.cache_positions(3 * context);
+  const int cached = engine.scheduler.cache_positions(engine.model, 3 * context);
   // Half of what is left of the cache, so that other requests can run beside this one.
   const int room = (cached - prompt_tokens) / 2;
   const double per_token =
@@ -149,13 +145,13 @@ void add_input(CompletionRequest& request, CompletionRequest::Item input, const 
 }
 
 /// Ids get no first token put before them: a client that scores a text counts on their places.
-Prompt read_prompt(const LoadedModel& model, const NamedInput& named, int limit) {
+Prompt read_prompt(const LoadedModel& model, const NamedInput& named, int limit, Fit fit) {
   Prompt prompt;
   const std::vector<int>* ids = named.input.ids();
   if (ids == nullptr) {
-    require_bytes(named.param, named.input.text()->size(), limit);
+    if (!fit.cuts()) require_bytes(named.param, named.input.text()->size(), limit);
     blame(named.param, [&] {
-      prompt = model.prepare(named.input, {});
+      prompt = model.prepare(named.input, fit);
       if (!model.spec().encoder) model.begin_if_empty(prompt);
     });
   }
@@ -168,37 +164,64 @@ Prompt read_prompt(const LoadedModel& model, const NamedInput& named, int limit)
   return prompt;
 }
 
-std::string read_content(const Json& content) {
-  if (content.is_string()) return content.as_string();
-  if (!content.is_array()) content.reject("a string or a list of parts is expected");
-  std::vector<std::string> texts;
-  for (const Json& part : content.items()) {
-    if (part["type"].as_string() != "text") part["type"].unsupported("text");
-    texts.push_back(part["text"].as_string());
-  }
-  return join(texts, "\n");
+/// Refuses tools that the model has no way to call, unless a call is required.
+void check_tools(const Engine& engine, Conversation& conversation) {
+  if (conversation.tools.empty() || conversation.choice != Conversation::Choice::free ||
+      !engine.chat.require().tools_variable.empty())
+    return;
+  conversation.tools.clear();
+  if (engine.settings.ignore_tools) return;
+  throw Fault(
+      400,
+      fmt::format(R"(the chat template of {} has no tools in a format that clearhead reads; )"
+                  R"(send "tool_choice": "required" to get a call anyway, or start the )"
+                  R"(server with --ignore-tools to get plain text)",
+                  engine.name),
+      "tools");
 }
 
-/// As the template takes it.
-std::string read_message(const Json& message) {
-  std::string role = message["role"].as_string();
-  if (role == "developer") role = "system";
-  if (role != "system" && role != "user" && role != "assistant")
-    message["role"].unsupported("system, developer, user and assistant");
-  refuse_unknown(message, "role content name tool_calls annotations");
-  require_neutral(message["tool_calls"], {"[]"});
-  const Json name = message["name"];
-  return fmt::format(R"({{"role":"{}","content":{}{}}})", role,
-                     json_string(read_content(message["content"])),
-                     name.present() ? R"(,"name":)" + json_string(name.as_string()) : "");
+/// Returns the special tokens that the parser must see.
+std::vector<int> set_up_parser(ReplyParser::Setup& setup, const ChatDialect& dialect,
+                               const Conversation& conversation, const ChatPrompt& prompt,
+                               const TextPipeline& tokenizer) {
+  std::vector<std::string> markers;
+  if (dialect.reasoning && conversation.separates_reasoning &&
+      prompt.reasoning != ChatPrompt::Reasoning::over) {
+    setup.reasoning = dialect.reasoning;
+    setup.reasoning_has_begun = prompt.reasoning == ChatPrompt::Reasoning::begun;
+    markers = {dialect.reasoning->open, dialect.reasoning->close};
+  }
+  for (const Tool& tool : conversation.tools) setup.tools.push_back(tool.name);
+  if (!setup.tools.empty()) {
+    setup.calls = dialect.calls;
+    markers.insert(markers.end(), setup.calls.openers.begin(), setup.calls.openers.end());
+    markers.insert(markers.end(),
+                   {setup.calls.closer, std::string(kArgumentsMarker), std::string(kCallIdMarker)});
+  }
+  std::vector<int> ids;
+  for (const std::string& marker : markers) {
+    if (const std::optional<int> id = tokenizer.find(marker)) ids.push_back(*id);
+  }
+  return ids;
 }
 
 }  // namespace
 
+std::string sampling_fields() {
+  std::string names =
+      "model temperature seed stop stream stream_options logit_bias top_k min_tokens ignore_eos "
+      "skip_special_tokens "
+      // These cannot change the answer.
+      "user store metadata service_tier prompt_cache_key prompt_cache_retention safety_identifier";
+  GenerateOptions blank;
+  for_each_plain_number(blank, [&](const char* name, auto&&...) { (names += ' ') += name; });
+  return names;
+}
+
 CompletionRequest read_text_request(const Engine& engine, const Json& body, Allowance& allowance) {
   const LoadedModel& model = engine.model;
   if (model.spec().head.kind != HeadKind::next_token)
-    refuse_route(engine.settings.name, "does not write text");
+    refuse_route(engine.name, "does not write text");
   CompletionRequest request = read_shared(body, "prompt echo best_of suffix");
   require_neutral(body["suffix"], {R"("")"});
   require_neutral(body["best_of"], {std::to_string(request.choices)});
@@ -215,11 +238,22 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
                             inputs.size(), request.choices, kMaxSequences),
                 "n", "request_too_large");
   }
+  const std::optional<Json> schema = read_answer_schema(body["response_format"]);
+  const auto grammar = schema ? grammar::compile_schema(*schema) : nullptr;
+  if (grammar) allowance.spend(static_cast<double>(grammar->bytes), "response_format");
+  Fit fit;
+  // An echo of a truncated prompt would have scores at other places than its client counts on.
+  if (body["truncate"].bool_or(engine.settings.truncate) && !request.echo) {
+    const int limit = engine.input_limit;
+    const int room = std::min(sampling.options.max_tokens.value_or(kDefaultTextTokens), limit / 2);
+    fit = model.spec().encoder ? Fit{Fit::Keep::start, limit} : Fit{Fit::Keep::end, limit - room};
+  }
   for (const NamedInput& named : inputs) {
-    Prompt prompt = read_prompt(model, named, engine.input_limit);
+    Prompt prompt = read_prompt(model, named, engine.input_limit, fit);
     const int read = model.spec().encoder ? 1 : prompt.size();
     GenerationSettings settings = resolve_settings(model.generation_config, sampling.options,
                                                    model.spec().vocab, read, kDefaultTextTokens);
+    constrain(settings, model, grammar);
     if (!sampling.options.max_tokens)
       clamp_implied_limit(engine, request, inputs.size(), prompt.size(), settings);
     add_input(request, {std::move(prompt), sampling.complete(settings, read)}, named.param,
@@ -228,51 +262,59 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
   return request;
 }
 
-CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allowance& allowance) {
+void add_conversation(CompletionRequest& request, const Engine& engine, Conversation conversation,
+                      const Json& body, const std::string& limit_name, Allowance& allowance) {
   const LoadedModel& model = engine.model;
-  const ChatFormat* format = engine.chat.get();
-  if (format == nullptr) throw Fault(400, engine.chat.error().what(), "model", "unsupported_route");
+  if (engine.chat.get() == nullptr)
+    throw Fault(400, engine.chat.error().what(), "model", "unsupported_route");
+  const ChatDialect& dialect = engine.chat.require();
+  const TextPipeline& tokenizer = model.require_tokenizer().pipeline();
+  const SamplingFields sampling(model, body, limit_name);
+  const Json variables = body["chat_template_kwargs"];
+  if (variables.present()) conversation.variables = variables.dump();
+  check_tools(engine, conversation);
+
+  const int limit = engine.input_limit;
+  const std::optional<int> wanted = sampling.options.max_tokens;
+  ChatPrompt chat = write_chat_prompt(dialect, conversation, limit, wanted.value_or(limit / 4));
+  if (conversation.skips_reasoning && chat.reasoning == ChatPrompt::Reasoning::begun) {
+    throw Fault(400, fmt::format(R"({} always reasons; leave out the effort "none")", engine.name),
+                "reasoning_effort");
+  }
+  blame(conversation.param, [&] { model.check(chat.ids); });
+  const auto size = static_cast<int>(chat.ids.size());
+  GenerationSettings settings =
+      sampling.complete(dialect.format.settings(sampling.options, size), size);
+  if (!wanted) clamp_implied_limit(engine, request, 1, size, settings);
+  constrain(settings, model, make_reply_grammar(dialect, conversation, chat.reasoning, tokenizer));
+  if (settings.grammar) allowance.spend(static_cast<double>(settings.grammar->bytes), "the schema");
+  settings.shown_tokens = set_up_parser(request.reply, dialect, conversation, chat, tokenizer);
+  request.is_chat = true;
+  request.continues = conversation.continues;
+  add_input(request, {{.ids = std::move(chat.ids)}, std::move(settings)}, conversation.param,
+            allowance);
+}
+
+CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allowance& allowance) {
   CompletionRequest request = read_shared(
       body,
       "messages max_completion_tokens top_logprobs chat_template_kwargs tools tool_choice "
-      "parallel_tool_calls response_format modalities store metadata service_tier prediction "
-      "prompt_cache_key safety_identifier");
-  request.is_chat = true;
-  require_neutral(body["tools"], {"[]"});
-  require_neutral(body["tool_choice"], {R"("none")", R"("auto")"});
-  require_neutral(body["response_format"], {R"({"type":"text"})"});
+      "parallel_tool_calls modalities prediction verbosity reasoning_effort separate_reasoning "
+      "continue_final_message add_generation_prompt");
   require_neutral(body["modalities"], {R"(["text"])"});
-  require_neutral(body["store"], {"false"});
+  require_neutral(body["verbosity"], {R"("medium")"});
   const int top = body["top_logprobs"].int_or(0, 0, kMaxTopLogprobs);
   if (body["logprobs"].bool_or(false)) request.top_logprobs = top;
   if (top > 0 && !request.top_logprobs) body["top_logprobs"].reject("logprobs is not true");
-
   const Json limit = body["max_completion_tokens"];
   if (limit.present()) require_neutral(body["max_tokens"], {limit.dump()});
-  const SamplingFields sampling(model, body,
-                                limit.present() ? "max_completion_tokens" : "max_tokens");
 
-  std::vector<std::string> messages;
-  for (const Json& message : items_up_to(body["messages"], "messages", kMaxMessages))
-    messages.push_back(read_message(message));
-  size_t bytes = body["chat_template_kwargs"].dump().size();
-  for (const std::string& message : messages) bytes += message.size();
-  require_bytes("messages", bytes, engine.input_limit);
-  if (messages.empty()) body["messages"].reject("a list of one message or more is expected");
-  std::string variables;
-  blame("chat_template_kwargs", [&] {
-    const Json given = body["chat_template_kwargs"];
-    variables = format->variables(given.present() ? given.dump() : "");
-  });
-  Prompt prompt;
-  blame("messages", [&] { prompt.ids = format->encode(messages, variables); });
-  require_length("messages", prompt.ids.size(), engine.input_limit);
-  blame("messages", [&] { model.check(prompt.ids); });
-  GenerationSettings settings =
-      sampling.complete(format->settings(sampling.options, prompt.size()), prompt.size());
-  if (!sampling.options.max_tokens)
-    clamp_implied_limit(engine, request, 1, prompt.size(), settings);
-  add_input(request, {std::move(prompt), std::move(settings)}, "messages", allowance);
+  Conversation conversation = read_conversation(body);
+  conversation.truncate = body["truncate"].bool_or(engine.settings.truncate);
+  conversation.separates_reasoning |=
+      body["separate_reasoning"].bool_or(engine.settings.separate_reasoning);
+  add_conversation(request, engine, std::move(conversation), body,
+                   limit.present() ? "max_completion_tokens" : "max_tokens", allowance);
   return request;
 }
 

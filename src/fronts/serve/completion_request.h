@@ -1,4 +1,4 @@
-// What /v1/completions and /v1/chat/completions may ask for.
+// What the routes that write text may ask for.
 #pragma once
 
 #include <string>
@@ -6,6 +6,7 @@
 
 #include "generate/decode_task.h"
 #include "serve/call.h"
+#include "serve/chat/reply_parser.h"
 
 namespace clearhead::serve {
 
@@ -16,6 +17,8 @@ struct CompletionRequest {
   };
 
   bool is_chat = false;
+  bool continues = false;  ///< In a chat, the text goes on from the last message's.
+  ReplyParser::Setup reply = {};
   std::vector<Item> inputs;
   int choices = 1;  ///< For each input.
   bool echo = false;
@@ -26,5 +29,11 @@ struct CompletionRequest {
 
 CompletionRequest read_text_request(const Engine& engine, const Json& body, Allowance& allowance);
 CompletionRequest read_chat_request(const Engine& engine, const Json& body, Allowance& allowance);
+/// Completes `request` with the conversation's prompt, and with the body's sampling fields.
+/// `limit_name` is its name for the most new tokens.
+void add_conversation(CompletionRequest& request, const Engine& engine, Conversation conversation,
+                      const Json& body, const std::string& limit_name, Allowance& allowance);
+/// The names of those fields, and of others that all these routes take, with spaces between.
+std::string sampling_fields();
 
 }  // namespace clearhead::serve

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "generate/decode_task.h"
+#include "generate/encode_task.h"
 #include "generate/generator.h"
 #include "support/support.h"
 
@@ -126,10 +127,10 @@ TEST_F(Scheduling, TheStoreForgetsWhatWasUsedLongestAgo) {
 }
 
 TEST_F(Scheduling, ATaskThatCouldNeverFitIsRefused) {
-  Scheduler scheduler(loaded(handle_),
-                      {.batch = 4, .cache_bytes = model_.make_cache().bytes_for(100)});
+  Scheduler scheduler({.batch = 4, .cache_bytes = model_.make_cache().bytes_for(100)});
+  const LoadedModel& served = scheduler.add(loaded(handle_));
   const auto run = [&](Writer& chosen) {
-    Scheduler::Ticket ticket(scheduler, {&chosen.task}, false);
+    Scheduler::Ticket ticket(scheduler, served, {&chosen.task}, false);
     await(ticket);
     expect_as_alone(chosen);
   };
@@ -137,11 +138,43 @@ TEST_F(Scheduling, ATaskThatCouldNeverFitIsRefused) {
   EXPECT_TRUE(fails_with([&] { run(writer(random_ids(50, 0), 600)); }, "but the cache has"));
 }
 
+TEST_F(Scheduling, APassThatCannotBeCutPausesBetweenLayersForOtherTasks) {
+  /// Makes the first layer outlast a turn, and sees what happened before the second.
+  struct Watcher : Probe {
+    Watcher(int layer, std::function<void()> action)
+        : Probe({layer, Module::attn, Site::z}), action(std::move(action)) {}
+    void visit(const Operations& /*operations*/, const Slice& /*slice*/) override {
+      if (action) std::exchange(action, {})();
+    }
+    std::function<void()> action;
+  };
+  const Model encoder = load(fixture("embedder"));
+  Scheduler scheduler({.batch = 4, .cache_bytes = 1 << 30});
+  const LoadedModel& reader = scheduler.add(loaded(encoder));
+  const LoadedModel& other = scheduler.add(loaded(handle_));
+  Writer& small = writer(random_ids(5, 0), 1);
+  std::optional<Scheduler::Ticket> late;
+  size_t written_meanwhile = 0;
+  Watcher first(0, [&] {
+    late.emplace(scheduler, other, std::vector<Task*>{&small.task}, false);
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  });
+  Watcher second(1, [&] { written_meanwhile = small.task.result().ids.size(); });
+  const std::array<Probe*, 2> probes = {&first, &second};
+  const std::vector<int> ids(9, 5);
+  EncodeTask task(reader, {.ids = ids, .probes = probes}, [](Context&, Tensor) {});
+  Scheduler::Ticket ticket(scheduler, reader, {&task}, false);
+  await(ticket);
+  EXPECT_EQ(written_meanwhile, 1);
+}
+
 TEST_F(Scheduling, ThreadsGetWhatTheyWouldAloneWhileOthersGiveUp) {
   constexpr unsigned kThreads = 6;
   constexpr unsigned kRounds = 6;
   const size_t cache_bytes = model_.make_cache().bytes_for(700);
-  Scheduler scheduler(loaded(handle_), {.batch = 4, .cache_bytes = cache_bytes});
+  Scheduler scheduler({.batch = 4, .cache_bytes = cache_bytes});
+  // As two models, which share the cache.
+  const std::array served = {&scheduler.add(loaded(handle_)), &scheduler.add(loaded(handle_))};
   for (unsigned i = 0; i < kThreads * kRounds; ++i) {
     std::vector<int> ids = random_ids(1 + i * 37 % 200, i % 4);  // Many start alike.
     ids.back() = static_cast<int>(i);
@@ -152,7 +185,7 @@ TEST_F(Scheduling, ThreadsGetWhatTheyWouldAloneWhileOthersGiveUp) {
   for (unsigned thread = 0; thread < kThreads; ++thread) {
     clients.push_back(std::async(std::launch::async, [&, thread] {
       for (size_t i = thread; i < writers_.size(); i += kThreads) {
-        Scheduler::Ticket ticket(scheduler, {&writers_[i].task}, i % 2 == 0);
+        Scheduler::Ticket ticket(scheduler, *served[i % 3 / 2], {&writers_[i].task}, i % 2 == 0);
         gives_up(i) ? (void)ticket.collect(std::chrono::milliseconds(1)) : await(ticket);
         EXPECT_LE(scheduler.statistics().cache_bytes, cache_bytes);
       }

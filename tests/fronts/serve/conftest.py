@@ -1,5 +1,6 @@
 import pytest
-from api_server import Server
+from reciting_model import write_reciter
+from support.api_server import Server
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +24,21 @@ def serve(start):
     yield start_server
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def reciter(serve, tmp_path):
+    """Serves a model that gives one reply. Its `folder` is the checkpoint's."""
+
+    def start_reciter(family, pieces, *flags):
+        folder = write_reciter(
+            tmp_path / f"{family}-{len(list(tmp_path.iterdir()))}", family, pieces
+        )
+        server = serve(folder, *flags)
+        server.folder = folder
+        return server
+
+    return start_reciter
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from api_server import read_all, wait_until
+from support.api_server import read_all, wait_until
 
 # Long enough to be running still when a test looks, and never waited for.
 ENDLESS = {"prompt": [[1]] * 16, "n": 64, "max_tokens": 690, "ignore_eos": True}
@@ -162,6 +162,8 @@ def test_too_many_connections_are_turned_away(serve):
     held = [server.connect() for _ in range(129)]
     for _ in range(10):
         assert server.refusal("completions", b" " * 3_000_000)[0] == 429
+    held += [server.connect() for _ in range(300)]
+    assert server.request("GET", "/health").status == 200
     for client in held:
         client.close()
 

@@ -5,7 +5,7 @@ import json
 
 import openai
 import pytest
-from api_server import read_all
+from support.api_server import read_all
 
 USER = [{"role": "user", "content": "the dog"}]
 BASES = {
@@ -13,6 +13,7 @@ BASES = {
     "chat/completions": {"messages": USER},
     "embeddings": {"input": "the dog"},
 }
+TOOL = {"type": "function", "function": {"name": "f"}}
 Z = "blocks.0.attn.hook_z"
 
 
@@ -87,7 +88,7 @@ def cases(route, *rows):
         ({"messages": []}, "messages", 400),
         ({"messages": "hello"}, "messages", 400),
         ({"messages": [{"role": "user"}]}, "messages[0].content", 400),
-        ({"messages": [{"role": "tool", "content": "a"}]}, "messages[0].role", 400),
+        ({"messages": [{"role": "function", "content": "a"}]}, "messages[0].role", 400),
         (
             {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]},
             "messages[0].content[0].type",
@@ -97,9 +98,26 @@ def cases(route, *rows):
         ({"messages": USER * 400}, "messages", 400),
         ({"max_completion_tokens": 700}, "max_completion_tokens", 400),
         ({"max_completion_tokens": 7, "max_tokens": 8}, "max_tokens", 400),
-        ({"tools": [{"type": "function"}]}, "tools", 400),
+        ({"tools": [{"type": "function"}]}, "tools[0].function.name", 400),
+        ({"tools": [TOOL, TOOL]}, "tools[1]", 400),
+        ({"tools": [TOOL], "tool_choice": "always"}, "tool_choice", 400),
+        ({"tool_choice": TOOL}, "tool_choice.function.name", 400),
+        (
+            {
+                "messages": [
+                    {
+                        "role": "assistant",
+                        "tool_calls": [{"function": {"name": "f", "arguments": "{"}}],
+                    }
+                ]
+            },
+            "messages[0].tool_calls[0].function.arguments",
+            400,
+        ),
+        ({"continue_final_message": True}, "continue_final_message", 400),
+        ({"add_generation_prompt": False}, "add_generation_prompt", 400),
         ({"tool_choice": "required"}, "tool_choice", 400),
-        ({"response_format": {"type": "json_object"}}, "response_format", 400),
+        ({"response_format": {"type": "yaml"}}, "response_format.type", 400),
         ({"reasoning_effort": "low"}, "reasoning_effort", 400),
         ({"logprobs": 1}, "logprobs", 400),
         ({"top_logprobs": 1}, "top_logprobs", 400),
@@ -143,6 +161,7 @@ def test_a_body_that_is_no_json_object(llama, body, words):
 
 def test_harmless_values_are_accepted(llama):
     neutral = {"tools": [], "response_format": {"type": "text"}, "user": "u", "audio": None}
+    neutral |= {"prompt_cache_retention": "24h", "reasoning_effort": "none", "store": True}
     body = {"messages": USER, "max_tokens": 5, "temperature": 0}
     answer = llama.post("chat/completions", **body, **neutral)
     assert answer["choices"] == llama.post("chat/completions", **body)["choices"]
