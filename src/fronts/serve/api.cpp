@@ -44,11 +44,12 @@ Engine& find_engine(Server& server, std::string_view name) {
     if (engine.name == name) return engine;
     names.push_back(quote(engine.name));
   }
-  throw Fault(404,
-              fmt::format("this server has only the model{} {}, not {}; ask for that, or start the "
-                          "server with another --name",
-                          names.size() > 1 ? "s" : "", join(names, ", "), quote(name)),
-              "model", "model_not_found");
+  throw Fault(
+      404,
+      fmt::format("this server has only the model{} {}, not {}; use such a name, or start the "
+                  "server with another --name",
+                  names.size() > 1 ? "s" : "", join(names, ", "), quote(name)),
+      "model", "model_not_found");
 }
 
 /// How well a model suits a route, for requests that name none.
@@ -63,6 +64,14 @@ int fitness(const Engine& engine, Route route) {
   }
   if (head.kind != HeadKind::labels) return 0;
   return (head.labels.size() == 1) == (route != Route::classify) ? 2 : 1;
+}
+
+/// A sentence embedder or a cross-encoder may read less than its context holds.
+int longest_input(const Engine& engine) {
+  const int limit =
+      std::min(engine.input_limit, engine.model.classifier_limit.value_or(Json::kIntMax));
+  if (fitness(engine, Route::embeddings) == 0) return limit;
+  return std::min(limit, engine.model.embedder.require().recipe().max_tokens.value_or(limit));
 }
 
 /// A body's tree and its tokens are far larger than itself, so large ones are read one at a time.
@@ -109,9 +118,12 @@ class Exchange {
     if (!body.is_object()) body.reject("a JSON object is expected");
     if (body.has_duplicate_keys()) throw Fault(400, "the request gives a field twice");
     const auto for_route = [route](const Engine& each) { return fitness(each, route); };
-    Engine& engine = body["model"].present()
-                         ? find_engine(server, body["model"].as_string())
-                         : *std::ranges::max_element(server.engines, {}, for_route);
+    Engine& best = *std::ranges::max_element(server.engines, {}, for_route);
+    Engine& engine =
+        body["model"].present() ? find_engine(server, body["model"].as_string()) : best;
+    if (route != Route::embeddings && for_route(engine) == 0 && for_route(best) > 0)
+      refuse_route(engine.name,
+                   fmt::format("cannot answer this route, but {} can", quote(best.name)));
     edited_ = body["edits"].truthy();
     call_ = kReaders.at(static_cast<size_t>(route))(engine, body, allowance_);
     ticket_.emplace(server.scheduler, engine.model, call_->tasks(), call_->is_stream());
@@ -192,7 +204,7 @@ std::string Api::describe_model(std::string_view name) const {
   json.field("object", "model");
   json.field("created", server_->started);
   json.field("owned_by", "clearhead");
-  json.field("max_model_len", engine.input_limit);
+  json.field("max_model_len", longest_input(engine));
   json.finish();
   return text;
 }

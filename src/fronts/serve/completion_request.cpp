@@ -155,11 +155,14 @@ Prompt read_prompt(const LoadedModel& model, const NamedInput& named, int limit,
       if (!model.spec().encoder) model.begin_if_empty(prompt);
     });
   }
-  require_length(named.param, (ids != nullptr ? *ids : prompt.ids).size(), limit);
   if (ids != nullptr) {
-    prompt.ids = *ids;
-    prompt.tokens = model.require_tokenizer().spell(*ids, prompt.text);
+    const size_t kept = fit.cuts() ? std::min<size_t>(ids->size(), fit.limit) : ids->size();
+    const auto part =
+        std::span(*ids).subspan(fit.keep == Fit::Keep::end ? ids->size() - kept : 0, kept);
+    prompt.ids.assign(part.begin(), part.end());
   }
+  require_length(named.param, prompt.ids.size(), limit);
+  if (ids != nullptr) prompt.tokens = model.require_tokenizer().spell(prompt.ids, prompt.text);
   blame(named.param, [&] { model.check(prompt.ids); });
   return prompt;
 }
@@ -191,7 +194,11 @@ std::vector<int> set_up_parser(ReplyParser::Setup& setup, const ChatDialect& dia
     setup.reasoning_has_begun = prompt.reasoning == ChatPrompt::Reasoning::begun;
     markers = {dialect.reasoning->open, dialect.reasoning->close};
   }
-  for (const Tool& tool : conversation.tools) setup.tools.push_back(tool.name);
+  // Where calls have no marker, an answer that fits its own schema may look like one.
+  const bool is_ambiguous = conversation.schema && dialect.calls.layout == CallSyntax::Layout::bare;
+  for (const Tool& tool : conversation.tools)
+    setup.tools[tool.name] =
+        is_ambiguous && tool.strict ? grammar::compile_schema(tool.parameters) : nullptr;
   if (!setup.tools.empty()) {
     setup.calls = dialect.calls;
     markers.insert(markers.end(), setup.calls.openers.begin(), setup.calls.openers.end());
@@ -245,7 +252,7 @@ CompletionRequest read_text_request(const Engine& engine, const Json& body, Allo
   // An echo of a truncated prompt would have scores at other places than its client counts on.
   if (body["truncate"].bool_or(engine.settings.truncate) && !request.echo) {
     const int limit = engine.input_limit;
-    const int room = std::min(sampling.options.max_tokens.value_or(kDefaultTextTokens), limit / 2);
+    const int room = std::min(sampling.options.max_tokens.value_or(kDefaultTextTokens), limit - 1);
     fit = model.spec().encoder ? Fit{Fit::Keep::start, limit} : Fit{Fit::Keep::end, limit - room};
   }
   for (const NamedInput& named : inputs) {

@@ -40,6 +40,11 @@ CompletionRequest read_response_request(const Engine& engine, const Json& body,
       body[name].reject("this server stores nothing; send the whole conversation in input",
                         ErrorKind::unsupported);
   }
+  for (const auto& [of_chat, own] : {std::pair("max_tokens", "max_output_tokens"),
+                                     {"messages", "input"},
+                                     {"response_format", "text.format"}}) {
+    if (body[of_chat].present()) body[of_chat].reject(fmt::format("this route calls it {}", own));
+  }
   refuse_unknown(body,
                  sampling_fields() +
                      " input instructions max_output_tokens text tools tool_choice "

@@ -237,6 +237,8 @@ std::string Json::dump() const {
   return "{" + join(parts, ",") + "}";
 }
 
+size_t Json::offset() const { return document_->key_order.at(node_) + 1; }
+
 void Json::reject(std::string_view why, ErrorKind kind) const {
   constexpr size_t kShown = 80;
   std::string path;

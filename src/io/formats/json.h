@@ -86,6 +86,8 @@ class Json {
   [[nodiscard]] std::vector<int> as_ints(int min = 0, int max = kIntMax) const;
 
   [[nodiscard]] std::string dump() const;
+  /// For an object's member after `parse_in_order`: where in the text its colon ends.
+  [[nodiscard]] size_t offset() const;
 
   /// Throws "FILE: KEY is VALUE, but <why>".
   [[noreturn]] void reject(std::string_view why, ErrorKind kind = ErrorKind::bad_file) const;

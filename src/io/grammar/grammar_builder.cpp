@@ -19,32 +19,42 @@ Rule GrammarBuilder::rule_for(Conjunction terms) {
   return entry->second;
 }
 
+std::vector<int> GrammarBuilder::read_shapes(const Conjunction& terms) {
+  const auto name_rule = [this](Conjunction inner) { return rule_for(std::move(inner)); };
+  std::vector<int> ids;
+  for (Shape& shape : ShapeReader(terms_, regexes_, name_rule, terms).read()) {
+    ids.push_back(static_cast<int>(grammar_.shapes.size()));
+    grammar_.shapes.push_back(std::move(shape));
+  }
+  for (const int id : terms) {
+    const Term& term = terms_[id];
+    if (term.kind != Term::Kind::branch) continue;
+    Exclusion exclusion{term.node["oneOf"], static_cast<Rule>(grammar_.rules.size())};
+    grammar_.rules.push_back(ids);
+    const int own = terms_.add({Term::Kind::keywords, term.node, term.root});
+    for (const Json& branch : exclusion.place.items())
+      exclusion.others.push_back(
+          rule_for({own, terms_.add({Term::Kind::schema, branch, term.root})}));
+    exclusion.others.erase(exclusion.others.begin() + term.branch);
+    exclusions_.push_back(std::move(exclusion));
+  }
+  return ids;
+}
+
 // A rule is named before it is read, so that a schema may refer to itself.
 void GrammarBuilder::read_pending() {
-  const auto name_rule = [this](Conjunction terms) { return rule_for(std::move(terms)); };
   while (!pending_.empty()) {
     const auto [terms, rule] = std::move(pending_.back());
     pending_.pop_back();
     std::vector<int> all;
     for (const Conjunction& choice : terms_.expand(terms)) {
       const auto [entry, is_new] = shapes_.try_emplace(choice);
-      if (is_new) {
-        for (Shape& shape : ShapeReader(terms_, regexes_, name_rule, choice).read()) {
-          entry->second.push_back(static_cast<int>(grammar_.shapes.size()));
-          grammar_.shapes.push_back(std::move(shape));
-        }
-      }
+      if (is_new) entry->second = read_shapes(choice);
       all.insert(all.end(), entry->second.begin(), entry->second.end());
     }
     std::ranges::sort(all);
     all.erase(std::unique(all.begin(), all.end()), all.end());
     grammar_.rules[rule] = std::move(all);
-    while (exclusives_.size() < terms_.exclusives().size()) {
-      std::vector<Rule> branches;
-      for (const Conjunction& branch : terms_.exclusives()[exclusives_.size()].branches)
-        branches.push_back(rule_for(branch));
-      exclusives_.push_back(std::move(branches));
-    }
   }
 }
 
@@ -113,12 +123,15 @@ std::shared_ptr<const Grammar> GrammarBuilder::finish(Regex frame) {
   for (const auto& [schema, rule] : schemas_) {
     if (!grammar_.rules[rule].empty()) continue;
     schema.reject(
-        "no value fits it; look for bounds or types that contradict each other, or for a required "
-        "property that holds itself");
+        "no value fits it; look for bounds or types that contradict each other, a required "
+        "property that holds itself, or a number that needs over 20 digits or 18 decimals");
   }
-  for (size_t i = 0; i < exclusives_.size(); ++i) {
-    if (exclude_each_other(grammar_, exclusives_[i], budget_)) continue;
-    terms_.exclusives()[i].place.reject(
+  for (const Exclusion& exclusion : exclusions_) {
+    const auto is_excluded = [&](Rule other) {
+      return excludes(grammar_, exclusion.written, other, budget_);
+    };
+    if (std::ranges::all_of(exclusion.others, is_excluded)) continue;
+    exclusion.place.reject(
         "a value might fit two of its branches; use anyOf, or give each a required property with "
         "its own const",
         ErrorKind::unsupported);

@@ -32,7 +32,16 @@ class GrammarBuilder {
  private:
   static constexpr size_t kSteps = 4'000'000;
 
+  /// What is written for one branch of a oneOf, with all else that holds for it, must be shown not
+  /// to fit the others.
+  struct Exclusion {
+    Json place;
+    Rule written;
+    std::vector<Rule> others = {};
+  };
+
   Rule rule_for(Conjunction terms);
+  std::vector<int> read_shapes(const Conjunction& terms);
   Rule add_rule(Shape shape);
   Rule read(const Json& schema, Conjunction also);
   void read_pending();
@@ -44,7 +53,7 @@ class GrammarBuilder {
   std::map<Conjunction, Rule> rules_;
   std::map<Conjunction, std::vector<int>> shapes_;
   std::vector<std::pair<Conjunction, Rule>> pending_;
-  std::vector<std::vector<Rule>> exclusives_;   // The branches of each of terms_'s.
+  std::vector<Exclusion> exclusions_;
   std::vector<std::pair<Json, Rule>> schemas_;  // Each must be satisfiable.
 };
 

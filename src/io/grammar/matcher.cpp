@@ -132,10 +132,12 @@ Matcher::State Matcher::step_number(Level level, uint8_t byte) {
   return intern(std::move(level));
 }
 
-Matcher::State Matcher::step_string(Level level, uint8_t byte) {
+Matcher::State Matcher::step_string(const Level& level, uint8_t byte) {
+  Level after{level.parent, level.phase, level.depth};
   if (level.gap > 0) {
-    --level.gap;
-    return (byte & 0xC0U) == 0x80U ? intern(std::move(level)) : kDead;
+    after.gap = level.gap - 1;
+    after.items = level.items;
+    return (byte & 0xC0U) == 0x80U ? intern(std::move(after)) : kDead;
   }
   if (level.partial.empty() && byte == '"') {
     return pop(level, [&](const Item& item) {
@@ -143,11 +145,12 @@ Matcher::State Matcher::step_string(Level level, uint8_t byte) {
       return item.count >= text.min && text.dfa->states[item.at].accepts;
     });
   }
-  level.partial += static_cast<char>(byte);
-  const Spelling spelling = read_spelling(level.partial);
+  after.partial = level.partial + static_cast<char>(byte);
+  const Spelling spelling = read_spelling(after.partial);
+  if (spelling.codes.empty()) return kDead;
   std::vector<Item> advanced;
   bool is_decided = true;  // The character's other bytes make no difference to any item.
-  std::erase_if(level.items, [&](const Item& item) {
+  const auto goes_on = [&](const Item& item) {
     const StringShape& text = *shape<StringShape>(item);
     const int count = one_more(item.count, text.min, text.max);
     for (const CodeRange& codes : spelling.codes) {
@@ -155,17 +158,18 @@ Matcher::State Matcher::step_string(Level level, uint8_t byte) {
         if (!text.can_end(edge.to, count)) continue;
         is_decided &= edge.first <= codes.first && codes.last <= edge.last;
         advanced.push_back({item.shape, edge.to, count});
-        return false;
+        return true;
       }
     }
-    return true;
-  });
+    return false;
+  };
+  std::ranges::copy_if(level.items, std::back_inserter(after.items), goes_on);
   if (spelling.is_whole || (is_decided && spelling.free_bytes > 0)) {
-    level.items = std::move(advanced);
-    level.gap = spelling.free_bytes;
-    level.partial.clear();
+    after.items = std::move(advanced);
+    after.gap = spelling.free_bytes;
+    after.partial.clear();
   }
-  return intern(std::move(level));
+  return intern(std::move(after));
 }
 
 /// One space, or a line break and its indentation. So a model cannot stall in white space.

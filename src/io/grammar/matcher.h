@@ -98,7 +98,7 @@ class Matcher {
   State step_word(Level level, uint8_t byte);
   State step_number(Level level, uint8_t byte);
   State end_number(const Level& level);
-  State step_string(Level level, uint8_t byte);
+  State step_string(const Level& level, uint8_t byte);
   State step_brackets(Level level, uint8_t byte);
   State step_gap(Level level, uint8_t byte);
 

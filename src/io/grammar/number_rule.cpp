@@ -140,10 +140,12 @@ NumberRule::Fit NumberRule::fit_bounds(bool negative, std::string_view whole,
   };
   if (whole.empty()) return has_size(0, kLargest) ? Fit::start : Fit::none;
   const Fixed size = to_fixed(fmt::format("{}.{}", whole, fraction), true);
-  if (has_size(size, size)) return Fit::whole;
   Fixed width = kOne;  // What further decimals can add is less than this.
   for (size_t i = 0; i < fraction.size(); ++i) width /= 10;
-  return has_size(size, size + width - 1) ? Fit::start : Fit::none;
+  const bool can_grow = has_size(size + 1, size + width - 1);
+  // Past 2.50, zeros that lead nowhere would only let a model stall.
+  if (!can_grow && fraction.size() > 2 && fraction.ends_with('0')) return Fit::none;
+  return has_size(size, size) ? Fit::whole : can_grow ? Fit::start : Fit::none;
 }
 
 NumberRule::Fit NumberRule::fit(std::string_view text) const {

@@ -117,15 +117,8 @@ void drop_unsatisfiable(Grammar& grammar, Budget& budget) {
   }
 }
 
-bool exclude_each_other(const Grammar& grammar, std::span<const Rule> rules, Budget& budget) {
-  const Excludes excludes{grammar, budget};
-  for (const Rule& written : rules) {
-    budget.spend(rules.size());
-    for (const Rule& other : rules) {
-      if (&written != &other && !excludes.rules(written, other)) return false;
-    }
-  }
-  return true;
+bool excludes(const Grammar& grammar, Rule written, Rule other, Budget& budget) {
+  return Excludes{grammar, budget}.rules(written, other);
 }
 
 }  // namespace clearhead::grammar

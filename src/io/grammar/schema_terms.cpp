@@ -20,6 +20,10 @@ constexpr std::string_view kOwnKeywords =
 
 /// Returns whether it has any of kOwnKeywords.
 bool check_keywords(const Term& term) {
+  for (const char* name : {"schema", "json_schema"}) {
+    if (term.node[name].is_object())
+      term.node[name].reject("this only wraps a schema; give the schema that is inside it");
+  }
   bool has_own = false;
   term.node.for_each_member([&](const std::string& name, const Json& value) {
     const auto is_among = [&](std::string_view names) {
@@ -31,8 +35,8 @@ bool check_keywords(const Term& term) {
     if (is_among(kOwnKeywords) || is_among(kCombinators) || is_among(kAnnotations) ||
         name.starts_with("x-") || (name == "uniqueItems" && !value.truthy()))
       return;
-    value.reject(fmt::format("the keyword {} is not enforced; remove it, and check the result "
-                             "yourself",
+    value.reject(fmt::format("{} is not among the keywords of JSON Schema that are enforced; "
+                             "remove it, and check the result yourself",
                              quote(name)),
                  ErrorKind::unsupported);
   });
@@ -66,7 +70,7 @@ Json follow(const Json& reference, const Json& root, Budget& budget) {
 int Terms::add(const Term& term) {
   budget_.spend(8);
   const auto [entry, is_new] =
-      ids_.try_emplace({term.kind, term.node.identity(), term.regex}, terms_.size());
+      ids_.try_emplace({term.kind, term.node.identity(), term.regex, term.branch}, terms_.size());
   if (is_new) terms_.push_back(term);
   return entry->second;
 }
@@ -120,13 +124,15 @@ std::vector<Conjunction> Terms::expand_schema(const Term& term, int depth) {
   if (node["anyOf"].exists()) require_any(Term::Kind::schema, node["anyOf"].items());
   if (node["enum"].exists()) require_any(Term::Kind::literal, node["enum"].items());
   if (node["const"].exists()) require_any(Term::Kind::literal, {node["const"]});
-  if (const Json place = node["oneOf"]; place.exists()) {
-    require_any(Term::Kind::schema, place.items());
-    Exclusive& exclusive = exclusives_.emplace_back(Exclusive{place, {}});
-    for (const Json& branch : place.items())
-      exclusive.branches.emplace_back(own).push_back(part(Term::Kind::schema, branch));
+  if (!node["oneOf"].exists()) return choices;
+  std::vector<Conjunction> any;
+  int branch = 0;
+  for (const Json& each : node["oneOf"].items()) {
+    const Conjunction only = {part(Term::Kind::schema, each),
+                              add({Term::Kind::branch, node, term.root, 0, branch++})};
+    std::ranges::move(expand(only, depth + 1), std::back_inserter(any));
   }
-  return choices;
+  return product(choices, any);
 }
 
 }  // namespace clearhead::grammar

@@ -18,12 +18,14 @@ struct Term {
     keywords,  ///< The same, leaving out the keywords that are listed above.
     literal,   ///< It equals `node`.
     key,       ///< It is a string that matches `regex`.
+    branch,    ///< Of the oneOf in `node`, it fits no branch but `branch`.
   };
 
   Kind kind;
   Json node;
   Json root;  ///< What a $ref in `node` starts from.
   Regex regex = 0;
+  int branch = 0;
 };
 
 /// Indices of terms that must all hold, in order.
@@ -31,12 +33,6 @@ using Conjunction = std::vector<int>;
 
 class Terms {
  public:
-  /// A oneOf, whose branches must be shown to exclude each other.
-  struct Exclusive {
-    Json place;
-    std::vector<Conjunction> branches;
-  };
-
   explicit Terms(Budget& budget) : budget_(budget) {}
 
   int add(const Term& term);
@@ -44,7 +40,6 @@ class Terms {
   /// The same values as a choice, with no term of the kind `schema`. It refuses, by name, any
   /// keyword that is not enforced.
   std::vector<Conjunction> expand(const Conjunction& terms, int depth = 0);
-  [[nodiscard]] const std::deque<Exclusive>& exclusives() const { return exclusives_; }
 
  private:
   std::vector<Conjunction> expand_schema(const Term& term, int depth);
@@ -53,9 +48,8 @@ class Terms {
 
   Budget& budget_;
   std::deque<Term> terms_;
-  std::map<std::tuple<Term::Kind, const void*, Regex>, int> ids_;
+  std::map<std::tuple<Term::Kind, const void*, Regex, int>, int> ids_;
   std::map<int, std::vector<Conjunction>> expanded_;
-  std::deque<Exclusive> exclusives_;
 };
 
 }  // namespace clearhead::grammar

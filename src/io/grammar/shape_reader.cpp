@@ -21,7 +21,8 @@ bool lists_type(const Json& types, std::string_view wanted) {
   constexpr std::array<std::string_view, 7> kTypes = {"null",   "boolean", "integer", "number",
                                                       "string", "array",   "object"};
   bool found = !types.exists();
-  if (types.size() > kTypes.size()) types.reject("a type, or a list of types, is expected");
+  if (types.size() > kTypes.size() || (types.exists() && !types.present()))
+    types.reject("a type, or a list of types, is expected");
   for (const Json& type : types.is_string() ? std::vector{types} : types.items()) {
     if (std::ranges::count(kTypes, type.as_string()) == 0)
       type.reject("null, boolean, integer, number, string, array or object is expected");
@@ -193,10 +194,11 @@ std::vector<ShapeReader::Keys> ShapeReader::split_keys(
   if (is_listed) add_part(parts[0].value, schema, schema.node["properties"][*name]);
   schema.node["patternProperties"].for_each_member([&](const std::string& text, const Json& value) {
     const Regex pattern = read_pattern(regexes_, text, value);
+    const Regex absent = read_absent_pattern(regexes_, text, value);
     for (size_t i = 0, count = parts.size(); i < count; ++i) {
       Keys inside{regexes_.both({parts[i].names, pattern}), parts[i].value};
+      parts[i].names = regexes_.both({parts[i].names, absent});
       if (regexes_.compile(inside.names)->states[0].distance == kUnbounded) continue;
-      parts[i].names = regexes_.both({parts[i].names, regexes_.complement(pattern)});
       add_part(inside.value, schema, value);
       parts.push_back(std::move(inside));
     }

@@ -59,6 +59,9 @@ std::map<std::string, std::string> format_patterns() {
           {"ipv6", ipv6_pattern()},
           {"uri", url},
           {"uuid", uuid("#", "#")},
+          {"base64", "([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?"},
+          {"ipvanyaddress", ipv4 + "|" + ipv6_pattern()},
+          {"uuid1", uuid("1", "[89abAB]")},
           {"uuid4", uuid("4", "[89abAB]")}};
 }
 
@@ -68,7 +71,7 @@ Regex read_format(Regexes& regexes, const Json& format) {
   static const std::map<std::string, std::string> kPatterns = format_patterns();
   const std::string& name = format.as_string();
   // Pydantic's names for strings that may hold anything.
-  if (name == "binary" || name == "password" || name == "path") return Regexes::kAnything;
+  if (name == "binary" || name == "password" || name.ends_with("path")) return Regexes::kAnything;
   if (const auto found = kPatterns.find(name); found != kPatterns.end())
     return read_pattern(regexes, "^(" + found->second + ")$", format);
   std::vector<std::string> known;

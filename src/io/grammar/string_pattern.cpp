@@ -268,13 +268,21 @@ struct PatternBuilder {
   }
 };
 
+Regex search_for(Regexes& regexes, std::string_view pattern, const Json& place, bool negated) {
+  const Syntax syntax = PatternParser(pattern, place, regexes.budget()).parse();
+  const Regex first = PatternBuilder{regexes, true, negated}.build(syntax, Regexes::kAnything);
+  const Regex later = PatternBuilder{regexes, false, negated}.build(syntax, Regexes::kAnything);
+  return regexes.either({first, regexes.sequence({Regexes::kAnything, later})});
+}
+
 }  // namespace
 
 Regex read_pattern(Regexes& regexes, std::string_view pattern, const Json& place) {
-  const Syntax syntax = PatternParser(pattern, place, regexes.budget()).parse();
-  const Regex later = PatternBuilder{regexes, false}.build(syntax, Regexes::kAnything);
-  return regexes.either({PatternBuilder{regexes, true}.build(syntax, Regexes::kAnything),
-                         regexes.sequence({Regexes::kAnything, later})});
+  return search_for(regexes, pattern, place, false);
+}
+
+Regex read_absent_pattern(Regexes& regexes, std::string_view pattern, const Json& place) {
+  return regexes.complement(search_for(regexes, pattern, place, true));
 }
 
 }  // namespace clearhead::grammar

@@ -10,7 +10,7 @@ using Layout = CallSyntax::Layout;
 /// The parts, with | between them. They must be the same for pieces of any size.
 std::string parse_reply(const CallSyntax& syntax, std::string_view text) {
   const ReplyParser::Setup setup{
-      ReasoningMarkers{"<think>", "</think>"}, false, syntax, {"f", "g"}};
+      ReasoningMarkers{"<think>", "</think>"}, false, syntax, {{"f", nullptr}, {"g", nullptr}}};
   std::string first;
   for (size_t size = 1; size <= text.size(); ++size) {
     ReplyParser parser(setup);
@@ -33,7 +33,7 @@ TEST(ReplyParsing, TaggedCalls) {
       "1}}\n</tool_call>";
   const std::string g = R"(<tool_call>{"arguments": "{\"b\": 2}", "name": "g"})";
   EXPECT_EQ(parse_reply(hermes, "<think>\nSay <tool_call>.\n</think>\n\nOn it.\n" + f + "\n" + g),
-            R"(Say <tool_call>.|On it.|f{"z":"}</tool_call>","a":1}|g{"b":2})");
+            R"(Say <tool_call>.|On it.|f{"z": "}</tool_call>", "a": 1}|g{"b": 2})");
   EXPECT_EQ(parse_reply(hermes, "<think>cut <off </thi"), "cut <off </thi|");
   for (const std::string text :
        {" a < b <think> <tool_ ", "See <tool_call> tags.\n", R"({"name": "f", "arguments": {}})",
@@ -46,9 +46,10 @@ TEST(ReplyParsing, TaggedCalls) {
 TEST(ReplyParsing, BareCalls) {
   const CallSyntax llama{Layout::bare, {"<|python_tag|>"}};
   EXPECT_EQ(
-      parse_reply(llama,
-                  R"( {"name": "f", "parameters": {}}; {"name": "g", "parameters": {"a": []}})"),
-      R"(||f{}|g{"a":[]})");
+      parse_reply(
+          llama,
+          R"( {"name": "f", "parameters": {}}; {"name": "g", "parameters": {"a": 98765432109876543211}})"),
+      R"(||f{}|g{"a": 98765432109876543211})");
   for (const std::string text :
        {R"({"name": "f"})", R"([1] As {"name": "f", "parameters": {}})", "; {"})
     EXPECT_EQ(parse_reply(llama, text), "|" + text);
@@ -58,7 +59,7 @@ TEST(ReplyParsing, NamedCalls) {
   const CallSyntax mistral{Layout::named, {"[TOOL_CALLS]"}};
   EXPECT_EQ(
       parse_reply(mistral, R"(So.[TOOL_CALLS]f[ARGS]{"a": 1}[TOOL_CALLS]g[CALL_ID]x1[ARGS]{})"),
-      R"(|So.|f{"a":1}|g{})");
+      R"(|So.|f{"a": 1}|g{})");
   EXPECT_EQ(parse_reply(mistral, "[TOOL_CALLS]f{}"), "|[TOOL_CALLS]f{}");
 }
 

@@ -283,12 +283,10 @@ def test_models_health_and_metrics(start):
     assert "private" not in server.logged()
 
 
-def test_a_decoder_reranks_by_its_last_token(clearhead, serve, task_folder):
-    folder, documents = task_folder("gpt2-labels"), ["the dog", "money in the bank"]
+@pytest.mark.parametrize("name", ["gpt2-labels", "bart-labels"])
+def test_a_decoder_reranks_by_its_last_token(clearhead, serve, task_folder, name):
+    folder, documents = task_folder(name), ["the dog", "money in the bank"]
     results = clearhead.json("classify", *documents, "--query", "it", "-m", folder)["results"]
     scores = [x["score"] for labels in results for x in labels if x["label"] == "entailment"]
     served = serve(folder).post("rerank", query="it", documents=documents)["results"]
     assert [r["relevance_score"] for r in served] == pytest.approx(sorted(scores)[::-1], abs=1e-6)
-    body = {"query": "it", "documents": documents}
-    refusal = serve(task_folder("bart-labels")).request("POST", "/v1/rerank", body)
-    assert (refusal.status, "is an encoder-decoder" in refusal.text) == (400, True)

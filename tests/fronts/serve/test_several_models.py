@@ -31,6 +31,9 @@ def test_each_model_answers_as_it_would_alone(serve, fixtures):
         answers = list(pool.map(lambda name: ask(server, name), [*REQUESTS] * 12))
     assert answers == [*expected.values()] * 12
     assert server.metric("cache_bytes") <= 1e6
+    assert '"llama" can' in server.refusal("chat/completions", {"model": "m", "messages": USER})[2]
+    longest = server.post("embeddings", input="the " * 900, truncate=True)["usage"]["total_tokens"]
+    assert server.client.models.retrieve("m").max_model_len == longest
     status, _, message = server.refusal("embeddings", {"input": "a", "model": "gpt-4"})
     assert (status, '"m", "llama"' in message, "--name" in message) == (404, True, True)
 
@@ -108,6 +111,7 @@ def test_truncate_cuts_texts_and_drops_the_oldest_turns(serve, llama):
     assert server.post("embeddings", input=long)["usage"]["total_tokens"] == 700
     assert "--truncate" in server.refusal("embeddings", {"input": long, "truncate": False})[2]
     assert server.complete(long, max_tokens=5)["usage"]["prompt_tokens"] == 695
+    assert server.complete([1] * 800, max_tokens=500)["usage"]["prompt_tokens"] == 200
 
     system, reply = {"role": "system", "content": "the bank"}, {"role": "assistant", "content": "a"}
     recent = [{"role": "user", "content": "the man " * 100}, reply, *USER]

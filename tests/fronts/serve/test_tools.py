@@ -79,7 +79,7 @@ def test_each_family_calls_and_reads_the_result(reciter, family):
         None,
         "tool_calls",
     )
-    assert choice.message.tool_calls[0].function.arguments == '{"unit":"C","days":2}'
+    assert choice.message.tool_calls[0].function.arguments == ARGUMENTS
     results = [
         {"role": "tool", "tool_call_id": c.id, "content": "dry"} for c in choice.message.tool_calls
     ]
@@ -146,6 +146,21 @@ def test_a_strict_tool_is_enforced_once_the_model_calls_it(reciter):
     assert choice.message.content == "Let me look."
     jsonschema.validate(calls_of(choice)[0][1], PARAMETERS)
     assert ask(reciter("llama", ["Dry", " today."]), tools=strict).message.content == "Dry today."
+
+
+def test_only_text_that_the_grammar_took_for_a_call_is_one(reciter):
+    strict = [WEATHER | {"function": WEATHER["function"] | {"strict": True}}]
+    wrong = '{"name": "weather", "parameters": {"days": 99}}'
+    for text in (f"[{wrong}]", f";{wrong}"):
+        assert ask(reciter("llama", [text]), tools=strict).message.content == text
+    answer = ask(reciter("llama", [wrong]), tools=strict, response_format={"type": "json_object"})
+    assert answer.message.content == wrong
+
+
+def test_parallel_calls_can_be_turned_off(reciter):
+    server = reciter("granite", ["<|tool_call|>", f"[{CALL}", f", {SECOND}]"])
+    assert calls_of(ask(server, tools=TOOLS)) == ONE + TWO
+    assert calls_of(ask(server, tools=TOOLS, parallel_tool_calls=False)) == ONE
 
 
 def test_a_malformed_or_cut_call_comes_back_as_text(reciter):

@@ -160,6 +160,14 @@ NESTED = [
         [{"ab": 5, "a": -1, "bb": 5.5}],
     ),
     (record(None, {"patternProperties": {"^a$": {"maximum": -9}}}, a=INT), [{"a": -9}]),
+    (
+        mapping(
+            patternProperties={r"^\w$": NULL},
+            additionalProperties=INT,
+            propertyNames={"maxLength": 1},
+        ),
+        [{"a": None, "-": 1}],
+    ),
     ({"anyOf": [INT, string(maxLength=1), array(NULL)]}, [1, "a", [None]]),
     ({"anyOf": [record(a=INT, b=NULL), record(a=STRING, b=BOOL)]}, [{"a": "", "b": True}]),
     ({"anyOf": [number("integer", maximum=5), number(minimum=4.5, maximum=60)]}, [-9, 4.75, 50]),
@@ -182,7 +190,7 @@ NESTED = [
         {"$defs": {"link": LINK}, "$ref": "#/$defs/link"},
         [{"value": True, "next": {"value": False, "next": None}}],
     ),
-    (record([], again={"$ref": "#"}), [{"again": {"again": {}}}]),
+    (record([], {"maxProperties": 1}, the=BOOL, again={"$ref": "#"}), [{"again": {"again": {}}}]),
     (LATE, [nest(4)]),
 ]
 

@@ -126,6 +126,7 @@ std::shared_ptr<const grammar::Grammar> make_reply_grammar(const ChatDialect& di
                                                            ChatPrompt::Reasoning reasoning,
                                                            const TextPipeline& tokenizer) {
   const bool is_free = !conversation.schema && conversation.choice == Conversation::Choice::free &&
+                       (conversation.parallel || conversation.tools.empty()) &&
                        std::ranges::none_of(conversation.tools, &Tool::strict);
   return is_free ? nullptr : ReplyGrammar(dialect, conversation, tokenizer).build(reasoning);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
+#include "grammar/matcher.h"
 
 namespace clearhead::serve {
 namespace {
@@ -27,6 +28,16 @@ size_t bracketed_size(std::string_view text) {
     if ((c == '}' || c == ']') && --depth == 0) return i + 1;
   }
   return kNowhere;
+}
+
+bool fits(const grammar::Grammar& grammar, std::string_view text) {
+  grammar::Matcher matcher(grammar);
+  auto state = grammar::Matcher::kStart;
+  for (const char byte : text) {
+    state = matcher.next(state, byte);
+    if (state == grammar::Matcher::kDead) return false;
+  }
+  return matcher.accepts(state);
 }
 
 }  // namespace
@@ -99,10 +110,12 @@ bool ReplyParser::read_answer(ReplyParts& parts) {
     parts.content += std::exchange(held_, {});
     return false;
   }
-  const std::string_view start = skip_any(held_, " \t\r\n;");  // Llama puts ; between its calls.
+  // Llama puts ; between its calls, and never puts them in a list.
+  const std::string_view start = skip_any(held_, has_called_ ? " \t\r\n;" : kSpaces);
   if (start.empty() && !last_) return false;
-  const bool is_bare = may_be_bare_ && setup_.calls.layout == CallSyntax::Layout::bare &&
-                       (start.starts_with('{') || start.starts_with('['));
+  const bool is_bare =
+      may_be_bare_ && setup_.calls.layout == CallSyntax::Layout::bare &&
+      (start.starts_with('{') || (start.starts_with('[') && !setup_.calls.one_call_per_turn));
   size_t after_opener = held_.size() - start.size();
   if (!is_bare) {
     const size_t before = parts.content.size();
@@ -117,7 +130,7 @@ bool ReplyParser::read_answer(ReplyParts& parts) {
   if (found == Found::too_little && !last_) return false;
   if (found == Found::calls) {
     held_.erase(0, held_.size() - rest.size());
-    trims_ = true;
+    trims_ = has_called_ = true;
   } else {
     parts.content.append(held_, 0, after_opener);
     held_.erase(0, after_opener);
@@ -126,15 +139,23 @@ bool ReplyParser::read_answer(ReplyParts& parts) {
   return true;
 }
 
-std::optional<ToolCall> ReplyParser::read_call(const Json& object, bool has_opener) const {
+std::optional<ToolCall> ReplyParser::read_call(const Json& object, std::string_view json,
+                                               bool has_opener) const {
   const Json arguments = object["arguments"].otherwise(object["parameters"]);
-  if (std::ranges::count(setup_.tools, object["name"].as_string()) == 0) return std::nullopt;
+  const auto tool = setup_.tools.find(object["name"].as_string());
+  if (tool == setup_.tools.end()) return std::nullopt;
   // With no arguments, any other member may be one that the model has put in the wrong place.
   if (!arguments.present() && (!has_opener || object.size() > 1)) return std::nullopt;
-  const Json parsed = arguments.is_string() ? Json::parse_in_order(arguments.as_string(), "")
-                                            : arguments.otherwise(Json::empty(""));
-  if (!parsed.is_object()) return std::nullopt;
-  return ToolCall{"", object["name"].as_string(), parsed.dump()};
+  std::string text = arguments.is_string() ? arguments.as_string()
+                     : arguments.present() ? ""
+                                           : "{}";
+  if (arguments.is_object()) {  // As written, since parsing would round a long number.
+    const std::string_view rest = skip_any(json.substr(arguments.offset()));
+    text = rest.substr(0, bracketed_size(rest));
+  }
+  if (!Json::parse(text, "").is_object() || (tool->second && !fits(*tool->second, text)))
+    return std::nullopt;
+  return ToolCall{"", tool->first, std::move(text)};
 }
 
 ReplyParser::Found ReplyParser::read_calls(std::string_view& text, bool has_opener,
@@ -162,7 +183,7 @@ ReplyParser::Found ReplyParser::read_calls(std::string_view& text, bool has_open
   try {
     const Json parsed = Json::parse_in_order(json, "");
     for (const Json& object : parsed.is_array() ? parsed.items() : std::vector{parsed}) {
-      std::optional<ToolCall> call = read_call(object, has_opener);
+      std::optional<ToolCall> call = read_call(object, json, has_opener);
       if (!call) return Found::text;
       found.push_back(std::move(*call));
     }

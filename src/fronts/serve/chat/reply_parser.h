@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "grammar/grammar.h"
 #include "serve/chat/dialect.h"
 
 namespace clearhead::serve {
@@ -25,7 +27,8 @@ class ReplyParser {
     std::optional<ReasoningMarkers> reasoning = {};
     bool reasoning_has_begun = false;
     CallSyntax calls = {};
-    std::vector<std::string> tools = {};  ///< Their names.
+    /// By name. One with a grammar is called only by arguments that fit it.
+    std::map<std::string, std::shared_ptr<const grammar::Grammar>> tools = {};
   };
 
   explicit ReplyParser(const Setup& setup);
@@ -43,7 +46,9 @@ class ReplyParser {
   bool read_answer(ReplyParts& parts);
   /// `text` follows an opener, and is moved past the calls.
   Found read_calls(std::string_view& text, bool has_opener, std::vector<ToolCall>& calls) const;
-  [[nodiscard]] std::optional<ToolCall> read_call(const Json& object, bool has_opener) const;
+  /// `object` was parsed from `json`.
+  [[nodiscard]] std::optional<ToolCall> read_call(const Json& object, std::string_view json,
+                                                  bool has_opener) const;
   /// Moves the text before the first marker, less its trailing white space, to `into`. Returns that
   /// marker, which is then the first thing held after the white space.
   const std::string* release(const std::vector<std::string>& markers, std::string& into);
@@ -54,6 +59,7 @@ class ReplyParser {
   bool last_ = false;
   bool trims_;               // White space that comes next is dropped.
   bool may_be_bare_ = true;  // The answer has had no text yet.
+  bool has_called_ = false;
 };
 
 }  // namespace clearhead::serve
