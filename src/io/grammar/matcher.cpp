@@ -32,7 +32,7 @@ Matcher::Matcher(const Grammar& grammar) : grammar_(grammar) { intern({.items = 
 Matcher::State Matcher::intern(Level level) {
   std::vector<Item>& items = level.items;
   if (items.empty()) return kDead;
-  std::ranges::sort(items);
+  std::sort(items.begin(), items.end());
   items.erase(std::unique(items.begin(), items.end()), items.end());
   const auto [entry, is_new] = ids_.try_emplace(std::move(level), levels_.size());
   if (is_new) {

@@ -6,7 +6,6 @@
 // look in a table.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -66,7 +65,10 @@ class Matcher {
     int at = 0;     ///< A state of an automaton, a word's next letter, or an object's next member.
     int count = 0;  ///< Characters, items or keys, as far as their number matters.
 
-    friend auto operator<=>(const Item&, const Item&) = default;
+    bool operator==(const Item&) const = default;
+    bool operator<(const Item& other) const {
+      return std::tie(shape, at, count) < std::tie(other.shape, other.at, other.count);
+    }
   };
 
   struct Level {
