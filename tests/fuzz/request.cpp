@@ -14,6 +14,8 @@ namespace {
 
 using namespace clearhead;
 
+struct Enough {};
+
 const serve::Api& api() {
   const auto fixture = [](const std::string& name) {
     return serve::NamedModel{name, load(TESTS_FOLDER "/fixtures/" + name, {.threads = 1})};
@@ -35,7 +37,6 @@ void read_http(std::string_view bytes) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  struct Enough {};
   constexpr int kRoutes = static_cast<int>(serve::Route::classify) + 1;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   if (size == 0 || data[0] < '0' || data[0] >= '0' + kRoutes) {

@@ -1,5 +1,6 @@
 // The input is a JSON Schema. A random walk through its grammar must never meet a dead end, and
 // must end in JSON.
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <numeric>

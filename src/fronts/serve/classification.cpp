@@ -84,7 +84,7 @@ class Classification final : public TextCall {
     for (const std::string& label : options.labels) {
       // The template may have a place for the label in every two bytes.
       const auto bytes = static_cast<double>(options.hypothesis_template.value_or("").size());
-      allowance.spend(bytes * static_cast<double>(1 + label.size() / 2), "labels");
+      allowance.spend(bytes * (1 + static_cast<double>(label.size()) / 2), "labels");
     }
     blame("labels", [&] {
       model().require_head(HeadNeed::to_choose_labels());

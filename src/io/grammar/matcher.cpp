@@ -17,7 +17,7 @@ bool opens(const Shape& shape, uint8_t byte) {
     return word->text.starts_with(static_cast<char>(byte));
   if (std::holds_alternative<NumberRule>(shape)) return byte == '-' || (byte >= '0' && byte <= '9');
   if (std::holds_alternative<StringShape>(shape)) return byte == '"';
-  return byte == (std::holds_alternative<ArrayShape>(shape) ? '[' : '{');
+  return std::holds_alternative<ArrayShape>(shape) ? byte == '[' : byte == '{';
 }
 
 /// A count with no upper bound stops at `enough`, so that states repeat.
@@ -184,7 +184,7 @@ Matcher::State Matcher::step_gap(Level level, uint8_t byte) {
 Matcher::State Matcher::step_brackets(Level level, uint8_t byte) {
   const auto closes = [this](const Item& item) { return may_close(item); };
   const bool in_array = shape<ArrayShape>(level.items[0]) != nullptr;
-  if (byte == (in_array ? ']' : '}')) {
+  if (in_array ? byte == ']' : byte == '}') {
     const bool is_time = level.phase == Phase::first || level.phase == Phase::separator;
     return is_time ? pop(level, closes) : kDead;
   }

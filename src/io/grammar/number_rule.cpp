@@ -121,9 +121,10 @@ void NumberRule::require_equal(const Json& value) {
 
 /// The least common multiple.
 void NumberRule::require_step(Fixed step) {
+  const Fixed most = kLargest / step;
   Fixed divisor = step_;
   for (Fixed other = step; other != 0;) divisor = std::exchange(other, divisor % other);
-  step_ = step_ / divisor > kLargest / step ? kLargest + 1 : step_ / divisor * step;
+  step_ = step_ / divisor > most ? kLargest + 1 : step_ / divisor * step;
 }
 
 bool NumberRule::has_multiple(Fixed from, Fixed to) const {
