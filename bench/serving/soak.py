@@ -71,7 +71,15 @@ def make_cases(rng: random.Random, model: str, vocab: int) -> list[tuple[str, di
 
 def content(reply: Reply) -> list[Any]:
     """Without ids, times and the count of reused tokens."""
-    return [item.get("choices") or item["data"] for item in reply.objects()]
+    items = [item.get("choices") or item["data"] for item in reply.objects()]
+    if not reply.body.startswith(b"data: "):
+        return items
+    # Speculation depends on the load, and decides how many tokens an event brings.
+    events = [choice for (choice,) in items]
+    scores = [
+        token for event in events for token in zip(*(event["logprobs"] or {}).values(), strict=True)
+    ]
+    return ["".join(event["text"] for event in events), scores, events[-1]["finish_reason"]]
 
 
 class Client:
