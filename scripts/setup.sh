@@ -129,8 +129,8 @@ pip_install() {
 
 # install_pytorch BLAS BUILD. PyPI's PyTorch would bring gigabytes of CUDA with it.
 install_pytorch() {
-  [[ -f "$peers/$1/ready" ]] && return 0
+  [[ -f "$peers/$1/ready-2" ]] && return 0
   conda_environment "$peers/$1" python=3.12 pip "pytorch=*=$2*" "libblas=*=*$1"
-  pip_install "$1" transformers
-  touch "$peers/$1/ready"
+  pip_install "$1" transformers peft
+  touch "$peers/$1/ready-2"
 }

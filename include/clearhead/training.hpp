@@ -1,11 +1,14 @@
-// Training a model on a text file, from scratch or from a checkpoint.
+// Training a model on a text, a table of labels or conversations, from scratch or from a
+// checkpoint.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "clearhead/input.hpp"
 #include "clearhead/options.hpp"
 
 namespace clearhead {
@@ -27,6 +30,12 @@ struct Evaluation {
   std::optional<double> val_loss;    ///< On held-out text: a sample, and at the end all of it.
   std::uint64_t val_tokens = 0;      ///< The predictions that it is the mean of.
   std::string sample;                ///< Something that the model wrote.
+
+  // These are for a classifier, on the same held-out rows.
+  std::optional<double> accuracy = {};
+  std::optional<double> f1 = {};  ///< The mean of the labels' F1 scores (macro F1).
+  std::vector<std::string> labels = {};
+  std::vector<std::vector<int>> confusion = {};  ///< [true label, predicted label]
 };
 
 /// What is left unset follows the preset or, when resuming, the saved run.
@@ -80,10 +89,32 @@ struct TrainOptions {
   std::function<void(const TrainStep&)> on_step = {};
   std::function<void(const Evaluation&)> on_evaluation = {};
   ProgressCallback on_progress = {};  ///< Reading the file, and evaluating.
+
+  std::optional<double> epochs = {};             ///< Passes over the data, in place of `steps`.
+  std::optional<std::string> label_column = {};  ///< Trains a classifier of `column`'s texts,
+  std::optional<std::string> pair_column = {};   ///< each perhaps with a second text.
+  /// Trains a chat. Unset, a table's column "messages" does.
+  std::optional<std::string> messages_column = {};
+
+  std::optional<int> lora = {};  ///< Freezes the model, and trains an adapter of this rank.
+  std::optional<double> lora_alpha = {};  ///< Twice the rank, unless it is set.
+  std::optional<bool> merge = {};         ///< Save a whole model, with the adapter in it.
+  std::optional<std::string> dtype = {};  ///< Of the frozen model, as in LoadOptions.
+  /// Run each layer again in the backward pass, to save memory. Unset, where it is needed.
+  std::optional<bool> recompute = {};
+
+  std::optional<int> snapshots =
+      {};  ///< Keep so many checkpoints, from the first step to the last.
+  std::optional<std::string> lesson = {};  ///< "induction" makes its own text, and needs no file.
 };
 
 /// Writes a Hugging Face folder, with a log, a loss curve and the state to resume from.
 Evaluation train(const std::string& file, const std::string& folder,
                  const TrainOptions& options = {});
+
+/// One web page that shows a run's loss and, for each of its snapshots, what every head does on
+/// `text`. Unset, that is random tokens twice over.
+std::string view_training(const std::string& folder, const std::optional<Input>& text = {},
+                          const LoadOptions& options = {.dtype = "auto"});
 
 }  // namespace clearhead

@@ -301,7 +301,17 @@ void bind_functions(nb::module_& module) {
              auto options = options_from<TrainOptions>(keywords);
              options.load.on_progress = options.on_progress;
              options.load.heartbeat = check_signals;
+             options.load.on_warning = warn_in_python;
              return convert(without_gil([&] { return train(file, out, options); }));
+           })
+      .def("view_training",
+           [](nb::handle given_folder, const nb::list& texts, const nb::dict& keywords) {
+             const auto folder = read_as<std::string>(given_folder, "folder");
+             std::optional<Input> text;
+             if (texts.size() > 0) text = read_as<Input>(texts[0], "text");
+             auto options = options_from<LoadOptions>(keywords);
+             options.heartbeat = check_signals;
+             return convert(without_gil([&] { return view_training(folder, text, options); }));
            })
       .def("load_runs",
            [](nb::handle given) {

@@ -17,7 +17,7 @@ from clearhead.plain import attention, blend
 from clearhead.results import CachedModel, Generation, HookInfo, Info, Run
 from clearhead.sae import Sae, load_sae, splice
 from clearhead.tokenizer import Tokenizer
-from clearhead.training import TrainOptions, train
+from clearhead.training import TrainOptions, train, view_training
 
 __version__ = _core.version()
 # Without `list`, which would hide the built-in one after `from clearhead import *`.
@@ -61,6 +61,7 @@ __all__ = [
     "show_tokens",
     "splice",
     "train",
+    "view_training",
     "zero",
 ]
 

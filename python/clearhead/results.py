@@ -2,7 +2,7 @@
 
 import difflib
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Literal
@@ -411,3 +411,8 @@ class Evaluation:
     val_loss: float | None
     val_tokens: int
     sample: str
+    # For a classifier, on the held-out rows. `confusion` is [true label, predicted label].
+    accuracy: float | None = None
+    f1: float | None = None
+    labels: Sequence[str] = ()
+    confusion: Sequence[Sequence[int]] = ()

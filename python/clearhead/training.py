@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from clearhead import _core
 from clearhead._inputs import Path, Progress, show_progress
 from clearhead.errors import refuse_unknown
+from clearhead.page import Page
 from clearhead.results import Evaluation, TrainStep
 
 if TYPE_CHECKING:
@@ -54,12 +55,23 @@ class TrainOptions(TypedDict, total=False):
     save_every: int
     resume: bool
     overwrite: bool
+    epochs: float
+    label_column: str
+    pair_column: str
+    messages_column: str
+    lora: int
+    lora_alpha: float
+    merge: bool
+    dtype: Literal["auto", "f32", "bf16", "int8", "int4"]
+    recompute: bool
+    snapshots: int
+    lesson: Literal["induction"]
     threads: int
     offline: bool
 
 
 def train(
-    file: Path,
+    file: Path | None,
     out: Path,
     *,
     on_step: Callable[[TrainStep], object] | None = None,
@@ -69,6 +81,7 @@ def train(
 ) -> Evaluation:
     """Writes a Hugging Face folder that `load` opens, and returns the last evaluation.
 
+    `file` is None for a `lesson`.
     If a callback raises, or Ctrl-C comes, the run is saved first, and `resume=True` goes on.
     """
     refuse_unknown(options, TrainOptions.__annotations__)
@@ -82,7 +95,8 @@ def train(
 
     def evaluated(now: Evaluation) -> None:
         if progress is True and sys.stderr is not None and now.val_loss is not None:
-            print(f"\rstep {now.step}: held-out loss {now.val_loss:.4f}", file=sys.stderr)
+            scores = "" if now.accuracy is None else f", accuracy {now.accuracy:.1%}"
+            print(f"\rstep {now.step}: held-out loss {now.val_loss:.4f}{scores}", file=sys.stderr)
         if on_evaluation:
             on_evaluation(now)
 
@@ -91,4 +105,12 @@ def train(
         for name, value in options.items()
     }
     keywords |= {"on_step": stepped, "on_evaluation": evaluated, "progress": report}
-    return _core.train(os.fspath(file), os.fspath(out), keywords)
+    return _core.train("" if file is None else os.fspath(file), os.fspath(out), keywords)
+
+
+def view_training(folder: Path, text: str | None = None, *, dtype: str = "auto") -> Page:
+    """A run's loss and, for each of its snapshots, what every head does on `text`."""
+    source = _core.view_training(
+        os.fspath(folder), [] if text is None else [text], {"dtype": dtype}
+    )
+    return Page(source, 1100, model_folder=os.fspath(folder))

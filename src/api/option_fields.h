@@ -403,6 +403,7 @@ void for_each_new_model_field(TrainOptions& o, auto&& f) {
 
 void for_each_hyperparameter(TrainOptions& o, auto&& f) {
   f("steps", o.steps, {.value = "N", .help = "Optimiser steps", .heading = "Hyperparameters"});
+  f("epochs", o.epochs, {"N", "Passes over the data, in place of --steps"});
   f("context", o.context, {"N", "Tokens in a sequence"});
   f("batch", o.batch, {"N", "Sequences in a forward pass"});
   f("accumulate", o.accumulate, {"N", "Accumulate gradients over N passes (default 1)"});
@@ -427,6 +428,12 @@ void for_each_field(TrainOptions& o, auto&& f) {
   f("overwrite", o.overwrite, {"", "Replace the model that is in the folder"});
   f("eval_every", o.eval_every, {"N", "Steps between evaluations and samples"});
   f("save_every", o.save_every, {"N", "Steps between checkpoints (default: as --eval-every)"});
+  f("snapshots", o.snapshots, {"N", "Keep N checkpoints, which `view --training` shows"});
+  f("lesson", o.lesson,
+    {.help = "Train a small model on a text that it makes itself", .choices = "induction"});
+  f("recompute", o.recompute,
+    {.help = "Whether to run layers again to save memory (default: where needed)",
+     .names = "--recompute,--no-recompute"});
   f("threads", o.load.threads, kThreadsFlag);
   f("offline", o.load.offline, kOfflineFlag);
   f("column", o.column,
@@ -434,9 +441,23 @@ void for_each_field(TrainOptions& o, auto&& f) {
      .help = "The text's or source's column in a CSV, TSV or JSON file",
      .heading = "Data"});
   f("target_column", o.target_column, {"NAME", "The target's column"});
+  f("label_column", o.label_column, {"NAME", "Train a classifier, on this column's labels"});
+  f("pair_column", o.pair_column, {"NAME", "For a classifier of pairs, the second text's column"});
+  f("messages_column", o.messages_column,
+    {"NAME", "Train a chat, on this column's conversations (default: messages, if there is one)"});
   f("held_out", o.held_out,
-    {"SHARE", "Validate on this share of the file, at its end (default 0.1)"});
+    {"SHARE", "Validate on this share of the file or of each label, at its end (default 0.1)"});
   for_each_field(o.text, f);
+  f("lora", o.lora,
+    {.value = "RANK",
+     .help = "Freeze the model, and train an adapter of this rank",
+     .heading = "LoRA"});
+  f("lora_alpha", o.lora_alpha,
+    {"A", "The adapter is scaled by A / RANK (default: twice the rank)"});
+  f("merge", o.merge, {"", "Save a whole model, with the adapter merged into it"});
+  f("dtype", o.dtype,
+    {.help = "The frozen model's precision (default auto: f32, or as a GGUF file stores it)",
+     .choices = "auto|f32|bf16|int8|int4"});
   for_each_new_model_field(o, f);
   for_each_hyperparameter(o, f);
   f("on_step", o.on_step);

@@ -399,6 +399,10 @@ void for_each_field(const Evaluation& r, auto&& f) {
   f("val_loss", r.val_loss);
   f("val_tokens", r.val_tokens);
   f("sample", r.sample);
+  f("accuracy", r.accuracy);
+  f("f1", r.f1);
+  f("labels", r.labels);
+  f("confusion", r.confusion);
 }
 
 }  // namespace clearhead

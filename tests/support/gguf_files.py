@@ -1,5 +1,7 @@
 """Writes small Llamas with the gguf package."""
 
+import json
+
 import gguf
 import numpy as np
 
@@ -70,3 +72,23 @@ def write_llama(path, kind=Type.F32, *, width=32, vocab=40, others=None, change=
         change(writer)
     finish(writer)
     return values
+
+
+def list_tokens(writer, file, mark=lambda token: token):
+    special = {token["content"]: token["id"] for token in file["added_tokens"]}
+    ids = file["model"]["vocab"] | special
+    tokens = sorted(ids, key=ids.get)
+    writer.add_token_list([token if token in special else mark(token) for token in tokens])
+    writer.add_token_types([3 if token in special else 1 for token in tokens])
+
+
+def add_tokenizer(writer, fixtures, pre="gpt-2"):
+    file = json.loads((fixtures / "llama/tokenizer.json").read_text())
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(pre)
+    list_tokens(writer, file)
+    writer.add_token_merges([" ".join(pair) for pair in file["model"]["merges"]])
+    writer.add_bos_token_id(0)
+    writer.add_eos_token_id(0)
+    writer.add_add_bos_token(True)
+    writer.add_chat_template("{{ messages[0].content }}!")

@@ -3,11 +3,13 @@
 /** @import {Child} from "viewer/dom.js" */
 /** @import {Circuit} from "viewer/figures/circuit.js" */
 /** @import {Bars, Heat, Tokens} from "viewer/figures/plots.js" */
+/** @import {Training} from "viewer/figures/training.js" */
 /** @import {Frame} from "viewer/frame.js" */
 /** @import {Saved} from "viewer/source.js" */
 import { cards, html, message } from "viewer/dom.js";
 import { circuitView } from "viewer/figures/circuit.js";
 import { barsFigure, heatFigure, tokensFigure } from "viewer/figures/plots.js";
+import { trainingView } from "viewer/figures/training.js";
 import { SavedSource } from "viewer/source.js";
 import { spellOut } from "viewer/text.js";
 import { attentionView } from "viewer/views/attention.js";
@@ -15,7 +17,7 @@ import { attentionView } from "viewer/views/attention.js";
 /**
  * @typedef {{kind: "attention", answers: Saved[], query: number}} Attention As a saved page has it.
  * @typedef {{kind: "notice" | "text", text: string}} Words
- * @typedef {Attention | Bars | Circuit | Heat | Tokens | Words} Figure
+ * @typedef {Attention | Bars | Circuit | Heat | Tokens | Training | Words} Figure
  */
 
 /** @type {(app: App, spec: Figure, name: string) => Promise<Child[]>} */
@@ -37,6 +39,8 @@ async function build(app, spec, name) {
     }
     case "tokens":
       return [tokensFigure(name, spec)];
+    case "training":
+      return trainingView(app, spec);
   }
 }
 

@@ -70,10 +70,13 @@ export async function attributionView(app) {
   const tokens = joinCharacters((await app.askOfText("study")).tokens);
   const saved =
     source instanceof SavedSource && source.saved.find(({ name }) => name === "attribution");
-  const method = !saved && state.method === "integrated" ? "integrated" : "gradient";
+  const { kind, output } = app.about.model ?? {};
+  // A classifier that is sure has a flat output, where one gradient can point the wrong way.
+  const integrates = output === "labels" && kind !== "encoder-decoder" && tokens.length <= 64;
+  const wanted = state.method || (integrates ? "integrated" : "gradient");
+  const method = !saved && wanted === "integrated" ? "integrated" : "gradient";
   const chosen = clamp(state.query < 0 ? Infinity : Math.floor(state.query), 0, tokens.length - 1);
   const query = saved ? saved.question.query : chosen;
-  const { kind, output } = app.about.model ?? {};
   const writes = kind === "encoder-decoder" && output !== "labels";
   const tags = output === "token-labels";
   const place = tags ? ` at ${quoted(tokens[Number(query)])}` : "";
@@ -92,7 +95,13 @@ export async function attributionView(app) {
       "The backward pass gives the gradient: how the answer would change with every number that went in. Summed over a token’s vector, that is the token’s score: a bar to the right speaks for the answer, and one to the left against it.",
     ),
     ...(saved
-      ? [html("p", {}, "The live viewer has integrated gradients too, and any answer.")]
+      ? [
+          html(
+            "p",
+            {},
+            "This is gradient × input, a rough guide. The live viewer has integrated gradients too, and any answer.",
+          ),
+        ]
       : choices),
     ...(await orMessage(async () => attributionFigures(await ask(), place, writes))),
   ];

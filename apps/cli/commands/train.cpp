@@ -18,8 +18,8 @@ struct TrainingStopped {};
 
 void stop_training(int signal) {
   training_signal = signal;
-  // A second Ctrl-C ends the process at once. A hangup often comes twice, and a broken pipe always.
-  if (signal == SIGINT || signal == SIGTERM) (void)std::signal(signal, SIG_DFL);
+  // A second Ctrl-C ends the process at once. The others often come twice, as from `timeout`.
+  if (signal == SIGINT) (void)std::signal(signal, SIG_DFL);
 }
 
 struct Train {
@@ -29,15 +29,18 @@ struct Train {
   bool json = false;
 
   void declare(Flags& flags) {
-    flags.add("--file", "PATH", file,
-              "The text; for pairs, a source, a tab and a target on each line");
+    flags.add(
+        "--file", "PATH", file,
+        "A text, a table, or conversations; for pairs, a source, a tab and a target on each line");
     flags.add("--out", "FOLDER", out, "Save the model in this folder");
     flags.add("--json", json, "Print each evaluation as a line of JSON");
     flags.add_table(options);
+    options.load.on_warning = [&flags](const std::string& message) { note(flags.spell(message)); };
   }
 
   void run() {
-    if (!file || !out) throw UsageError("give a --file to learn from, and an --out folder");
+    if (!(file || options.lesson) || !out)
+      throw UsageError("give a --file to learn from, and an --out folder");
     if (train_with(*join_group())) return;
     (void)std::signal(training_signal, SIG_DFL);
     (void)std::raise(training_signal);
@@ -64,12 +67,14 @@ struct Train {
     if (group.is_root() && options.resume && !is_folder(*out))
       note(fmt::format("{} does not exist yet, so the run starts at step 0", *out));
     try {
-      const Evaluation result = train_in_group(*file, *out, options, group);
+      const Evaluation result = train_in_group(file.value_or(""), *out, options, group);
       if (!group.is_root()) return true;
       report.finish(result);
-      if (!json)
-        print_line("\nThe model is in {0}, and its loss curve in {0}/training/loss.svg",
-                   printable(*out));
+      if (json) return true;
+      print_line("\nThe model is in {0}, and its loss curve in {0}/training/loss.svg",
+                 printable(*out));
+      if (is_folder(*out + "/training/snapshots"))
+        print_line("To watch it learn: clearhead view --training {}", printable(*out));
       return true;
     } catch (const TrainingStopped&) {
       report.erase();
@@ -84,8 +89,9 @@ struct Train {
 }  // namespace
 
 Command train_command() {
-  return make_command<Train>("train", "Train a new model on a text file, or fine-tune one",
-                             "train --file shakespeare.txt --out bard");
+  return make_command<Train>("train",
+                             "Train a new model, or fine-tune one on text, labels or conversations",
+                             "train --lesson induction --out copier");
 }
 
 }  // namespace clearhead::cli

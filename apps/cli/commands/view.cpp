@@ -50,6 +50,7 @@ struct View {
   ViewOptions options;
   std::optional<int> port;
   std::vector<std::string> also;
+  std::optional<std::string> training;
   bool no_browser = false;
   bool no_model = false;
 
@@ -62,6 +63,8 @@ struct View {
     flags.add("--no-model", no_model, "Only the views that need no model, and no download");
     flags.add("--also", "NAME|FOLDER", also,
               "Offer this model too, beside those in the cache; may be repeated");
+    flags.add("--training", "FOLDER", training,
+              "Show how a run's heads were learned, as it goes on; see train --snapshots");
     flags.add_table(options);
     model.declare(flags, kGpt2);
     model.declare_zero(flags);
@@ -85,6 +88,8 @@ struct View {
     const bool names_model = !model.name.empty() || !model.options.adapter.empty();
     if (no_model && (input.given() || names_model || looks || experiments))
       throw UsageError("--no-model takes no text, no -m, and no flag that needs a model");
+    if (training && (names_model || looks || experiments || no_model || !also.empty()))
+      throw UsageError("--training takes a text, but no -m, and no flag of the other views");
     const std::optional<Input> text = input.given() ? std::optional(input.read()) : std::nullopt;
     page.prepare(options);
     std::optional<http::Socket> listener =
@@ -93,6 +98,11 @@ struct View {
     model.options.heartbeat = [] {
       if (stop_signalled()) fail(ErrorKind::io, "the viewer has stopped");
     };
+    if (training) {
+      const viewer::TrainingView run(*training, text, model.options);
+      if (!listener) return page.save(run.page(false));
+      return serve(std::move(*listener), viewer::TrainingService(run), {.model = *training});
+    }
     const std::optional<Model> loaded = no_model ? std::nullopt : std::optional(model.load());
     if (loaded) options.edits = model.edits(*loaded);
     const auto viewer = std::make_shared<const viewer::Viewer>(loaded, text, options);

@@ -4,10 +4,31 @@
 #include <utility>
 
 #include "base/string_util.h"
+#include "cli/terminal/table.h"
 #include "cli/terminal/terminal.h"
 #include "train/log_lines.h"
 
 namespace clearhead::cli {
+namespace {
+
+void print_confusion(const Evaluation& result) {
+  constexpr size_t kMostShown = 20;
+  const size_t count = result.labels.size();
+  if (count > kMostShown) return print_line("\nThe confusion table is in the log's last line.");
+  print_line("\nHeld-out rows by their true label, with a column for each predicted one");
+  Table table("l" + std::string(count, 'r'));
+  std::vector<std::string> names = {""};
+  for (const std::string& label : result.labels) names.push_back(printable(label));
+  table.header(names);
+  for (size_t label = 0; label < count; ++label) {
+    std::vector<std::string> cells = {names[label + 1]};
+    for (const int rows : result.confusion[label]) cells.push_back(std::to_string(rows));
+    table.row(std::move(cells));
+  }
+  table.print();
+}
+
+}  // namespace
 
 void TrainingReport::follow(TrainOptions& options) {
   options.on_step = [this](const TrainStep& step) { show(step); };
@@ -44,7 +65,11 @@ void TrainingReport::show(const Evaluation& evaluation) {
     losses += fmt::format("  training loss {:.4f}", *evaluation.train_loss);
   if (evaluation.val_loss)
     losses += fmt::format("  held-out loss {:.4f} {}", *evaluation.val_loss,
-                          dim(fmt::format("({} tokens)", evaluation.val_tokens)));
+                          dim(fmt::format("({} {})", evaluation.val_tokens,
+                                          evaluation.labels.empty() ? "tokens" : "rows")));
+  if (evaluation.accuracy && evaluation.f1)
+    losses +=
+        fmt::format("  accuracy {:.1f}%  F1 {:.3f}", 100 * *evaluation.accuracy, *evaluation.f1);
   print_line("{}{}", bold(fmt::format("step {}", evaluation.step)), losses);
   for (const std::string_view line : split(trim(evaluation.sample), '\n'))
     print_line("  {} {}", dim("│"), printable(line));
@@ -53,6 +78,7 @@ void TrainingReport::show(const Evaluation& evaluation) {
 
 void TrainingReport::finish(const Evaluation& result) {
   if (evaluated_ != result.step) show(result);
+  if (!json_ && !result.labels.empty()) print_confusion(result);
 }
 
 }  // namespace clearhead::cli

@@ -67,25 +67,42 @@ Tensor Operations::add(Tensor a, Tensor b) const {
 }
 
 Tensor Operations::linear(Tensor x, const LinearWeights& weights, Epilogue then) const {
-  if (tape_ != nullptr && then.scale != 1) {
+  // An activation's backward needs its input, so on a tape it is not fused. Nor is it before an
+  // adapter's share has been added.
+  const bool is_fused = tape_ == nullptr && weights.adapter == nullptr;
+  if (!is_fused && then.scale != 1) {
     then.bias = weights.bias;
-    return finish(linear(x, {weights.matrix}), then);
+    return finish(linear(x, {weights.matrix, nullptr, weights.adapter}), then);
   }
-  // An activation's backward needs its input, so on a tape it is not fused.
-  if (tape_ != nullptr && (then.activation != Activation::none || then.gate)) {
+  if (!is_fused && (then.activation != Activation::none || then.gate)) {
     then.bias = nullptr;
     return finish(linear(x, weights), then);
   }
   const Tensor y = arena_->tensor(x.rows, weights.matrix.outputs);
   then.bias = weights.bias;
   backend_->linear(x, weights.matrix, then, y);
-  if (tape_ == nullptr) return y;
-
-  tape_->record(y, [*this, x, weights, y, residual = then.residual](Tensor dy) {
-    linear_backward(x, weights, dy);
-    if (residual) tape_->pass_on(y, residual);
-  });
+  if (tape_ != nullptr) {
+    tape_->record(y, [*this, x, weights, y, residual = then.residual](Tensor dy) {
+      linear_backward(x, weights, dy);
+      if (residual) tape_->pass_on(y, residual);
+    });
+  }
+  if (weights.adapter != nullptr) add_low_rank(x, *weights.adapter, y);
   return y;
+}
+
+void Operations::add_low_rank(Tensor x, const LowRank& adapter, Tensor y) const {
+  const Tensor narrow =
+      linear(x, {adapter.a}, {.scale = adapter.scale});  // [T, projections · rank]
+  int rank_col = 0;
+  int output = 0;
+  for (const Matrix& b : adapter.b) {
+    const Tensor own = narrow.slice_cols(std::exchange(rank_col, rank_col + b.inputs), b.inputs);
+    const Tensor out = y.slice_cols(std::exchange(output, output + b.outputs), b.outputs);
+    backend_->linear(own, b, {.residual = out}, out);
+    if (tape_ != nullptr)
+      tape_->record([*this, own, b, out] { linear_backward(own, {b}, tape_->gradient(out)); });
+  }
 }
 
 void Operations::linear_backward(Tensor x, const LinearWeights& weights, Tensor dy) const {

@@ -44,6 +44,8 @@ class Operations {
 
  private:
   [[nodiscard]] const Backward& backward() const { return backend_->backward(); }
+  /// In place.
+  void add_low_rank(Tensor x, const LowRank& adapter, Tensor y) const;
   [[nodiscard]] Tensor taped_affine(Tensor x, float scale, const float* bias) const;
   [[nodiscard]] Tensor taped_activation(Tensor x, Activation activation, Tensor gate) const;
   /// Adds `more`, times `factor` if that is set, to the gradient of `x`.

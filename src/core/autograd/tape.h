@@ -58,6 +58,8 @@ class Tape {
   /// Lasts until the tape is cleared.
   Tensor scratch(int rows, int cols) { return arena_.tensor(rows, cols); }
 
+  /// An empty tape whose weights' gradients go to the same places.
+  [[nodiscard]] Tape sibling() const { return Tape(backend_, weights_); }
   /// Null if those weights are not learned.
   [[nodiscard]] WeightGradients::OfMatrix* gradient_of(const Matrix& weights) const;
   [[nodiscard]] float* gradient_of(const float* weights) const;

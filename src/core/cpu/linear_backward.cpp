@@ -127,13 +127,14 @@ void learn_block(Tensor inputs, Tensor dy, Blocks::Block block, const Panels& re
 }  // namespace
 
 void Kernels::linear_backward(Tensor dy, const Matrix& weights, Target dx) const {
-  constexpr int kMostRows = 8 * kBandRows;
-  const Blocks blocks(dy.rows, weights.inputs, kMostRows, pool_.threads());
+  // Unpacking weights costs far more than transposing them, so more rows share that work.
+  const int most_rows = (weights.format == Dtype::f32 ? 8 : 24) * kBandRows;
+  const Blocks blocks(dy.rows, weights.inputs, most_rows, pool_.threads());
   const int step = even_share(dy.cols, kStagedDepth, kPanel);
   pool_.run(blocks.count(), [&](int task) {
     const auto [row, rows, col, cols] = blocks[task];
     thread_local std::vector<Word> room;
-    float* staged = make_room(room, (kStagedDepth + kMostRows) * kStagedCols);
+    float* staged = make_room(room, (kStagedDepth + most_rows) * kStagedCols);
     const bool in_place = cols % kLanes == 0;
     const Tensor sums =
         in_place ? dx.tensor.slice_rows(row, rows).slice_cols(col, cols)

@@ -88,6 +88,9 @@ struct Context {
 
   Tape* tape = nullptr;  ///< If set, operations are recorded, and every result is kept.
   float dropout = 0;     ///< Only with a tape.
+  /// Gradient checkpointing: the tape keeps only each layer's input, and runs the layer again for
+  /// its backward. The bits are the same. Not for encoder-decoders.
+  bool recomputes = false;
   /// With a tape, each decoder layer's keys and values of the batch's sources.
   std::vector<std::pair<Tensor, Tensor>> cross_kv;
 };

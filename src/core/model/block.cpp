@@ -121,6 +121,12 @@ Tensor embed(Pass& pass, const StackWeights& weights) {
   return pass.dropout(x, Site::embed);
 }
 
+Tensor final_vectors(Pass& pass, Tensor x, const StackWeights& weights) {
+  x = pass.enter_layer(HookPoint::kNoLayer, x);
+  if (pass.stack().final_norm) x = pass.norm(x, weights.final_norm, Module::ln_final);
+  return pass.wanted_rows(x);
+}
+
 }  // namespace
 
 Tensor run_stack(Pass& pass, const StackWeights& weights) {
@@ -129,9 +135,14 @@ Tensor run_stack(Pass& pass, const StackWeights& weights) {
   for (int layer = pass.rows().first_layer(); layer < pass.layers_needed(); ++layer) {
     x = run_block(pass, pass.enter_layer(layer, x), stack.layers[layer], weights.blocks[layer]);
   }
-  x = pass.enter_layer(HookPoint::kNoLayer, x);
-  if (stack.final_norm) x = pass.norm(x, weights.final_norm, Module::ln_final);
-  return pass.wanted_rows(x);
+  return final_vectors(pass, x, weights);
+}
+
+Tensor run_layer(Pass& pass, const StackWeights& weights, int layer, Tensor x) {
+  if (layer == 0) x = embed(pass, weights);
+  x = run_block(pass, pass.enter_layer(layer, x), pass.stack().layers[layer],
+                weights.blocks[layer]);
+  return layer + 1 < pass.stack().depth() ? x : final_vectors(pass, x, weights);
 }
 
 void project_source(Pass& pass, Tensor source, const StackWeights& decoder) {

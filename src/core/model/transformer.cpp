@@ -199,7 +199,8 @@ Tensor Transformer::run_whole(Context& context, Batch sources, Batch batch) cons
     store_cross_kv(context, sources, step(*spec_->encoder, context, whole(sources)), cross_kv);
     for (size_t i = 0; i < sequences.size(); ++i) sequences[i].source = &cross_kv[i];
   }
-  return step(spec_->stack, context, sequences);
+  const bool by_layers = context.recomputes && context.tape != nullptr && !spec_->encoder;
+  return by_layers ? step_by_layers(context, sequences) : step(spec_->stack, context, sequences);
 }
 
 double Transformer::taped_bytes(double tokens, bool every_expert) const {

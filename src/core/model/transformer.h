@@ -90,6 +90,8 @@ class Transformer {
     return {backend(), context.arena, context.tape};
   }
   Tensor step(const StackSpec& stack, Context& context, Batch batch) const;
+  /// The same for Context::recomputes.
+  Tensor step_by_layers(Context& context, const std::vector<Sequence>& batch) const;
   void store_cross_kv(Context& context, Batch sources, Tensor vectors,
                       std::span<KvCache> into) const;
   /// The head's last matrix: logits before any cap.

@@ -56,9 +56,18 @@ struct MatrixSource {
   std::vector<MatrixSource> parts = {};
 };
 
+/// LoRA: scale · (x·Aᵀ)·Bᵀ is added to a layer's outputs. A layer that joins several projections
+/// has a B for each, which reads that projection's own rows of A.
+struct LowRank {
+  Matrix a;               ///< [projections · rank, inputs]
+  std::vector<Matrix> b;  ///< Each is [outputs, rank].
+  float scale = 1;
+};
+
 struct LinearWeights {
   Matrix matrix;
   const float* bias = nullptr;
+  const LowRank* adapter = nullptr;  ///< Only in training. Loading merges an adapter instead.
 };
 
 struct NormWeights {

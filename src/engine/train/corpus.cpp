@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/utf8.h"
 #include "formats/records.h"
+#include "train/lesson.h"
 
 namespace clearhead {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 constexpr size_t kPieceBytes = size_t{1} << 18U;
 constexpr size_t kCodePoints = 0x110000;
 constexpr int kUnseen = -1;
-constexpr uint64_t kHashPrime = 0x100000001B3;
 
 /// A place near the end where a cut changes no token: before a lone space, or else a lone line end.
 size_t safe_cut(std::string_view text) {
@@ -47,6 +47,8 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, TrainingOb
   } else if (settings.target_column) {
     fail(ErrorKind::invalid_argument,
          "a target column is for an encoder-decoder, such as the marian family");
+  } else if (settings.lesson) {
+    append(lesson_text(), 0);
   } else {
     settings.column ? read_documents() : read_running_text();
   }
@@ -62,7 +64,13 @@ Corpus::Corpus(const std::string& path, const TrainOptions& settings, TrainingOb
 void Corpus::read_running_text() {
   TextReader reader = open_plain_text(path_, settings_.text);
   std::string text;
-  while (reader.read_some(text)) {
+  for (bool is_first = true; reader.read_some(text); is_first = false) {
+    if (is_first && text.starts_with(R"({"messages")") && settings_.load.on_warning) {
+      settings_.load.on_warning(
+          fmt::format("{} looks like conversations, but is learned as plain text; for a chat, give "
+                      "`messages_column=messages`",
+                      path_));
+    }
     if (text.size() < kPieceBytes) continue;
     const size_t cut = safe_cut(text);
     append(std::string_view(text).substr(0, cut), 0);
@@ -102,13 +110,13 @@ void Corpus::append_pair(std::string_view source, std::string_view target, uint6
     Longest& longest = is_target ? longest_target_ : longest_source_;
     if (count > longest.tokens) longest = {count, line};
     unwritten_ends_.push_back(token_count_);
-    hash_ = (hash_ ^ count) * kHashPrime;
+    hash_.add(count);
   }
   ++pair_count_;
 }
 
 size_t Corpus::append(std::string_view text, uint64_t line, bool is_target) {
-  for (const char c : text) hash_ = (hash_ ^ static_cast<unsigned char>(c)) * kHashPrime;
+  for (const char c : text) hash_.add(static_cast<unsigned char>(c));
   bytes_ += text.size();
   const size_t before = unwritten_ids_.size();
   if (tokenizer_ == nullptr) {
@@ -145,7 +153,7 @@ void Corpus::flush() {
 }
 
 std::string Corpus::fingerprint() const {
-  return fmt::format("{} bytes, {} tokens, checksum {:016x}", bytes_, token_count_, hash_);
+  return fmt::format("{} bytes, {} tokens, checksum {:016x}", bytes_, token_count_, hash_.value);
 }
 
 std::vector<char32_t> Corpus::characters() const {

@@ -11,6 +11,13 @@
 
 namespace clearhead {
 
+/// FNV-1a.
+struct Checksum {
+  uint64_t value = 0xCBF29CE484222325;
+
+  void add(uint64_t more) { value = (value ^ more) * 0x100000001B3; }
+};
+
 /// A user's file as token ids. They wait on disk, so the file may be larger than memory.
 class Corpus {
  public:
@@ -57,7 +64,7 @@ class Corpus {
   uint64_t token_count_ = 0;
   uint64_t pair_count_ = 0;
   uint64_t bytes_ = 0;
-  uint64_t hash_ = 0xCBF29CE484222325;  // FNV-1a.
+  Checksum hash_;
   int largest_id_ = 0;
   Longest longest_source_;
   Longest longest_target_;

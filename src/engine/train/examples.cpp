@@ -32,11 +32,11 @@ uint64_t shuffled(uint64_t index, uint64_t count, RandomKey key) {
   return index;
 }
 
-Examples::Examples(const Corpus& corpus, TrainingObjective objective, const TrainOptions& settings,
-                   Framing framing)
+CorpusExamples::CorpusExamples(const Corpus& corpus, TrainingObjective objective,
+                               const TrainOptions& settings, Framing framing)
     : corpus_(corpus),
       objective_(objective),
-      framing_(framing),
+      framing_(std::move(framing)),
       context_(*settings.context),
       key_(RandomKey(*settings.seed).named("examples")),
       size_(objective == TrainingObjective::pairs ? corpus.pairs() : corpus.tokens()),
@@ -77,7 +77,7 @@ Examples::Examples(const Corpus& corpus, TrainingObjective objective, const Trai
        objective == TrainingObjective::pairs ? "" : "; use more text, or a shorter `context`");
 }
 
-void Examples::check_pairs() const {
+void CorpusExamples::check_pairs() const {
   const auto check = [&](Corpus::Longest longest, size_t special, const char* part) {
     if (longest.tokens + special <= static_cast<size_t>(context_)) return;
     fail(ErrorKind::too_large,
@@ -90,10 +90,15 @@ void Examples::check_pairs() const {
   check(corpus_.longest_target(), first.targets.size() - target.size(), "target");
 }
 
-Example Examples::training(uint64_t number) const {
+uint64_t CorpusExamples::per_epoch() const {
+  const uint64_t room = split_ - overlap_;
+  return stride_ == 1 ? room : std::max<uint64_t>(room / stride_ - 1, 1);
+}
+
+Example CorpusExamples::training(uint64_t number) const {
   // Each epoch also shifts its windows, so that they start in other places.
   const uint64_t room = split_ - overlap_;
-  const uint64_t count = stride_ == 1 ? room : std::max<uint64_t>(room / stride_ - 1, 1);
+  const uint64_t count = per_epoch();
   const RandomKey epoch = key_[number / count];
   const uint64_t first = epoch.named("shift").below(room - count * stride_ + 1) +
                          shuffled(number % count, count, epoch) * stride_;
@@ -104,18 +109,18 @@ Example Examples::training(uint64_t number) const {
   return example;
 }
 
-uint64_t Examples::held_out_count() const {
+uint64_t CorpusExamples::held_out_count() const {
   return size_ == split_ ? 0 : ceil_div<uint64_t>(size_ - split_ - overlap_, stride_);
 }
 
-Example Examples::held_out(uint64_t number) const {
+Example CorpusExamples::held_out(uint64_t number) const {
   const uint64_t first = split_ + number * stride_;
   // The masks do not depend on the seed, so that runs can be compared.
   return objective_ == TrainingObjective::pairs ? pair(first)
                                                 : window(first, size_, RandomKey()[number]);
 }
 
-Example Examples::window(uint64_t first, uint64_t end, RandomKey key) const {
+Example CorpusExamples::window(uint64_t first, uint64_t end, RandomKey key) const {
   const std::vector<int> ids =
       corpus_.read(first, std::min<uint64_t>(stride_ + overlap_, end - first));
   if (objective_ == TrainingObjective::next_token) {
@@ -134,7 +139,7 @@ Example Examples::window(uint64_t first, uint64_t end, RandomKey key) const {
 }
 
 // As for BERT: 15% of the tokens are chosen. Of those 80% are masked, 10% swapped and 10% left.
-void Examples::hide_some(Example& example, int first, int count, RandomKey key) const {
+void CorpusExamples::hide_some(Example& example, int first, int count, RandomKey key) const {
   const long chosen = std::max(std::lround(0.15 * count), 1L);
   for (int i = 0; i < chosen; ++i) {
     const int row = example.rows.emplace_back(first + static_cast<int>(shuffled(i, count, key)));
@@ -147,7 +152,7 @@ void Examples::hide_some(Example& example, int first, int count, RandomKey key) 
 }
 
 // The decoder reads the target shifted right, after its start token (teacher forcing).
-Example Examples::pair(uint64_t index) const {
+Example CorpusExamples::pair(uint64_t index) const {
   const TokenizerFiles& tokenizer = *framing_.tokenizer;
   const auto [source, target] = corpus_.read_pair(index);
   const Encoding written =

@@ -14,8 +14,9 @@ struct Example {
   std::vector<int> source;  ///< For an encoder-decoder.
   std::vector<int> ids;
   std::vector<int> targets;
-  std::vector<int> rows = {};  ///< The positions that the targets belong to. Empty is all.
-  RandomKey noise{0};          ///< For dropout.
+  std::vector<int> rows = {};   ///< The positions that the targets belong to. Empty is all.
+  RandomKey noise{0};           ///< For dropout.
+  std::vector<int> types = {};  ///< For a pair, which text each token is in.
 };
 
 /// The special tokens that an objective puts in.
@@ -24,21 +25,37 @@ struct Framing {
   int vocab = 0;
   int decoder_start = 0;
   std::optional<int> end;
+  std::vector<int> reply_ends = {};  ///< In a chat, the tokens at which the model stops.
 };
 
-/// Cuts a corpus into examples. Each is a function of its number, so a resumed run, or one that
-/// is spread over machines, sees the same ones.
+/// Each example is a function of its number, so a resumed run, or one that is spread over machines,
+/// sees the same ones.
 class Examples {
  public:
-  /// Throws if the corpus is too short, or a pair too long.
-  Examples(const Corpus& corpus, TrainingObjective objective, const TrainOptions& settings,
-           Framing framing);
+  virtual ~Examples() = default;
 
   /// Every epoch goes through the training part once, in a new order.
-  [[nodiscard]] Example training(uint64_t number) const;
+  [[nodiscard]] virtual Example training(uint64_t number) const = 0;
+  [[nodiscard]] virtual uint64_t per_epoch() const = 0;
   /// Together these cover the held-out part.
-  [[nodiscard]] uint64_t held_out_count() const;
-  [[nodiscard]] Example held_out(uint64_t number) const;
+  [[nodiscard]] virtual uint64_t held_out_count() const = 0;
+  [[nodiscard]] virtual Example held_out(uint64_t number) const = 0;
+  /// No example has more tokens.
+  [[nodiscard]] virtual int longest() const = 0;
+};
+
+/// Cuts a corpus into windows, or takes its pairs.
+class CorpusExamples final : public Examples {
+ public:
+  /// Throws if the corpus is too short, or a pair too long.
+  CorpusExamples(const Corpus& corpus, TrainingObjective objective, const TrainOptions& settings,
+                 Framing framing);
+
+  [[nodiscard]] Example training(uint64_t number) const override;
+  [[nodiscard]] uint64_t per_epoch() const override;
+  [[nodiscard]] uint64_t held_out_count() const override;
+  [[nodiscard]] Example held_out(uint64_t number) const override;
+  [[nodiscard]] int longest() const override { return context_; }
 
  private:
   [[nodiscard]] Example window(uint64_t first, uint64_t end, RandomKey key) const;

@@ -10,13 +10,14 @@ namespace clearhead {
 namespace {
 
 /// As in GPT-2, what writes to the residual stream starts smaller, so its variance stays bounded.
-float spread_of(const Spec& spec, Role role) {
-  constexpr float kSpread = 0.02F;
+float spread_of(const Spec& spec, Role role, Spreads spreads) {
+  if (role == Role::tokens || role == Role::positions) return spreads.embeddings;
   const bool writes =
       role == Role::attention_output || role == Role::cross_output || role == Role::mlp_down;
   const bool piles_up = spec.residuals && spec.stack.final_norm;
-  return writes && piles_up ? kSpread / std::sqrt(2.0F * static_cast<float>(spec.stack.depth()))
-                            : kSpread;
+  return writes && piles_up
+             ? spreads.matrices / std::sqrt(2.0F * static_cast<float>(spec.stack.depth()))
+             : spreads.matrices;
 }
 
 std::string full_name(const Blueprint& blueprint, const Slot& slot, const std::string& name) {
@@ -27,7 +28,7 @@ std::string full_name(const Blueprint& blueprint, const Slot& slot, const std::s
 
 }  // namespace
 
-TensorIndex fresh_weights(const Blueprint& blueprint, RandomKey key) {
+TensorIndex fresh_weights(const Blueprint& blueprint, RandomKey key, Spreads spreads) {
   const Spec& spec = blueprint.spec;
   Weights weights;
   TensorIndex tensors;
@@ -41,9 +42,8 @@ TensorIndex fresh_weights(const Blueprint& blueprint, RandomKey key) {
       tensor.elements =
           std::accumulate(part.shape.begin(), part.shape.end(), uint64_t{1}, std::multiplies());
       if (slot.matrix != nullptr) {
-        tensor.invent = [own = key.named(name), spread = spread_of(spec, slot.role)](uint64_t i) {
-          return spread * own[i].normal();
-        };
+        tensor.invent = [own = key.named(name), spread = spread_of(spec, slot.role, spreads)](
+                            uint64_t i) { return spread * own[i].normal(); };
       } else {
         tensor.invent = [value = name.ends_with(".weight") ? 1 - spec.norm.gain_offset
                                                            : 0](uint64_t) { return value; };

@@ -31,6 +31,11 @@ std::string evaluation_json(const Evaluation& evaluation) {
     json.field("val_loss", evaluation.val_loss);
     json.field("val_tokens", evaluation.val_tokens);
     json.field("sample", evaluation.sample);
+    if (evaluation.labels.empty()) return;
+    json.field("accuracy", evaluation.accuracy);
+    json.field("f1", evaluation.f1);
+    json.field("labels", evaluation.labels);
+    json.field("confusion", evaluation.confusion);
   });
 }
 
@@ -38,8 +43,16 @@ Evaluation read_evaluation(const Json& json) {
   const auto number = [&](const char* key) {
     return json[key].present() ? std::optional(json[key].as_number()) : std::nullopt;
   };
-  return {json["step"].as_int(-1), number("train_loss"), number("val_loss"),
-          json["val_tokens"].as_uint64(), json["sample"].as_string()};
+  Evaluation evaluation{json["step"].as_int(-1),
+                        number("train_loss"),
+                        number("val_loss"),
+                        json["val_tokens"].as_uint64(),
+                        json["sample"].as_string(),
+                        number("accuracy"),
+                        number("f1")};
+  for (const Json& label : json["labels"].items()) evaluation.labels.push_back(label.as_string());
+  for (const Json& row : json["confusion"].items()) evaluation.confusion.push_back(row.as_ints());
+  return evaluation;
 }
 
 }  // namespace clearhead

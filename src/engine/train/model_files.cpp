@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "adapters/adapted_config.h"
 #include "base/error.h"
 #include "base/string_util.h"
 #include "base/utf8.h"
@@ -40,6 +41,7 @@ class Members {
   Members& set(const std::string& key, const std::optional<Plain>& value) {
     return raw(key, value ? fmt::format("{}", *value) : "null");
   }
+  void erase(const std::string& key) { members_.erase(key); }
   [[nodiscard]] bool empty() const { return members_.empty(); }
 
   [[nodiscard]] std::string json(std::string_view gap = "\n  ") const {
@@ -237,7 +239,7 @@ void describe_new_model(const TrainOptions& settings, const TokenizerFiles& toke
   const int vocab =
       std::max(tokenizer.pipeline.size(), tokenizer.target ? tokenizer.target->size() : 0);
   config.set("vocab_size", std::optional(vocab))
-      .raw("tie_word_embeddings", "true")
+      .raw("tie_word_embeddings", settings.lesson ? "false" : "true")
       .text("dtype", "float32");
   describe_sizes(settings, config);
   describe_variation(settings, config);
@@ -250,8 +252,7 @@ void describe_new_model(const TrainOptions& settings, const TokenizerFiles& toke
       Members(Json::parse(files[name], name)).set("model_max_length", settings.context).json();
 }
 
-void describe_tuned_model(Repository& repository, ModelFiles& files) {
-  const Json original = read_model_config(repository);
+void describe_tuned_model(const Json& original, Repository& repository, ModelFiles& files) {
   Members config(original);
   if (original["transformers_weights"].present())
     config.text("transformers_weights", "model.safetensors");
@@ -263,6 +264,34 @@ void describe_tuned_model(Repository& repository, ModelFiles& files) {
   for (const char* name : {"generation_config.json", "chat_template.jinja"}) {
     if (const auto path = repository.find(name)) files[name] = read_file(*path, kLargestCopiedFile);
   }
+}
+
+void describe_classifier(const std::vector<std::string>& labels, ModelFiles& files) {
+  constexpr const char* kTask = "ForSequenceClassification";
+  const Json original = Json::parse(files["config.json"], "config.json");
+  // Only the class's own name has the capitals that transformers wants, as in DistilBert.
+  std::string name = original["architectures"].first().string_or("");
+  const size_t stem = std::min({name.rfind("For"), name.rfind("LMHead"), name.rfind("Model")});
+  if (stem != std::string::npos && stem > 0) {
+    name = name.substr(0, stem) + kTask;
+  } else {
+    name = config_for_task(original, kTask)["architectures"].first().as_string();
+  }
+  Members by_id;
+  Members by_label;
+  for (size_t id = 0; id < labels.size(); ++id) {
+    by_id.text(std::to_string(id), labels[id]);
+    by_label.raw(labels[id], std::to_string(id));
+  }
+  Members config(original);
+  config.raw("architectures", "[" + json_string(name) + "]")
+      .text("problem_type", "single_label_classification");
+  config.raw("id2label", by_id.json(" ")).raw("label2id", by_label.json(" "));
+  for (const char* key :
+       {"num_labels", "sentence_transformers", "sbert_ce_default_activation_function"})
+    config.erase(key);
+  files["config.json"] = config.json();
+  files.erase("generation_config.json");
 }
 
 }  // namespace clearhead

@@ -33,6 +33,8 @@ std::optional<int> special_id(const TokenizerFiles& tokenizer,
 void describe_new_model(const TrainOptions& settings, const TokenizerFiles& tokenizer,
                         ModelFiles& files);
 /// Adds those of a checkpoint that is fine-tuned.
-void describe_tuned_model(Repository& repository, ModelFiles& files);
+void describe_tuned_model(const Json& original, Repository& repository, ModelFiles& files);
+/// Then makes them a classifier's.
+void describe_classifier(const std::vector<std::string>& labels, ModelFiles& files);
 
 }  // namespace clearhead

@@ -29,34 +29,40 @@ Matrix Parameters::Parameter::matrix(Set set) const {
 Parameters::Parameters(const Transformer& model, const Blueprint& blueprint,
                        const TensorIndex& tensors, Rules rules)
     : backend_(model.backend()), weights_(model.weights()) {
-  constexpr size_t kLineFloats = 16;
-  std::vector<size_t> offsets;
-  for (const Slot& slot : stored_slots(blueprint, tensors, weights_)) {
-    const bool is_matrix = slot.matrix != nullptr;
-    const void* own = is_matrix ? slot.matrix->data : *slot.vector;
-    const Parameter& added = all_.emplace_back(
-        Parameter{slot,
-                  is_matrix ? backend_.backward().floats_in(*slot.matrix) : count_rows(slot),
-                  is_learned(model.spec(), slot, rules),
-                  {static_cast<float*>(const_cast<void*>(own))}});
-    offsets.push_back(learned_floats_);
-    if (added.learned) learned_floats_ += round_up(added.size, kLineFloats);
-  }
+  for (const Slot& slot : stored_slots(blueprint, tensors, weights_))
+    add(slot, is_learned(model.spec(), slot, rules));
+  allocate(rules.fixed_token);
+}
 
+Parameters::Parameters(const Backend& backend, const std::vector<Slot>& slots) : backend_(backend) {
+  for (const Slot& slot : slots) add(slot, true);
+  allocate(-1);
+}
+
+void Parameters::add(const Slot& slot, bool learned) {
+  constexpr size_t kLineFloats = 16;
+  const bool is_matrix = slot.matrix != nullptr;
+  const void* own = is_matrix ? slot.matrix->data : *slot.vector;
+  const size_t size = is_matrix ? backend_.backward().floats_in(*slot.matrix) : count_rows(slot);
+  all_.push_back(
+      {slot, size, learned, learned_floats_, {static_cast<float*>(const_cast<void*>(own))}});
+  if (learned) learned_floats_ += round_up(size, kLineFloats);
+}
+
+void Parameters::allocate(int fixed_token) {
   for (const Set set : {kGradients, kMeans, kSquares})
     buffers_[set] = backend_.allocate(sizeof(float) * learned_floats_);
-  for (size_t i = 0; i < all_.size(); ++i) {
-    Parameter& parameter = all_[i];
+  for (Parameter& parameter : all_) {
     if (!parameter.learned) continue;
     for (const Set set : {kGradients, kMeans, kSquares})
-      parameter.sets[set] = floats_of(buffers_[set]) + offsets[i];
+      parameter.sets[set] = floats_of(buffers_[set]) + parameter.offset;
     if (parameter.slot.matrix == nullptr) {
       places_.vectors[parameter.sets[kWeights]] = parameter.sets[kGradients];
       continue;
     }
     WeightGradients::OfMatrix& place =
         places_.matrices[parameter.sets[kWeights]] = {parameter.matrix(kGradients)};
-    if (parameter.slot.role == Role::tokens) place.fixed_row = rules.fixed_token;
+    if (parameter.slot.role == Role::tokens) place.fixed_row = fixed_token;
   }
 }
 
@@ -78,7 +84,7 @@ std::span<float> Parameters::gradients() {
 
 void Parameters::update(AdamStep step) {
   const float decay = step.weight_decay;
-  for (const auto& [slot, size, learned, sets] : all_) {
+  for (const auto& [slot, size, learned, offset, sets] : all_) {
     step.weight_decay = slot.matrix != nullptr ? decay : 0;
     if (learned)
       backend_.backward().adamw(
@@ -124,6 +130,30 @@ void Parameters::copy_stored_rows(const Parameter& parameter, Set set, std::span
 }
 
 void Parameters::write(Set set, const std::string& prefix, SafetensorsWriter& file) const {
+  for_each_run(set, [&](const std::string& name, uint64_t first, std::span<const float> values) {
+    file.write(prefix + name, first, values);
+  });
+}
+
+TensorIndex Parameters::tensors(Set set) const {
+  SafetensorsWriter::Shapes shapes;
+  list(set, "", shapes);
+  const auto values = std::make_shared<std::map<std::string, std::vector<float>>>();
+  TensorIndex index;
+  for (const auto& [name, shape] : shapes) {
+    std::vector<float>& own = (*values)[name];
+    own.resize(std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies()));
+    index[name] = {name, "F32", shape, own.size()};
+    index[name].invent = [values, data = own.data()](uint64_t i) { return data[i]; };
+  }
+  for_each_run(set, [&](const std::string& name, uint64_t first, std::span<const float> run) {
+    std::ranges::copy(run, &values->at(name)[first]);
+  });
+  return index;
+}
+
+void Parameters::for_each_run(
+    Set set, FunctionRef<void(const std::string&, uint64_t, std::span<const float>)> take) const {
   constexpr int kRowsAtOnce = 4096;
   std::vector<float> values;
   for (const Parameter& parameter : all_) {
@@ -137,7 +167,7 @@ void Parameters::write(Set set, const std::string& prefix, SafetensorsWriter& fi
       for (int left = static_cast<int>(part.rows); left > 0; left -= kRowsAtOnce) {
         const auto count = static_cast<size_t>(std::min(left, kRowsAtOnce));
         copy_stored_rows(parameter, set, rest.first(count), values);
-        file.write(prefix + part.name, written, values);
+        take(part.name, written, values);
         written += values.size();
         rest = rest.subspan(count);
       }

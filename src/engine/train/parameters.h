@@ -27,6 +27,8 @@ class Parameters {
   /// `model` was loaded from `tensors`, in f32. It is changed in place from here on.
   Parameters(const Transformer& model, const Blueprint& blueprint, const TensorIndex& tensors,
              Rules rules);
+  /// Only these are learned. They point at f32 weights, which must outlive this.
+  Parameters(const Backend& backend, const std::vector<Slot>& slots);
   Parameters(const Parameters&) = delete;
   Parameters& operator=(const Parameters&) = delete;
   ~Parameters() = default;
@@ -42,6 +44,8 @@ class Parameters {
   /// A set's tensors have the checkpoint's names and shapes, after a prefix.
   void list(Set set, const std::string& prefix, SafetensorsWriter::Shapes& shapes) const;
   void write(Set set, const std::string& prefix, SafetensorsWriter& file) const;
+  /// A copy on the host.
+  [[nodiscard]] TensorIndex tensors(Set set) const;
   void read(Set set, const std::string& prefix, const TensorIndex& tensors,
             const std::string& source);
 
@@ -50,11 +54,17 @@ class Parameters {
     Slot slot;
     size_t size = 0;  ///< In floats, with padding.
     bool learned = true;
+    size_t offset = 0;  ///< Among the floats of all that are.
     std::array<float*, 4> sets = {};
 
     [[nodiscard]] Matrix matrix(Set set) const;
   };
 
+  void add(const Slot& slot, bool learned);
+  void allocate(int fixed_token);
+  /// Calls take(name, first element, values) for each run of each tensor.
+  void for_each_run(
+      Set set, FunctionRef<void(const std::string&, uint64_t, std::span<const float>)> take) const;
   /// Rows of a parameter, as a checkpoint has them.
   void copy_stored_rows(const Parameter& parameter, Set set, std::span<const int> rows,
                         std::vector<float>& into) const;

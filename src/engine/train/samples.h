@@ -7,8 +7,9 @@
 
 namespace clearhead {
 
-/// What the model makes of an example, in words: a continuation, its guesses at the masks, or an
-/// output for the source.
-std::string write_sample(const Transformer& model, const Example& example, const Framing& framing);
+/// What the model makes of an example, in words: a continuation, its guesses at the masks, an
+/// output for the source, a reply or a label.
+std::string write_sample(const Transformer& model, const Example& example, const Framing& framing,
+                         const TrainOptions& settings);
 
 }  // namespace clearhead

@@ -10,9 +10,13 @@
 
 #include "base/error.h"
 #include "base/string_util.h"
+#include "base/tensor.h"
+#include "train/lesson.h"
 
 namespace clearhead {
 namespace {
+
+constexpr double kMany = 1e9;
 
 enum class Bearing {
   architecture,  ///< A checkpoint that is fine-tuned has settled it.
@@ -55,6 +59,17 @@ void for_each_setting(const Visit& visit) {
   visit("seed", &T::seed, result);
   visit("column", &T::column, result);
   visit("target_column", &T::target_column, result);
+  visit("epochs", &T::epochs, result);
+  visit("label_column", &T::label_column, result);
+  visit("pair_column", &T::pair_column, result);
+  visit("messages_column", &T::messages_column, result);
+  visit("lora", &T::lora, result);
+  visit("lora_alpha", &T::lora_alpha, result);
+  visit("merge", &T::merge, result);
+  visit("dtype", &T::dtype, result);
+  visit("snapshots", &T::snapshots, result);
+  visit("lesson", &T::lesson, result);
+  visit("recompute", &T::recompute, none);
   visit("eval_every", &T::eval_every, none);
   visit("save_every", &T::save_every, none);
 }
@@ -136,6 +151,7 @@ void require_choice(const char* name, const std::string& value,
 }
 
 void complete_architecture(TrainOptions& s) {
+  if (s.lesson) fill_gaps(s, lesson_settings());
   fill_gaps(s, {.preset = "tiny", .family = "gpt2", .mask = true, .residuals = true});
   fill_gaps(s, pick("preset", *s.preset, presets()));
   fill_gaps(s, family_settings(*s.family));
@@ -171,6 +187,15 @@ void complete_fine_tuning(TrainOptions& s, int model_context) {
     fail(ErrorKind::invalid_argument,
          "{} is for a new model, and cannot be set when fine-tuning {}", name, *s.model);
   });
+  if (s.lora) {
+    require_range("lora", *s.lora, 1, 1024);
+    fill_gaps(s, {.learning_rate = 5e-4, .lora_alpha = 2.0 * *s.lora});
+    require_range("lora_alpha", *s.lora_alpha, 1e-6, 1e6);
+  }
+  if (s.label_column)
+    fill_gaps(s, {.context = std::min(512, model_context), .batch = 16, .dropout = 0.1});
+  if (s.messages_column) fill_gaps(s, {.context = std::min(2048, model_context)});
+  if ((s.label_column || s.messages_column) && !s.steps) fill_gaps(s, {.epochs = 3});
   fill_gaps(s, {.context = std::min(128, model_context),
                 .steps = 200,
                 .batch = 4,
@@ -191,23 +216,65 @@ const TrainOptions& family_settings(const std::string& family) {
   return pick("family", family, all);
 }
 
+void check_job(const TrainOptions& s) {
+  const auto require = [](bool holds, const char* message) {
+    if (!holds) fail(ErrorKind::invalid_argument, "{}", message);
+  };
+  require(s.model || !(s.lora || s.label_column || s.messages_column),
+          "an adapter, a classifier or a chat starts from a trained model; name one with `model`");
+  require(s.lora || !(s.merge.value_or(false) || s.lora_alpha),
+          "`merge` and `lora_alpha` go with `lora`");
+  require(s.lora || s.dtype.value_or("f32") == "f32" || s.dtype == "auto",
+          "only a frozen model can have another `dtype` than f32; add `lora`");
+  require(s.label_column || !s.pair_column, "`pair_column` goes with `label_column`");
+  require(s.column || !s.label_column, "a classifier needs its texts' `column` too");
+  require(!s.label_column || !(s.target_column || s.messages_column),
+          "`label_column` goes with neither `target_column` nor `messages_column`");
+  require(!s.messages_column ||
+              !(s.target_column || s.column.value_or(*s.messages_column) != s.messages_column),
+          "conversations are in one column; leave out `column` and `target_column`");
+  require(!s.lesson || !(s.model || s.column || s.tokenizer || s.preset || s.family),
+          "a `lesson` makes its own text and model; leave out `model`, `column`, `tokenizer`, "
+          "`preset` and `family`");
+  if (s.lesson) require_choice("lesson", *s.lesson, {"induction"});
+}
+
+bool is_of_first_format(const TrainOptions& s) {
+  return !s.label_column && !s.messages_column && !s.lora && !s.snapshots && !s.lesson;
+}
+
+void complete_schedule(TrainOptions& s, uint64_t examples_per_epoch) {
+  if (s.epochs) {
+    require_range("epochs", *s.epochs, 0, 1e6);
+    const double steps = std::ceil(*s.epochs * static_cast<double>(examples_per_epoch) /
+                                   (1.0 * *s.batch * *s.accumulate));
+    require_range("the number of steps", steps, 0, kMany);
+    s.steps = static_cast<int>(steps);
+  }
+  fill_gaps(s, {.warmup = *s.steps / 20, .eval_every = std::clamp(*s.steps / 8, 10, 1000)});
+  fill_gaps(s, {.save_every = s.eval_every});
+}
+
+bool is_snapshot_step(const TrainOptions& settings, int step) {
+  const int64_t count = settings.snapshots.value_or(0);
+  if (count == 0 || step == *settings.steps) return count > 0;
+  // Snapshot i is at step ⌊i · steps / (count − 1)⌋.
+  const int64_t next = ceil_div<int64_t>(step * (count - 1), *settings.steps);
+  return count > 1 && next * *settings.steps / (count - 1) == step;
+}
+
 TrainOptions complete_settings(TrainOptions given, int model_context) {
   TrainOptions& s = given;
   s.model ? complete_fine_tuning(s, model_context) : complete_architecture(s);
   fill_gaps(s, {.accumulate = 1,
                 .final_learning_rate = *s.learning_rate / 10,
-                .warmup = *s.steps / 20,
                 .beta1 = 0.9,
                 .beta2 = 0.99,
                 .weight_decay = 0.1,
                 .clip = 1,
                 .dropout = 0,
                 .held_out = 0.1,
-                .seed = 0,
-                .eval_every = std::clamp(*s.steps / 8, 10, 1000)});
-  fill_gaps(s, {.save_every = s.eval_every});
-
-  constexpr double kMany = 1e9;
+                .seed = 0});
   require_range("context", *s.context, 1, 1 << 20);
   require_range("steps", *s.steps, 0, kMany);
   require_range("batch", *s.batch, 1, 1 << 20);
@@ -216,15 +283,16 @@ TrainOptions complete_settings(TrainOptions given, int model_context) {
                 1 << 26);
   require_range("learning_rate", *s.learning_rate, 0, 1e30);
   require_range("final_learning_rate", *s.final_learning_rate, 0, 1e30);
-  require_range("warmup", *s.warmup, 0, kMany);
+  require_range("warmup", s.warmup.value_or(0), 0, kMany);
   require_range("beta1", *s.beta1, 0, 0.99999);
   require_range("beta2", *s.beta2, 0, 0.99999);
   require_range("weight_decay", *s.weight_decay, 0, 1000);
   require_range("clip", *s.clip, 0, kMany);
   require_range("dropout", *s.dropout, 0, 0.99);
   require_range("held_out", *s.held_out, 0, 0.99);
-  require_range("eval_every", *s.eval_every, 1, kMany);
-  require_range("save_every", *s.save_every, 1, kMany);
+  require_range("eval_every", s.eval_every.value_or(1), 1, kMany);
+  require_range("save_every", s.save_every.value_or(1), 1, kMany);
+  require_range("snapshots", s.snapshots.value_or(0), 0, 1000);
   return given;
 }
 

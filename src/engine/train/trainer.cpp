@@ -7,8 +7,10 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "families/loader.h"
+#include "train/classifier_head.h"
 #include "train/learner.h"
 #include "train/log_lines.h"
+#include "train/lora.h"
 #include "train/preparation.h"
 #include "train/samples.h"
 #include "train/settings.h"
@@ -34,31 +36,35 @@ class Trainer {
         group_(group),
         state_(prepared.state),
         saved_step_(state_.step),
-        model_(load_transformer(prepared.blueprint, prepared.tensors, "the model", backend,
-                                [this] { pause(); })),
-        parameters_(model_, prepared.blueprint, prepared.tensors, prepared.rules()),
-        learner_(model_, parameters_, group, *settings_.batch) {
-    require_memory(
-        3.0 * sizeof(float) * static_cast<double>(count_parameters(prepared.blueprint)) +
-            model_.taped_bytes(1.0 * *settings_.batch * *settings_.context),
-        "training",
-        "choose a smaller model, or a smaller `batch` and make up for it with `accumulate`");
-    if (state_.step > 0) folder.read_optimiser(parameters_);
+        base_(load_transformer(
+            prepared.blueprint, prepared.tensors, "the model", backend, [this] { pause(); },
+            parse_dtype(settings_.dtype.value_or("f32")))),
+        lora_(settings_.lora ? std::make_unique<Lora>(base_, prepared.config, settings_) : nullptr),
+        model_(lora_ ? lora_->model() : base_),
+        parameters_(
+            lora_ ? Parameters(*backend, lora_->slots())
+                  : Parameters(model_, prepared.blueprint, prepared.tensors, prepared.rules())),
+        learner_(model_, parameters_, group, *settings_.batch, pass_tokens()) {
+    plan_memory();
+    if (state_.step > 0) folder.read_optimiser(parameters_, lora_ != nullptr);
     check_group();
   }
 
   Evaluation run() {
-    if (group_.is_root()) folder_.begin(state_, prepared_.files);
+    if (group_.is_root()) folder_.begin(state_, files());
     replaces_model_ = !group_.broadcast(folder_.replaces_model() ? "yes" : "").empty();
     running_ = true;
     try {
       while (true) {
         const bool last = state_.step == *settings_.steps;
-        if ((last || state_.step % *settings_.eval_every == 0) &&
+        const bool keeps = is_snapshot_step(settings_, state_.step);
+        if ((last || keeps || state_.step % *settings_.eval_every == 0) &&
             state_.evaluation.step != state_.step)
           evaluate(last);
         const bool due = state_.step % *settings_.save_every == 0 && saved_step_ != state_.step;
-        if (last || (due && !would_ruin_model())) save();
+        const bool saves = last || ((due || keeps) && !would_ruin_model());
+        if (saves) save();
+        if (saves && keeps && group_.is_root()) folder_.keep_snapshot(state_.step);
         if (last) return state_.evaluation;
         learn();
       }
@@ -70,6 +76,61 @@ class Trainer {
   }
 
  private:
+  /// A longer pass would be no faster. Whole models that learn from text keep their whole batch,
+  /// so that their saved runs resume to the same bytes.
+  [[nodiscard]] size_t pass_tokens() const {
+    return settings_.lora || !prepared_.corpus ? 1024 : SIZE_MAX;
+  }
+
+  /// Recomputing costs a third more time, so it is for runs that would not fit, and for those whose
+  /// quantised base shows that memory is short.
+  void plan_memory() {
+    constexpr double kModestBytes = 1e9;
+    const double optimiser =
+        lora_ ? 0
+              : 3.0 * sizeof(float) * static_cast<double>(count_parameters(prepared_.blueprint));
+    const double longest = examples_.longest();
+    const double tokens =
+        std::clamp(static_cast<double>(pass_tokens()), longest, *settings_.batch * longest);
+    const double per_token = model_.taped_bytes(1);
+    const bool is_quantised =
+        model_.weights().stack.blocks[0][0].output.matrix.format != Dtype::f32;
+    double kept_tokens =
+        std::min(free_memory() - optimiser, is_quantised ? kModestBytes : HUGE_VAL) / per_token;
+    if (settings_.recompute) kept_tokens = *settings_.recompute ? 0 : HUGE_VAL;
+    const Spec& spec = model_.spec();
+    if (spec.encoder) kept_tokens = HUGE_VAL;
+    learner_.recompute_above(kept_tokens);
+    // Then one layer is kept at a time, with its gradients and each layer's input.
+    const double recomputed =
+        3 * per_token / (spec.stack.depth() + 2) + sizeof(float) * spec.width * spec.stack.depth();
+    require_memory(
+        optimiser + tokens * (tokens > kept_tokens ? recomputed : per_token), "training",
+        "choose a smaller model, or a smaller `batch` and make up for it with `accumulate`");
+  }
+
+  [[nodiscard]] bool saves_adapter() const { return lora_ && !settings_.merge.value_or(false); }
+
+  [[nodiscard]] ModelFiles files() const {
+    if (!saves_adapter()) return prepared_.files;
+    ModelFiles own = prepared_.files;  // The tokenizer's, and a config that names any labels.
+    own.erase("generation_config.json");
+    if (!settings_.label_column) own.erase("config.json");
+    own["adapter_config.json"] = lora_->describe(prepared_.base_name, prepared_.base_revision);
+    return own;
+  }
+
+  void write_checkpoint() {
+    const bool merges = lora_ && !saves_adapter();
+    const TensorIndex merged =
+        merges ? lora_->merge(prepared_.tensors, parameters_.tensors(Parameters::kWeights))
+               : TensorIndex();
+    folder_.save(state_, parameters_, prepared_.unused,
+                 {saves_adapter() ? "adapter_model.safetensors" : "model.safetensors",
+                  merges ? nullptr : &parameters_, merges ? merged : prepared_.unused},
+                 *settings_.steps);
+  }
+
   void check_group() const {
     if (*settings_.batch * *settings_.accumulate < group_.size()) {
       fail(ErrorKind::invalid_argument,
@@ -85,6 +146,7 @@ class Trainer {
     // Ranks sum their gradients in the packed layout, which differs between kernel levels.
     agree("the kernels", model_.backend().name(), "set CLEARHEAD_CPU to a level that all have");
     agree("a text of", state_.corpus, "all must read the same file");
+    agree("a base model of", state_.base_checksum, "all must have the same");
     agree("a saved step of", std::to_string(state_.step),
           "to resume, all must see the output folder");
     agree("the settings", state_.settings, "all must have the same flags");
@@ -127,13 +189,19 @@ class Trainer {
       require_sound(loss.mean, state_.step);
       result.val_loss = loss.mean;
       result.val_tokens = loss.predictions;
+      result.labels = model_.spec().head.labels;
+      for (auto count = loss.confusion.begin(); count != loss.confusion.end();
+           count += std::ssize(result.labels))
+        result.confusion.emplace_back(count, count + std::ssize(result.labels));
+      score_confusion(result);
+      if (last && state_.step > 0 && group_.is_root()) warn_if_guessing(result, settings_.load);
     } else {
       require_sound_weights();
     }
     if (group_.is_root()) {
       result.sample =
           write_sample(model_, result.val_loss ? examples_.held_out(0) : examples_.training(0),
-                       prepared_.framing);
+                       prepared_.framing, settings_);
       folder_.log(evaluation_json(result));
     }
     state_.evaluation = result;
@@ -145,6 +213,7 @@ class Trainer {
   [[nodiscard]] uint64_t examples_to_evaluate(bool last) const {
     constexpr uint64_t kAlwaysTokens = 1 << 17;
     const uint64_t per_step = uint64_t{1} * *settings_.batch * *settings_.accumulate;
+    if (last && !prepared_.corpus) return examples_.held_out_count();
     if (last)
       return std::max(ceil_div<uint64_t>(kAlwaysTokens, *settings_.context),
                       per_step * *settings_.steps / 10);
@@ -161,6 +230,8 @@ class Trainer {
         batch.push_back(examples_.held_out(i * examples_.held_out_count() / count));
       const Loss loss = learner_.measure(batch);
       total.predictions += loss.predictions;
+      total.confusion.resize(loss.confusion.size());
+      std::ranges::transform(total.confusion, loss.confusion, total.confusion.begin(), std::plus());
       total.mean += (loss.mean - total.mean) * static_cast<double>(loss.predictions) /
                     static_cast<double>(total.predictions);
       tell(settings_.on_progress, Progress{"evaluating", total.predictions,
@@ -186,8 +257,8 @@ class Trainer {
            "lower `learning_rate`",
            first_loss_, worst_loss_, folder_.path());
     }
-    replaces_model_ = false;
-    if (group_.is_root()) folder_.save(state_, parameters_, prepared_.unused, *settings_.steps);
+    if (state_.step > 0) replaces_model_ = false;
+    if (group_.is_root()) write_checkpoint();
     saved_step_ = state_.step;
   }
 
@@ -248,7 +319,9 @@ class Trainer {
   bool replaces_model_ = false;  // Until the first checkpoint.
   double first_loss_ = 0;
   double worst_loss_ = 0;
-  Transformer model_;
+  Transformer base_;
+  std::unique_ptr<Lora> lora_;
+  const Transformer& model_;
   Parameters parameters_;
   Learner learner_;
 };

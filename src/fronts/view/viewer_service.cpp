@@ -20,12 +20,7 @@ std::string live_page(const ModelChoices& models) {
   return assemble_page(data);
 }
 
-}  // namespace
-
-ViewerService::ViewerService(const ModelChoices& models)
-    : models_(models), page_(live_page(models)) {}
-
-std::optional<http::Refusal> ViewerService::screen(const http::Request& request) const {
+std::optional<http::Refusal> screen_for_page(const http::Request& request) {
   if (std::optional<http::Refusal> refusal = http::refuse_foreign(request)) return refusal;
   if (request.path == "/") {
     if (request.method == "GET" || request.method == "HEAD") return std::nullopt;
@@ -36,14 +31,32 @@ std::optional<http::Refusal> ViewerService::screen(const http::Request& request)
   // No browser sends this type to another site without asking that site first.
   if (!ascii_lower(request.header("content-type")).starts_with("application/json"))
     return http::Refusal{415, "a question must be application/json"};
-  if (!models_.find(request.header("x-model")))
+  return std::nullopt;
+}
+
+http::Response page_response(const std::string& page) {
+  return {200, "text/html; charset=utf-8", page, {{"X-Frame-Options", "DENY"}}};
+}
+
+http::Response refusal_response(const http::Refusal& refusal) {
+  return {refusal.status, "application/json",
+          fmt::format(R"({{"error":{}}})", json_string(refusal.reason))};
+}
+
+}  // namespace
+
+ViewerService::ViewerService(const ModelChoices& models)
+    : models_(models), page_(live_page(models)) {}
+
+std::optional<http::Refusal> ViewerService::screen(const http::Request& request) const {
+  if (std::optional<http::Refusal> refusal = screen_for_page(request)) return refusal;
+  if (request.path != "/" && !models_.find(request.header("x-model")))
     return http::Refusal{404, "the viewer does not offer that model; reload the page"};
   return std::nullopt;
 }
 
 http::Response ViewerService::respond(const http::Request& request) const {
-  if (request.path == "/")
-    return {200, "text/html; charset=utf-8", page_, {{"X-Frame-Options", "DENY"}}};
+  if (request.path == "/") return page_response(page_);
   const std::string_view name = std::string_view(request.path).substr(kQuestions.size());
   try {
     const std::shared_ptr<const Viewer> viewer =
@@ -59,8 +72,26 @@ http::Response ViewerService::respond(const http::Request& request) const {
 
 http::Response ViewerService::refuse(const http::Request& /*request*/,
                                      const http::Refusal& refusal) const {
-  return {refusal.status, "application/json",
-          fmt::format(R"({{"error":{}}})", json_string(refusal.reason))};
+  return refusal_response(refusal);
+}
+
+std::optional<http::Refusal> TrainingService::screen(const http::Request& request) const {
+  return screen_for_page(request);
+}
+
+http::Response TrainingService::respond(const http::Request& request) const {
+  if (request.path == "/") return page_response(page_);
+  try {
+    return {200, "application/json",
+            view_.figure(Json::parse(request.body, "the question")["after"].as_int(-1), 1)};
+  } catch (const Error& error) {
+    return refusal_response({422, error.what()});
+  }
+}
+
+http::Response TrainingService::refuse(const http::Request& /*request*/,
+                                       const http::Refusal& refusal) const {
+  return refusal_response(refusal);
 }
 
 }  // namespace clearhead::viewer

@@ -4,6 +4,7 @@
 
 #include "http/http.h"
 #include "view/model_choices.h"
+#include "view/training_view.h"
 
 namespace clearhead::viewer {
 
@@ -20,6 +21,21 @@ class ViewerService final : public http::Service {
 
  private:
   const ModelChoices& models_;
+  std::string page_;
+};
+
+/// The same for the page of a training run.
+class TrainingService final : public http::Service {
+ public:
+  explicit TrainingService(const TrainingView& view) : view_(view), page_(view.page(true)) {}
+
+  [[nodiscard]] std::optional<http::Refusal> screen(const http::Request& request) const override;
+  [[nodiscard]] http::Response respond(const http::Request& request) const override;
+  [[nodiscard]] http::Response refuse(const http::Request& request,
+                                      const http::Refusal& refusal) const override;
+
+ private:
+  const TrainingView& view_;
   std::string page_;
 };
 

@@ -104,6 +104,10 @@ class AdaptedCheckpoint final : public Checkpoint {
     return own || has_tokenizer() ? own : base_->chat_template();
   }
 
+  [[nodiscard]] std::optional<Precision> own_precision() const override {
+    return base_->own_precision();
+  }
+
   std::optional<Error> doubt_in(FunctionRef<void()> work) override {
     std::optional<Error> of_base;
     const std::optional<Error> own = own_->doubt_in([&] { of_base = base_->doubt_in(work); });

@@ -136,6 +136,10 @@ class MergedMatrix {
 
 StoredTensor merge_lora(const StoredTensor& weight, LoraUpdate update) {
   StoredTensor merged = weight;
+  // A GGUF file's codes cannot hold the sum.
+  if (merged.format == Dtype::int4) merged.format = Dtype::int8;
+  merged.quantization = {};
+  merged.read_groups = {};
   merged.compute = std::bind_front(&MergedMatrix::read,
                                    std::make_shared<MergedMatrix>(weight, std::move(update)));
   return merged;

@@ -1,5 +1,6 @@
 #include "adapters/model_tensors.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/string_util.h"
@@ -24,7 +25,8 @@ std::array<std::string_view, 7> prefixes_of(const Blueprint& blueprint) {
 
 ModelTensors::ModelTensors(const Json& config) : blueprint_(read_blueprint(config)) {
   Weights weights;
-  for (const Slot& slot : plan_weights(blueprint_, weights)) {
+  const std::vector<Slot> slots = plan_weights(blueprint_, weights);
+  for (const Slot& slot : slots) {
     for (const Wanted& part : slot.parts) {
       if (!places_.try_emplace(part.name, tensors_.size()).second) continue;
       tensors_.push_back({.name = part.name,
@@ -38,6 +40,18 @@ ModelTensors::ModelTensors(const Json& config) : blueprint_(read_blueprint(confi
   // Afterwards, since one tensor's alias may be another's name.
   for (size_t i = 0; i < tensors_.size(); ++i) {
     for (const std::string& alias : with_aliases(tensors_[i].name)) places_.try_emplace(alias, i);
+  }
+  if (!blueprint_.from_gguf) return;
+
+  // An adapter has transformers' names. They serve where the file's tensors are cut up alike.
+  const Blueprint original = read_blueprint(config, Names::as_transformers);
+  for (const Slot& named : plan_weights(original, weights)) {
+    const auto stored = std::ranges::find(slots, named.matrix, &Slot::matrix);
+    if (named.matrix == nullptr || stored == slots.end() || named.layout == Layout::by_head ||
+        stored->parts.size() != named.parts.size())
+      continue;
+    for (size_t i = 0; i < named.parts.size(); ++i)
+      places_.try_emplace(original.prefix + named.parts[i].name, places_.at(stored->parts[i].name));
   }
 }
 

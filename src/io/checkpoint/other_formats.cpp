@@ -18,11 +18,10 @@ bool is_gguf_name(const std::string& name) {
 
 void refuse_gguf_name(const std::string& name) {
   if (!is_gguf_name(name)) return;
-  fail(
-      ErrorKind::unsupported,
-      "{} is a GGUF model, which clearhead runs, but neither trains nor adapts; use the model that "
-      "it was made from",
-      name);
+  fail(ErrorKind::unsupported,
+       "{} is a GGUF model, which learns only text or conversations, with `lora` and without "
+       "`merge`; for a classifier or anything else, use the model that it was made from",
+       name);
 }
 
 std::optional<std::string> find_adapter_config(Repository& repository) {

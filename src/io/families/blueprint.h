@@ -58,8 +58,11 @@ struct Blueprint {
 /// For a model that departs from its family. Other programs then refuse it, and do not misread it.
 inline constexpr const char* kVariedModelType = "clearhead";
 
+/// A GGUF file has other names for its tensors than transformers has.
+enum class Names { as_stored, as_transformers };
+
 /// Picks the family by `model_type`, and refuses what it does not understand.
-Blueprint read_blueprint(const Json& config);
+Blueprint read_blueprint(const Json& config, Names names = Names::as_stored);
 /// Such as a token's id, which a multimodal config may hold only for its text model.
 inline Json text_setting(const Json& config, std::string_view key) {
   const Json own = config["text_config"][key];

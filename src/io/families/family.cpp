@@ -59,7 +59,7 @@ void settle_lengths(Spec& spec) {
 
 }  // namespace
 
-Blueprint read_blueprint(const Json& config) {
+Blueprint read_blueprint(const Json& config, Names names) {
   static const std::map<std::string, Blueprint (*)(const Json&)> families = {
       {"bart", read_bart},
       {"bert", read_bert},
@@ -111,7 +111,8 @@ Blueprint read_blueprint(const Json& config) {
   settle_lengths(blueprint.spec);
   read_task_head(config, blueprint);
   blueprint.spec.family = family->first;
-  if (config["gguf_tensors"].present()) bind_gguf_names(config, blueprint);
+  if (config["gguf_tensors"].present() && names == Names::as_stored)
+    bind_gguf_names(config, blueprint);
   HeadSpec& head = blueprint.spec.head;
   const auto head_has = [&](Role role) {
     return head.kind != HeadKind::none &&

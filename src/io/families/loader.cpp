@@ -240,14 +240,14 @@ TensorIndex unused_tensors(const Blueprint& blueprint, const TensorIndex& tensor
       }
     }
   }
-  std::erase_if(unused, [](const auto& entry) {
-    // Masks and position ids are buffers, which transformers makes again.
-    const auto& [name, tensor] = entry;
-    const bool is_mask =
-        name.ends_with("masked_bias") || (name.ends_with(".bias") && tensor.shape.size() == 4);
-    return is_mask || tensor.dtype.find('F') == std::string::npos;
-  });
+  std::erase_if(unused, [](const auto& entry) { return is_buffer(entry.second); });
   return unused;
+}
+
+bool is_buffer(const StoredTensor& tensor) {
+  const bool is_mask = tensor.name.ends_with("masked_bias") ||
+                       (tensor.name.ends_with(".bias") && tensor.shape.size() == 4);
+  return is_mask || tensor.dtype.find('F') == std::string::npos;
 }
 
 }  // namespace clearhead

@@ -28,5 +28,7 @@ std::vector<Slot> stored_slots(const Blueprint& blueprint, const TensorIndex& te
 /// The weights that no slot reads, under any of its names. Attention masks and other buffers that
 /// a model rebuilds are left out.
 TensorIndex unused_tensors(const Blueprint& blueprint, const TensorIndex& tensors);
+/// Such a mask, or position ids, which transformers makes again.
+bool is_buffer(const StoredTensor& tensor);
 
 }  // namespace clearhead

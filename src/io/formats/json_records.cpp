@@ -155,7 +155,9 @@ class JsonRecords final : public RecordReader {
 
   void fill(Record& record, const std::string& json) {
     const std::string place = fmt::format("{}, line {}", text_.path(), record.line);
-    const Json object = Json::parse(json, place);
+    const Json object = std::ranges::any_of(columns_, &Column::nested)
+                            ? Json::parse_in_order(json, place)
+                            : Json::parse(json, place);
     if (object.has_duplicate_keys()) fail(ErrorKind::bad_file, "{} has a key twice", place);
     names_.clear();
     object.for_each_member([&](const std::string& key, const Json&) { names_.push_back(key); });
@@ -163,7 +165,7 @@ class JsonRecords final : public RecordReader {
       const std::optional<size_t> key = find_column(names_, columns_[i], place);
       if (!key) continue;
       const Json value = object[names_[*key]];
-      if (value.is_array() || value.is_object()) {
+      if (!columns_[i].nested && (value.is_array() || value.is_object())) {
         value.reject(
             "a text is expected; save one object for each record, as pandas does with "
             "orient=\"records\"");

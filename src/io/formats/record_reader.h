@@ -11,6 +11,7 @@ namespace clearhead {
 struct Column {
   std::string name;
   bool required = true;  ///< If not, its field is empty where the table lacks it.
+  bool nested = false;  ///< In JSON, it may hold a list or an object, whose text is then the field.
 };
 
 struct Record {

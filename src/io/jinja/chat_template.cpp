@@ -34,10 +34,12 @@ ChatTemplate::ChatTemplate(std::string_view source, std::string name) : name_(st
   }
 }
 
-std::string ChatTemplate::render(std::string_view variables) const {
+std::string ChatTemplate::render(std::string_view variables, Spans* generated,
+                                 std::optional<std::time_t> now) const {
   try {
     const jinja::Budget budget(variables.size());
-    return jinja::render(*program_, with_chat_defaults(jinja::read_variables(variables)));
+    return jinja::render(*program_, with_chat_defaults(jinja::read_variables(variables)), generated,
+                         now);
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", name_, error.what());
   }

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <ctime>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace clearhead {
 
@@ -17,12 +21,16 @@ struct Block;
 /// that calls `raise_exception`, or that fails on these variables, gives `invalid_argument`.
 class ChatTemplate {
  public:
+  using Spans = std::vector<std::pair<size_t, size_t>>;
+
   /// Parses `source`; `name` names it in messages.
   ChatTemplate(std::string_view source, std::string name);
 
   /// `variables` is a JSON object: messages, add_generation_prompt, bos_token, tools and so on.
-  /// Safe on several threads at once.
-  [[nodiscard]] std::string render(std::string_view variables) const;
+  /// `generated` gets the bytes that {% generation %} blocks wrote. `now`, in UTC, stands in for
+  /// the clock. Safe on several threads at once.
+  [[nodiscard]] std::string render(std::string_view variables, Spans* generated = nullptr,
+                                   std::optional<std::time_t> now = {}) const;
 
  private:
   std::string name_;

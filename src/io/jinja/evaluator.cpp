@@ -36,7 +36,11 @@ void write_output(String& out, const Value& value) {
 
 class Evaluator {
  public:
-  explicit Evaluator(const Dict& variables) : variables_(variables) {}
+  Evaluator(const Dict& variables, std::optional<std::time_t> now)
+      : variables_(variables), functions_(now) {}
+
+  String output;
+  std::vector<std::pair<size_t, size_t>> generated;
 
   /// After an exception, the line on which it was thrown.
   [[nodiscard]] int line() const { return line_; }
@@ -72,11 +76,19 @@ class Evaluator {
       case Kind::loop: return run_loop(statement, scope, out);
       case Kind::assign_block:
       case Kind::filter_block: return run_captured(statement, scope, out);
-      case Kind::generation: return run_in_new_scope(statement.blocks[0], &scope, out);
+      case Kind::generation: return run_generation(statement, scope, out);
       case Kind::break_loop: return Flow::broke;
       case Kind::continue_loop: return Flow::continued;
     }
     return Flow::finished;
+  }
+
+  Flow run_generation(const Statement& statement, Scope& scope, String& out) {
+    const size_t begin = out.size();
+    const Flow flow = run_in_new_scope(statement.blocks[0], &scope, out);
+    // A macro's output has no place in the whole yet.
+    if (&out == &output) generated.emplace_back(begin, out.size());
+    return flow;
   }
 
   Flow run_branch(const Statement& statement, Scope& scope, String& out) {
@@ -281,14 +293,17 @@ class Evaluator {
 
 }  // namespace
 
-std::string render(const Block& program, const Dict& variables) {
-  Evaluator evaluator(variables);
-  String out;
+std::string render(const Block& program, const Dict& variables,
+                   std::vector<std::pair<size_t, size_t>>* generated,
+                   std::optional<std::time_t> now) {
+  Evaluator evaluator(variables, now);
+  String& out = evaluator.output;
   try {
     evaluator.run_in_new_scope(program, nullptr, out);
   } catch (const Error& error) {
     fail_at(evaluator.line(), error.kind(), error.what());
   }
+  if (generated != nullptr) *generated = evaluator.generated;
   return {out.data(), out.size()};
 }
 

@@ -47,11 +47,11 @@ Dict make_dict(const Arguments& arguments) {
   return dict;
 }
 
-Value format_now(std::string_view format) {
+Value format_now(std::string_view format, std::optional<std::time_t> fixed) {
   constexpr std::string_view kDirectives = "aAbBdDeFHIjmMpRSTuwyY%";
-  const std::time_t now = std::time(nullptr);
+  const std::time_t now = fixed.value_or(std::time(nullptr));
   std::tm local{};
-  localtime_r(&now, &local);
+  fixed ? gmtime_r(&now, &local) : localtime_r(&now, &local);
   spend(20 + 4 * format.size());
   String out;
   while (!format.empty()) {
@@ -92,7 +92,7 @@ Value Functions::call(const Arguments& arguments) {
   if (name == "range") return make_range(arguments);
   if (name == "dict") return Value::dict(make_dict(arguments));
   if (name == "raise_exception") raise_exception(arguments.bind({{"message"}})[0]);
-  if (name == "strftime_now") return format_now(arguments.bind({{"format"}})[0].text());
+  if (name == "strftime_now") return format_now(arguments.bind({{"format"}})[0].text(), now_);
   if (name != "namespace") refuse("the function {}", quote(name));
   // A shared_ptr without an owner only points.
   Value made =

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <ctime>
 #include <list>
+#include <optional>
 #include <string_view>
 
 #include "jinja/arguments.h"
@@ -11,11 +13,15 @@ namespace clearhead::jinja {
 /// namespace can come to hold itself.
 class Functions {
  public:
+  /// `now` is as for ChatTemplate.
+  explicit Functions(std::optional<std::time_t> now) : now_(now) {}
+
   static bool has(std::string_view name);
   /// Calls the one that `arguments.callee` names.
   Value call(const Arguments& arguments);
 
  private:
+  std::optional<std::time_t> now_;
   std::list<Dict, Metered<Dict>> namespaces_;
 };
 

@@ -42,7 +42,8 @@ def answer(folder, text, held_out=False):
         if config.is_encoder_decoder
         else {}
     )
-    return found | {"logits": model(torch.tensor([ids]), **start).logits[0, -1].tolist()}
+    logits = model(torch.tensor([ids]), **start).logits
+    return found | {"logits": logits.reshape(-1, logits.shape[-1])[-1].tolist()}
 
 
 with torch.no_grad():

@@ -6,14 +6,15 @@ import random
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.models
 
 
-def ask_transformers(*questions):
+def ask(script, *questions):
     done = subprocess.run(
-        [os.environ["CLEARHEAD_TORCH_PYTHON"], Path(__file__).with_name("ask_transformers.py")],
+        [os.environ["CLEARHEAD_TORCH_PYTHON"], Path(__file__).with_name(script)],
         input=json.dumps(questions, default=str).encode(),
         capture_output=True,
     )
@@ -28,7 +29,9 @@ def test_transformers_opens_every_family(train, clearhead, fixtures, tmp_path):
     for name, flags in runs.items():
         train(name, *flags, "--held-out", 0)
     texts = {name: "cat" if name == "marian" else "a cat , é !\n" for name in runs}
-    answers = ask_transformers(*({"folder": tmp_path / name, "text": texts[name]} for name in runs))
+    answers = ask(
+        "ask_transformers.py", *({"folder": tmp_path / name, "text": texts[name]} for name in runs)
+    )
     for name, theirs in zip(runs, answers, strict=True):
         ours = clearhead.json("run", texts[name], "-m", tmp_path / name, "--logits", "last")
         assert (theirs["complaints"], theirs["text"]) == ([], texts[name]), name
@@ -45,7 +48,9 @@ def test_the_tiny_preset_learns_shakespeare(clearhead, public_data, tmp_path):
     )
     assert (ours["step"], ours["val_tokens"]) == (2000, 111_539)
     assert ours["val_loss"] <= 1.92
-    [theirs] = ask_transformers({"folder": tmp_path, "text": text.read_text(), "held_out": True})
+    [theirs] = ask(
+        "ask_transformers.py", {"folder": tmp_path, "text": text.read_text(), "held_out": True}
+    )
     assert (theirs["complaints"], max(theirs["ids"])) == ([], 64)
     assert theirs["loss"] == pytest.approx(ours["val_loss"], abs=1e-5)
 
@@ -72,3 +77,15 @@ def test_an_encoder_decoder_learns_to_reverse_unseen_sequences(tmp_path):
     right = sum(model.generate(text).text == text[::-1] for text in unseen)
     print(f"{right} of {len(unseen)}")
     assert right >= 0.99 * len(unseen)
+
+
+@pytest.mark.models
+def test_an_induction_head_forms_as_the_lessons_loss_drops(clearhead, tmp_path):
+    printed = clearhead("train", "--lesson", "induction", "--out", tmp_path / "run", "--json")
+    lines = [json.loads(line) for line in printed.splitlines()]
+    folders = [tmp_path / f"run/training/snapshots/{line['step']}" for line in lines]
+    scores = [np.max(clearhead.json("heads", "-m", folder)["induction"]) for folder in folders]
+    assert scores[0] < 0.1 < 0.6 < scores[-1]
+    steepest_drop = np.diff([line["val_loss"] for line in lines]).argmin()
+    assert abs(np.diff(scores).argmax() - steepest_drop) <= 2
+    assert "→ uickSlyFoxTheQuick" in lines[-1]["sample"]

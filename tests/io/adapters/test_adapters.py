@@ -226,11 +226,6 @@ def test_weights_that_are_empty_pickled_or_absent(clearhead, copy):
     assert f"has no {CONFIG}" in clearhead.error("pull", "gpt2", "--adapter", "llama")
 
 
-def test_training_does_not_start_from_an_adapter(clearhead, tmp_path):
-    train = ("train", "--file", "gpt2/config.json", "--out", tmp_path / "out")
-    assert "merge_and_unload()" in clearhead.error(*train, "-m", ADAPTERS / "gpt2")
-
-
 def test_a_command_with_no_model_refuses_an_adapter(clearhead, tmp_path):
     adapter = ("--adapter", ADAPTERS / "gpt2")
     assert "needs --model" in clearhead.error("blend", "a bank", *adapter, status=2)

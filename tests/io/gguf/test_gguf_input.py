@@ -7,18 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from support.gguf_files import Type, write_llama
+from support.gguf_files import Type, add_tokenizer, list_tokens, write_llama
 from tokenizers import Tokenizer
 
 import clearhead as package
-
-
-def list_tokens(writer, file, mark=lambda token: token):
-    special = {token["content"]: token["id"] for token in file["added_tokens"]}
-    ids = file["model"]["vocab"] | special
-    tokens = sorted(ids, key=ids.get)
-    writer.add_token_list([token if token in special else mark(token) for token in tokens])
-    writer.add_token_types([3 if token in special else 1 for token in tokens])
 
 
 @pytest.mark.models
@@ -44,18 +36,6 @@ def test_ids_are_llama_cpps(public_data, tmp_path, name, model):
     assert len(texts) == 46
     for text, line in zip(texts, cases.with_suffix(".out").read_text().splitlines(), strict=True):
         assert tokenizer.tokenize(text, special=False) == list(map(int, line.split())), text
-
-
-def add_tokenizer(writer, fixtures, pre="gpt-2"):
-    file = json.loads((fixtures / "llama/tokenizer.json").read_text())
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre)
-    list_tokens(writer, file)
-    writer.add_token_merges([" ".join(pair) for pair in file["model"]["merges"]])
-    writer.add_bos_token_id(0)
-    writer.add_eos_token_id(0)
-    writer.add_add_bos_token(True)
-    writer.add_chat_template("{{ messages[0].content }}!")
 
 
 def test_a_chat_from_the_file_alone(clearhead, fixtures, tmp_path):
@@ -111,7 +91,6 @@ def test_unknown_names(clearhead, fixtures, tmp_path):
     assert '"mamba"' in clearhead.error("pull", path)
     write_llama(path, change=lambda writer: add_tokenizer(writer, fixtures, "novel"))
     assert 'tokenizer.ggml.pre is "novel"' in clearhead.error("pull", path)
-    assert "neither trains nor adapts" in clearhead.error("pull", path, "--adapter", tmp_path)
 
 
 def test_damaged_files(clearhead, tmp_path):

@@ -52,27 +52,6 @@ std::vector<Turn> adapt_turns(const ChatDialect& dialect, const Conversation& co
   return turns;
 }
 
-std::string message_json(const Turn& turn, const CallSyntax& syntax) {
-  const auto id_json = [&](const std::string& id) {
-    const std::string padded = std::string(syntax.id_length, '0') + id;
-    return json_string(syntax.id_length == 0 ? id : padded.substr(id.size()));
-  };
-  std::string text =
-      fmt::format(R"({{"role":"{}","content":{})", turn.role, json_string(turn.content));
-  if (turn.name) text += R"(,"name":)" + json_string(*turn.name);
-  if (turn.reasoning) text += R"(,"reasoning_content":)" + json_string(*turn.reasoning);
-  if (turn.role == "tool") text += R"(,"tool_call_id":)" + id_json(turn.call_id);
-  std::vector<std::string> calls;
-  calls.reserve(turn.calls.size());
-  for (const ToolCall& call : turn.calls) {
-    calls.push_back(
-        fmt::format(R"({{"id":{},"type":"function","function":{{"name":{},"arguments":{}}}}})",
-                    id_json(call.id), json_string(call.name), call.arguments));
-  }
-  if (!calls.empty()) text += R"(,"tool_calls":[)" + join(calls, ",") + "]";
-  return text + "}";
-}
-
 class PromptWriter {
  public:
   PromptWriter(const ChatDialect& dialect, const Conversation& conversation, int limit)
@@ -98,7 +77,7 @@ class PromptWriter {
     std::vector<std::string> messages;
     size_t bytes = variables_.size();
     for (const Turn& turn : adapt_turns(dialect_, conversation_, first_kept))
-      bytes += messages.emplace_back(message_json(turn, dialect_.calls)).size();
+      bytes += messages.emplace_back(turn_json(turn, dialect_.calls.id_length)).size();
     require_bytes(conversation_.param, bytes, limit_, advice);
     ChatPrompt prompt;
     blame(conversation_.param, [&] {

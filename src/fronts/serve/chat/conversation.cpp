@@ -28,58 +28,13 @@ Tool read_tool(const Json& tool) {
           function["parameters"].otherwise(kNoParameters), function["strict"].bool_or(false)};
 }
 
-Turn read_turn(const Json& message) {
-  refuse_unknown(
-      message,
-      "role content name tool_calls tool_call_id reasoning reasoning_content annotations parsed");
-  Turn turn{.role = read_role(message["role"]), .call_id = message["tool_call_id"].string_or("")};
-  if (turn.role != "assistant") require_neutral(message["tool_calls"], {"[]"});
-  for (const Json& call : message["tool_calls"].items())
-    turn.calls.push_back(read_tool_call(call["function"], call["id"].string_or("")));
-  if (const Json text = message["reasoning_content"].otherwise(message["reasoning"]);
-      text.present())
-    turn.reasoning = text.as_string();
-  if (message["content"].present() || turn.role != "assistant")
-    turn.content = read_content(message["content"]);
-  if (message["name"].present()) turn.name = message["name"].as_string();
-  return turn;
+Turn read_message(const Json& message) {
+  refuse_unknown(message, std::string(kTurnKeys) + " annotations parsed");
+  if (read_role(message["role"]) != "assistant") require_neutral(message["tool_calls"], {"[]"});
+  return read_turn(message);
 }
 
 }  // namespace
-
-std::string read_content(const Json& content) {
-  if (content.is_string()) return content.as_string();
-  if (!content.is_array()) content.reject("a string or a list of parts is expected");
-  std::vector<std::string> texts;
-  for (const Json& part : content.items()) {
-    const std::string& type = part["type"].as_string();
-    if (type != "text" && !type.ends_with("_text")) part["type"].unsupported("text");
-    texts.push_back(part["text"].as_string());
-  }
-  return join(texts, "\n");
-}
-
-std::string read_role(const Json& role) {
-  const std::string& name = role.as_string();
-  if (name == "developer") return "system";
-  if (name != "system" && name != "user" && name != "assistant" && name != "tool")
-    role.unsupported("system, developer, user, assistant and tool");
-  return name;
-}
-
-ToolCall read_tool_call(const Json& function, std::string id) {
-  ToolCall call{std::move(id), function["name"].as_string(), "{}"};
-  const Json given = function["arguments"];
-  if (!given.truthy()) return call;
-  try {
-    const Json arguments = given.is_string() ? Json::parse_in_order(given.as_string(), "") : given;
-    call.arguments = arguments.is_object() ? arguments.dump() : "";
-  } catch (const Error&) {
-    call.arguments.clear();
-  }
-  if (call.arguments.empty()) given.reject("the text of a JSON object is expected");
-  return call;
-}
 
 std::optional<Json> read_answer_schema(const Json& format) {
   static const Json kAnyObject = Json::parse(R"({"type": "object"})", "");
@@ -132,7 +87,7 @@ void read_reasoning_effort(const Json& effort, Conversation& conversation) {
 Conversation read_conversation(const Json& body) {
   Conversation conversation{.param = "messages"};
   for (const Json& message : items_up_to(body["messages"], "messages", kMaxMessages))
-    conversation.turns.push_back(read_turn(message));
+    conversation.turns.push_back(read_message(message));
   if (conversation.turns.empty())
     body["messages"].reject("a list of one message or more is expected");
   conversation.schema = read_answer_schema(body["response_format"]);

@@ -5,26 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "formats/json.h"
+#include "generate/turn.h"
 
 namespace clearhead::serve {
 
 inline constexpr size_t kMaxMessages = 4096;
-
-struct ToolCall {
-  std::string id;
-  std::string name;
-  std::string arguments;  ///< The text of a JSON object.
-};
-
-struct Turn {
-  std::string role;  ///< system, user, assistant or tool.
-  std::string content = {};
-  std::optional<std::string> name = {};
-  std::optional<std::string> reasoning = {};
-  std::vector<ToolCall> calls = {};
-  std::string call_id = {};  ///< Of the call that a tool answers.
-};
 
 struct Tool {
   std::string name;
@@ -50,12 +35,6 @@ struct Conversation {
   bool skips_reasoning = false;
 };
 
-/// A string, or a list of parts with text.
-std::string read_content(const Json& content);
-/// "developer" becomes "system".
-std::string read_role(const Json& role);
-/// From an object with `name` and `arguments`.
-ToolCall read_tool_call(const Json& function, std::string id);
 /// A `response_format`, or the Responses API's flatter `text.format`. Plain text has no schema.
 std::optional<Json> read_answer_schema(const Json& format);
 /// Reads `tools`, `tool_choice` and `parallel_tool_calls`, in either API's spelling.
