@@ -11,11 +11,16 @@ from functools import partial
 from pathlib import Path
 
 import clearhead
+from peers.conversations import MODEL
 from peers.protocol import Peer
 from roster import PYTORCH_BUILDS
 
 # Each case's title, and the steps in one turn.
-CASES = {"tiny": ("The tiny preset", 40), "gpt2": ("GPT-2, 4 × 64 tokens", 2)}
+CASES = {
+    "tiny": ("The tiny preset", 40),
+    "gpt2": ("GPT-2, 4 × 64 tokens", 2),
+    "lora": ("LoRA on SmolLM2-135M, 8 conversations", 1),
+}
 # What makes the timed runs faster would count against them here.
 PLAIN_MALLOC = {"MALLOC_MMAP_THRESHOLD_": "131072", "MALLOC_TRIM_THRESHOLD_": "131072"}
 
@@ -25,7 +30,7 @@ def compare(case: str, starters: dict[str, Callable[..., Peer]], rounds: int) ->
     memory = {}
     for name, start in starters.items():
         with start(PLAIN_MALLOC) as peer:
-            peer.ask("steps", 3)
+            peer.ask("steps", min(steps + 1, 3))
             memory[name] = peer.ask("memory")
 
     times: dict[str, list[float]] = {name: [] for name in starters}
@@ -57,7 +62,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--compiled", action="store_true", help="also run torch.compile")
     args = parser.parse_args()
-    clearhead.pull("openai-community/gpt2")
+    for model in ("openai-community/gpt2", MODEL):
+        clearhead.pull(model)
     path = os.pathsep.join(map(str, [Path(__file__).parent, Path(clearhead.__file__).parents[1]]))
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,12 +81,15 @@ def main() -> None:
 
         def theirs(case: str, build: str, mode: str, variables: dict[str, str]) -> Peer:
             python = args.peers_folder / build / "bin" / "python"
+            if case == "lora":
+                return Peer(python, "train_peft", args.threads, mode, variables=variables)
             return Peer(python, "train_torch", args.threads, case, mode, variables=variables)
 
         for case in args.cases:
             starters: dict[str, Callable[..., Peer]] = {"clearhead": partial(ours, case)}
+            modes = ["eager", "compiled"] if args.compiled else ["eager"]
             for build, name in PYTORCH_BUILDS.items():
-                for mode in ["eager", "compiled"] if args.compiled else ["eager"]:
+                for mode in ["padded", "unpadded"] if case == "lora" else modes:
                     starters[f"PyTorch, {name}, {mode}"] = partial(theirs, case, build, mode)
             compare(case, starters, args.rounds)
 

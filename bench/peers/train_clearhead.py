@@ -3,6 +3,7 @@
 Usage: python -m peers.train_clearhead THREADS CASE FOLDER
 """
 
+import json
 import random
 import sys
 import threading
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import clearhead
+from peers.conversations import LENGTHS, MODEL, RANK, conversations
 from peers.protocol import peak_memory, serve
 
 FOR_EVER = 10**6
@@ -22,6 +24,10 @@ class Trainer:
         options = clearhead.TrainOptions(threads=threads, steps=FOR_EVER, eval_every=FOR_EVER)
         if case == "gpt2":
             options.update({"model": "openai-community/gpt2", "context": 64, "batch": 4})
+        if case == "lora":
+            corpus = folder / "chats.jsonl"
+            corpus.write_text("\n".join(json.dumps({"messages": row}) for row in conversations()))
+            options.update({"model": MODEL, "lora": RANK, "batch": len(LENGTHS), "held_out": 0})
         self.left = 1
         self.go, self.done = threading.Semaphore(0), threading.Semaphore(0)
         threading.Thread(
