@@ -308,7 +308,7 @@ void bind_functions(nb::module_& module) {
            [](nb::handle given_folder, const nb::list& texts, const nb::dict& keywords) {
              const auto folder = read_as<std::string>(given_folder, "folder");
              std::optional<Input> text;
-             if (texts.size() > 0) text = read_as<Input>(texts[0], "text");
+             if (!texts.empty()) text = read_as<Input>(texts[0], "text");
              auto options = options_from<LoadOptions>(keywords);
              options.heartbeat = check_signals;
              return convert(without_gil([&] { return view_training(folder, text, options); }));

@@ -41,25 +41,25 @@ CorpusExamples::CorpusExamples(const Corpus& corpus, TrainingObjective objective
       key_(RandomKey(*settings.seed).named("examples")),
       size_(objective == TrainingObjective::pairs ? corpus.pairs() : corpus.tokens()),
       split_(static_cast<uint64_t>(static_cast<double>(size_) * (1 - *settings.held_out))) {
-  if (corpus.largest_id() >= framing.vocab) {
+  if (corpus.largest_id() >= framing_.vocab) {
     fail(ErrorKind::invalid_argument, "{} has token {}, but the model's vocabulary ends at {}",
-         corpus.path(), corpus.largest_id(), framing.vocab - 1);
+         corpus.path(), corpus.largest_id(), framing_.vocab - 1);
   }
   if (objective == TrainingObjective::pairs) {
     check_pairs();
   } else if (objective == TrainingObjective::next_token) {
-    for (const EncodedToken& token : framing.tokenizer->pipeline.frame(Encoding(1))) {
+    for (const EncodedToken& token : framing_.tokenizer->pipeline.frame(Encoding(1))) {
       if (token.text >= 0) break;
       bos_.push_back(token.id);
     }
     stride_ = context_ - static_cast<int>(bos_.size());
     overlap_ = 1;  // The last token is only a target.
   } else {
-    const std::optional<int> mask = special_id(*framing.tokenizer, {"mask_token"});
+    const std::optional<int> mask = special_id(*framing_.tokenizer, {"mask_token"});
     if (!mask)
       fail(ErrorKind::invalid_argument, "an encoder needs a tokenizer that has a mask token");
     mask_ = *mask;
-    stride_ = context_ - framing.tokenizer->pipeline.frame_size(false);
+    stride_ = context_ - framing_.tokenizer->pipeline.frame_size(false);
   }
   if (stride_ < 1)
     fail(ErrorKind::invalid_argument, "a context of {} leaves no room beside the special tokens",
