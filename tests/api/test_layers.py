@@ -32,7 +32,17 @@ def test_no_library_message_names_a_flag():
     flag = r'"([^"]*[ (])?(--[a-z]|-m )'
     assert lines_matching(flag, "apps/cli")
     found = lines_matching(flag, "src/core", "src/io", "src/engine", "src/fronts")
-    assert [line.partition(":")[0] for line in found] == ["src/core/base/error.cpp"]  # as_flag
+    files = [line.partition(":")[0] for line in found if not line.startswith("src/fronts/serve/")]
+    assert files == ["src/core/base/error.cpp"]  # as_flag
+
+
+def test_the_server_names_only_the_flags_that_start_it():
+    """Only the command starts a server, so its settings have no other spelling."""
+    offered = re.findall(r'"(--[a-z-]+)",', (ROOT / "apps/cli/commands/serve.cpp").read_text())
+    lines = lines_matching(r'".*(--[a-z]|-m )', "src/fronts/serve")
+    named = {flag for line in lines for flag in re.findall(r"--[a-z-]+|-m ", line)}
+    assert "--ignore-tools" in named
+    assert named <= set(offered)
 
 
 def test_every_option_that_a_message_names_is_in_a_table():

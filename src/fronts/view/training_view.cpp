@@ -49,7 +49,7 @@ void write_log(Answer& out, const std::string& path) {
 TrainingView::TrainingView(std::string folder, std::optional<Input> text, LoadOptions options)
     : folder_(std::move(folder)), text_(std::move(text)), options_(std::move(options)) {
   if (is_file(log_path(folder_))) return;
-  fail(ErrorKind::not_found, "{} holds no training run; give the folder that `train` writes to",
+  fail(ErrorKind::not_found, "{} holds no training run; give the folder that training wrote",
        folder_);
 }
 
