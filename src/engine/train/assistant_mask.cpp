@@ -135,9 +135,10 @@ class RenderedConversation {
     if (const size_t at = said.rfind("</think>"); at != std::string::npos)
       said.remove_prefix(at + 8);
     said = turns_[turn].calls.empty() ? trim(said) : "";  // Some templates drop a call's text.
-    if (text_.find(said, begin) > body_end) refuse_turn(turn);
-    const size_t last = std::max(text_.find(said, begin) + said.size(),
-                                 end_of_calls(turns_[turn], {begin, body_end}));
+    const size_t said_at = text_.find(said, begin);
+    if (said_at > body_end) refuse_turn(turn);
+    const size_t last =
+        std::max(said_at + said.size(), end_of_calls(turns_[turn], {begin, body_end}));
 
     // It runs through its end token or, without one, through what closes a last turn.
     const std::string closing = start.substr(start.find(kMark) + kMark.size());

@@ -32,6 +32,12 @@ uint64_t shuffled(uint64_t index, uint64_t count, RandomKey key) {
   return index;
 }
 
+void require_in_vocabulary(const std::string& path, int token, int vocab) {
+  if (token < vocab) return;
+  fail(ErrorKind::invalid_argument, "{} has token {}, but the model's vocabulary ends at {}", path,
+       token, vocab - 1);
+}
+
 CorpusExamples::CorpusExamples(const Corpus& corpus, TrainingObjective objective,
                                const TrainOptions& settings, Framing framing)
     : corpus_(corpus),
@@ -41,10 +47,7 @@ CorpusExamples::CorpusExamples(const Corpus& corpus, TrainingObjective objective
       key_(RandomKey(*settings.seed).named("examples")),
       size_(objective == TrainingObjective::pairs ? corpus.pairs() : corpus.tokens()),
       split_(static_cast<uint64_t>(static_cast<double>(size_) * (1 - *settings.held_out))) {
-  if (corpus.largest_id() >= framing_.vocab) {
-    fail(ErrorKind::invalid_argument, "{} has token {}, but the model's vocabulary ends at {}",
-         corpus.path(), corpus.largest_id(), framing_.vocab - 1);
-  }
+  require_in_vocabulary(corpus.path(), corpus.largest_id(), framing_.vocab);
   if (objective == TrainingObjective::pairs) {
     check_pairs();
   } else if (objective == TrainingObjective::next_token) {

@@ -28,6 +28,9 @@ struct Framing {
   std::vector<int> reply_ends = {};  ///< In a chat, the tokens at which the model stops.
 };
 
+/// Throws if the model lacks this token of the file at `path`.
+void require_in_vocabulary(const std::string& path, int token, int vocab);
+
 /// Each example is a function of its number, so a resumed run, or one that is spread over machines,
 /// sees the same ones.
 class Examples {

@@ -24,9 +24,7 @@ RowExamples::RowExamples(std::vector<Example> rows, bool by_label, const std::st
       for (const int number : *numbers) checksum.add(number);
     }
     const int largest = std::max(std::ranges::max(row.ids), by_label ? 0 : row.targets.back());
-    if (largest < vocab) continue;
-    fail(ErrorKind::invalid_argument, "{} has token {}, but the model's vocabulary ends at {}",
-         path, largest, vocab - 1);
+    require_in_vocabulary(path, largest, vocab);
   }
   fingerprint_ = fmt::format("{} rows, checksum {:016x}", rows.size(), checksum.value);
 

@@ -31,6 +31,9 @@ struct SavedWeights {
   const TensorIndex& others;
 };
 
+inline std::string run_log_path(const std::string& folder) {
+  return folder + "/training/log.jsonl";
+}
 /// The steps and folders of a run's snapshots, in order.
 std::vector<std::pair<int, std::string>> find_snapshots(const std::string& folder);
 
@@ -68,7 +71,7 @@ class RunFolder {
   void keep_snapshot(int step);
 
  private:
-  [[nodiscard]] std::string log_path() const { return path_ + "/training/log.jsonl"; }
+  [[nodiscard]] std::string log_path() const { return run_log_path(path_); }
   [[nodiscard]] bool holds_model() const;
   /// Where the file of that path is written for now.
   [[nodiscard]] std::string destination(const std::string& path) const;

@@ -16,8 +16,6 @@ constexpr size_t kMostWeights = 2'000'000;  // In one snapshot's patterns.
 constexpr int kShownRun = 12;
 constexpr uint64_t kLargestLog = 2'000'000'000;
 
-std::string log_path(const std::string& folder) { return folder + "/training/log.jsonl"; }
-
 /// The training loss, averaged into a few hundred points, and every evaluation.
 void write_log(Answer& out, const std::string& path) {
   constexpr size_t kPoints = 400;
@@ -48,7 +46,7 @@ void write_log(Answer& out, const std::string& path) {
 
 TrainingView::TrainingView(std::string folder, std::optional<Input> text, LoadOptions options)
     : folder_(std::move(folder)), text_(std::move(text)), options_(std::move(options)) {
-  if (is_file(log_path(folder_))) return;
+  if (is_file(run_log_path(folder_))) return;
   fail(ErrorKind::not_found, "{} holds no training run; give the folder that training wrote",
        folder_);
 }
@@ -85,7 +83,7 @@ std::string TrainingView::figure(int after, double seconds) const {
   out.field("repeats", !text_);
   // A snapshot is kept after its evaluation is logged, so the log is read second.
   const std::vector<std::pair<int, std::string>> snapshots = find_snapshots(folder_);
-  write_log(out, log_path(folder_));
+  write_log(out, run_log_path(folder_));
   out.key("snapshots").open('[');
   for (const auto& [step, path] : snapshots) {
     if (step <= after) continue;
