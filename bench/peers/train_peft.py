@@ -14,12 +14,13 @@ import transformers as hf
 from torch.nn.utils.rnn import pad_sequence
 
 from peers.conversations import MODEL, RANK, conversations
-from peers.protocol import peak_memory, seconds, serve
+from peers.protocol import serve
+from peers.torch_trainer import TorchTrainer
 
 
-class Trainer:
+class Trainer(TorchTrainer):
     def __init__(self, mode: str) -> None:
-        self.backward = self.padded if mode == "padded" else self.unpadded
+        self.run_batch = self.padded if mode == "padded" else self.unpadded
         tokenizer = hf.AutoTokenizer.from_pretrained(MODEL)
         self.rows = []  # Each one's ids, less the last line break, and its prompt's length.
         for messages in conversations():
@@ -46,17 +47,8 @@ class Trainer:
             loss = torch.nn.functional.cross_entropy(logits, ids[prompt:], reduction="sum")
             (loss / count).backward()
 
-    def step(self) -> None:
-        self.backward()
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1, foreach=True)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-
-    def steps(self, count: int) -> float:
-        return sum(seconds(self.step) for _ in range(count)) / count
-
-    def memory(self) -> int:
-        return peak_memory()
+    def backward(self) -> None:
+        self.run_batch()
 
 
 if __name__ == "__main__":

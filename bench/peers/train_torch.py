@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from peers.protocol import peak_memory, seconds, serve
+from peers.protocol import serve
+from peers.torch_trainer import TorchTrainer
 
 # Vocabulary, positions, layers, heads, width, batch, whether there are biases, the form of GELU.
 CASES = {
@@ -58,7 +59,7 @@ def build(case: str) -> tuple[list[nn.Parameter], Callable[[Tensor], Tensor]]:
     return parameters, loss
 
 
-class Trainer:
+class Trainer(TorchTrainer):
     def __init__(self, case: str, mode: str) -> None:
         self.vocab, self.batch = CASES[case][0], CASES[case][5]
         self.parameters, loss = build(case)
@@ -69,17 +70,8 @@ class Trainer:
         ]
         self.optimiser = torch.optim.AdamW(groups, 1e-4, (0.9, 0.99), fused=True)
 
-    def step(self) -> None:
+    def backward(self) -> None:
         self.loss(torch.randint(self.vocab, (self.batch, CONTEXT + 1))).backward()
-        nn.utils.clip_grad_norm_(self.parameters, 1, foreach=True)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-
-    def steps(self, count: int) -> float:
-        return sum(seconds(self.step) for _ in range(count)) / count
-
-    def memory(self) -> int:
-        return peak_memory()
 
 
 if __name__ == "__main__":
